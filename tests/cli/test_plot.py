@@ -30,7 +30,7 @@ def figures_in(path):
 
 
 def test_a_trajectory_gets_five_figures(plot):
-    assert plot("in.tum --angles euler-zxz-extrinsic").stdout == "wrote in.html\n"
+    assert plot("in.tum --angles euler-zxz-extrinsic").stdout == "Wrote in.html\n"
     titles = ["Path", "Position", "unit sphere", "extrinsic zxz", "Angular velocity"]
     for title, figure in zip(titles, figures_in("in.html"), strict=True):
         assert title in figure
@@ -57,11 +57,16 @@ def test_other_kinds_of_file(plot, name, text, sign):
     assert sign in figure
 
 
+def test_what_reading_changes_is_noted(plot):
+    Path("twice.tum").write_text("".join(f"{t} 0 0 0 0 0 0 1\n" for t in (1.5, 2.5, 2.5)))
+    assert "kept the last of each" in plot("twice.tum --repeated last").stderr
+
+
 def test_nothing_is_overwritten_unasked(plot):
     Path("in.html").write_text("mine")
     assert "--force" in str(plot("in.tum").exception)
     assert "also an input" in plot("in.html --force").stderr
-    assert "must end in .html" in plot("in.tum -o in.tum --force").stderr
+    assert "must end in .html" in str(plot("in.tum -o other.tum --force").exception)
     assert Path("in.html").read_text() == "mine"
     assert plot("in.tum --force").exit_code == 0
 

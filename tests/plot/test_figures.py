@@ -215,6 +215,8 @@ def test_before_and_after_of_unlike_or_tiny_trajectories():
         (lambda: ch.plot.trajectory(SO3.identity(3)), ValueError, "no positions"),
         (lambda: ch.plot.trajectory(SE3.identity((2, 2))), ValueError, "one batch axis"),
         (lambda: ch.plot.sphere(SO3.identity(), "xw"), ValueError, "each axis"),
+        (lambda: ch.plot.html_page([]), ValueError, "no figures"),
+        (lambda: ch.plot.html_page([[]]), TypeError, "list of figures, not list"),
         (lambda: ch.plot.banana(SE2.identity()), TypeError, "Gaussian on SE2 or SE3"),
         (lambda: ch.plot.ellipsoids(None, -1), ValueError, "sigmas must be positive"),
         (lambda: ch.plot.robot(ch.Chain.example_arm(), [[[0] * 6]]), ValueError, "q must have"),
@@ -242,3 +244,18 @@ def test_a_missing_extra_says_how_to_install_it():
     code = "import sys, chasles; sys.modules['plotly'] = None; chasles.plot"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert 'pip install ".[plot]"' in done.stderr
+
+
+@pytest.mark.parametrize("old", [{}, {"a.html": "mine"}])
+def test_a_failed_write_leaves_the_folder_as_it_was(tmp_path, old):
+    for name, text in old.items():
+        (tmp_path / name).write_text(text)
+    code = """
+import resource, chasles as ch
+figure = ch.plot.frames(ch.SO3.identity())
+resource.setrlimit(resource.RLIMIT_FSIZE, (10**5, 10**5))
+ch.plot.save(figure, "a.html", force=True)
+"""
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True)
+    assert b"File too large" in done.stderr
+    assert {path.name: path.read_text()[:9] for path in tmp_path.iterdir()} == old

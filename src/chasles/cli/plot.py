@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import warnings
 from pathlib import Path
 from typing import Any
 
 import click
 
-from .display import long_work
+from .display import long_work, show_result
 from .options import Reading, force_option, reading_options
 
 
@@ -50,34 +51,27 @@ def plot(
       chasles plot kitti.txt --up -y
       chasles plot swing.bvh --open
     """
-    from .. import plot as figures
     from ..formulas.representations import known_name
-    from ..io.output import atomic_output, check_output
+    from ..plot.page import check_page_path, save
 
-    kind, *convention = known_name(angles).split("-")
-    if kind != "euler":
+    if not known_name(angles).startswith("euler"):
         raise click.UsageError("--angles takes Euler angles, such as euler-zyx-intrinsic")
-    output = output or f"{Path(files[0]).stem}.html"
-    if Path(output).suffix.lower() not in (".html", ".htm"):
-        raise click.UsageError(f"{output}: the page is HTML, so its name must end in .html")
+    _, sequence, axes = known_name(angles).split("-")
+    output = output or f"{Path(files[0]).absolute().stem}.html"
     inputs = [*files, reading.get("times")]
     if Path(output).resolve() in {Path(path).resolve() for path in inputs if path}:
         raise click.UsageError(f"{output} is also an input: name another file with --output")
-    target = check_output(output, force)
+    target = check_page_path(output, force)
     with long_work() as notes:
-        drawn = _figures(files, reading, *convention, view={"up": up} if up else {})
-        page = figures.html_page(drawn, ", ".join(map(click.format_filename, files)))
-        with atomic_output(output, force) as file:
-            file.write(page.encode())
-    for note in notes:
-        click.echo(f"Note: {note}", err=True)
-    click.echo(f"wrote {output}")
+        drawn = _figures(files, reading, sequence, axes, {"up": up} if up else {})
+        save(drawn, output, title=", ".join(map(click.format_filename, files)), force=force)
+    show_result({}, notes, False, f"Wrote {output}")
     if launch:
         click.launch(target.as_uri())
 
 
 def _figures(
-    files: tuple[str, ...], reading: Reading, *convention: Any, view: dict[str, Any]
+    files: tuple[str, ...], reading: Reading, sequence: str, axes: Any, view: dict[str, Any]
 ) -> list[Any]:
     from .. import plot as figures
     from ..io import Gyro
@@ -98,20 +92,20 @@ def _figures(
     if reading and not paths and not gyros:
         raise click.UsageError("the options for reading do not apply to URDF and BVH files")
     if paths:
-        drawn += figures.overview(paths, convention[0], axes=convention[1], **view)
+        drawn += figures.overview(paths, sequence, axes=axes, **view)
     if gyros:
         drawn.append(figures.rates(gyros, frame="body", title="The gyro's rates"))
     return drawn
 
 
 def _read(file: str, reading: Reading) -> Any:
-    from ..io import read, read_gyro
-    from ..io.options import NoSamplesError
+    from ..io.reading import read_gyro, read_poses_or_rates
 
-    try:
-        return read(file, **reading)
-    except NoSamplesError as no_poses:
-        try:
-            return read_gyro(file, **reading)
-        except NoSamplesError:
-            raise no_poses from None
+    options = dict(reading)
+    repeated, sort = options.pop("repeated", None), options.pop("sort", False)
+    recording = read_poses_or_rates(file, **options)
+    if recording.rotation == "gyro":
+        return read_gyro(file, **reading)
+    for note in recording.notes(repeated):
+        warnings.warn(note, stacklevel=1)
+    return recording.trajectory(repeated, sort)

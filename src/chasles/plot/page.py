@@ -6,12 +6,12 @@ import html
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from plotly.basedatatypes import BaseFigure
+from plotly.graph_objects import Figure
+
+from ..io.output import atomic_output, check_output
 from .layouts import CONFIG
-
-if TYPE_CHECKING:
-    from plotly.graph_objects import Figure
 
 _PAGE = """<!doctype html>
 <html lang="en">
@@ -36,15 +36,28 @@ _PAGE = """<!doctype html>
 
 def html_fragment(figures: Figure | Iterable[Figure]) -> str:
     """Return HTML for a page's body. It holds Plotly's script once, which is about 5 MB."""
+    listed = [figures] if isinstance(figures, BaseFigure) else list(figures)
+    if not listed:
+        raise ValueError("there is nothing to draw: there are no figures")
+    for figure in listed:
+        if not isinstance(figure, BaseFigure):
+            raise TypeError(f"expected a figure or a list of figures, not {type(figure).__name__}")
     return "\n".join(
         figure.to_html(config=CONFIG, auto_play=False, full_html=False, include_plotlyjs=not i)
-        for i, figure in enumerate([figures] if hasattr(figures, "to_html") else figures)
+        for i, figure in enumerate(listed)
     )
 
 
 def html_page(figures: Figure | Iterable[Figure], title: str = "Figures") -> str:
     """Return a whole page that shows the figures, one below the other."""
     return _PAGE.format(title=html.escape(title), figures=html_fragment(figures))
+
+
+def check_page_path(path: str | os.PathLike[str], force: bool) -> Path:
+    """Refuse a path that `save` would refuse, before any long work."""
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"{path}: figures are saved as HTML, so the name must end in .html")
+    return check_output(path, force)
 
 
 def save(
@@ -55,12 +68,8 @@ def save(
     force: bool = False,
 ) -> None:
     """Write one HTML file that works offline. Only `force` replaces an existing file."""
-    target = Path(path)
-    if target.suffix.lower() not in (".html", ".htm"):
-        raise ValueError(f"{path}: figures are saved as HTML, so the name must end in .html")
-    page = html_page(figures, title or target.stem).encode()
-    try:
-        with target.open("wb" if force else "xb") as file:
-            file.write(page)
-    except FileExistsError:
-        raise FileExistsError(f"{path} exists: pass force=True to replace it") from None
+    check_page_path(path, force)
+    page = html_page(figures, title or Path(path).stem)
+    with atomic_output(path, force) as file:
+        # A file's name, and so a title, need not be valid Unicode.
+        file.write(page.encode(errors="replace"))
