@@ -82,6 +82,8 @@ def test_only_top_level_joints_count(read):
         lambda text: text.replace("<robot ", '<robot xmlns="http://www.ros.org" '),
         lambda text: text.replace("1 2 3", " 1\r\n\t2  +3. "),
         lambda text: "<!DOCTYPE robot>" + text,
+        lambda text: '<!DOCTYPE robot SYSTEM "missing.dtd">' + text,
+        lambda text: text.replace("</robot>", '<gazebo><sensor:camera a:b="c"/></gazebo></robot>'),
         lambda text: '\n  <?xml version="1.0"?>\n' + text,
     ],
 )
@@ -109,7 +111,7 @@ AB, BC = joint("i", "revolute", "a", "b"), joint("j", "revolute", "b", "c")
         (one("revolute", '<xacro:insert_block name="origin"/>'), "unexpanded xacro"),
         (urdf(AB, '<xacro:include filename="hand.xacro"/>'), "unexpanded xacro"),
         (urdf("<xacro:arm/>"), "unexpanded xacro"),
-        ("<robot><xacro:arm/></robot>", "xacro"),
+        ("<robot><xacro:arm/></robot>", "unexpanded xacro"),
         (urdf(AB, BC, joint("k", "fixed", "c", "a")), "cycle: a -> b -> c -> a|cycle: b -> c -> a"),
         (urdf(AB, BC, joint("k", "fixed", "a", "c")), "'c' is the child of both 'j' and 'k'"),
         (urdf(AB, BC).replace('<link name="a"/>', ""), "its parent 'a' is missing"),

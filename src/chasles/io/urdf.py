@@ -7,9 +7,10 @@ import os
 import re
 from pathlib import Path
 from typing import Any, TypeVar
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.sax import ContentHandler, SAXParseException
 
-from defusedxml import DefusedXmlException, ElementTree
+from defusedxml import DefusedXmlException, sax
 
 from ..engine.errors import one_of
 from ..groups.se3 import SE3
@@ -39,35 +40,49 @@ def _blank(comment: re.Match[bytes]) -> bytes:
     return b"\n" * comment[0].count(b"\n")
 
 
+class _Elements(ContentHandler):
+    """Builds the tree without resolving prefixes, which ROS lets a file leave undeclared."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.tree = TreeBuilder()
+
+    def startElement(self, name: str, attrs: Any) -> None:  # noqa: N802
+        self.tree.start(name, dict(attrs))
+
+    def endElement(self, name: str) -> None:  # noqa: N802
+        self.tree.end(name)
+
+
 def read_urdf(path: str | os.PathLike[str], chain_type: type[C]) -> C:
     try:
-        robot = ElementTree.fromstring(_COMMENT.sub(_blank, Path(path).read_bytes()).lstrip())
+        text, elements = _COMMENT.sub(_blank, Path(path).read_bytes()).lstrip(), _Elements()
+        # A DOCTYPE may name an outside DTD, which the parser does not fetch.
+        sax.parseString(text, elements, forbid_external=False)
+        robot = elements.tree.close()
         _require_expanded(robot)
         return chain_type(*_joints_and_root(robot))
     except DefusedXmlException:
         raise ValueError(f"{path}: XML entities are not expanded; write their values out") from None
-    except ParseError as error:
-        hint = (
-            "; declare its xmlns or, if it is xacro, expand it first"
-            if "prefix" in str(error)
-            else ""
-        )
-        raise ValueError(f"{path} is not well-formed XML: {error}{hint}") from None
+    except SAXParseException as error:
+        cause = f"line {error.getLineNumber()}: {error.getMessage()}"
+        raise ValueError(f"{path} is not well-formed XML: {cause}") from None
     except (ValueError, LookupError) as error:
         raise ValueError(f"{path}: {error}") from None
 
 
 def _tag(element: Element) -> str:
-    return element.tag.rpartition("}")[2]
+    return element.tag.rpartition(":")[2]
 
 
 def _is_xacro(element: Element) -> bool:
-    return "xacro" in element.tag.rpartition("}")[0]
+    return element.tag.startswith("xacro:")
 
 
 def _children(element: Element, tag: str) -> list[Element]:
     """Find direct children only: transmissions and plug-ins hold <joint> tags of their own."""
-    return element.findall(element.tag.removesuffix(_tag(element)) + tag)
+    prefix = element.tag.removesuffix(_tag(element))
+    return [child for child in element if child.tag == prefix + tag]
 
 
 def _require_expanded(robot: Element) -> None:
