@@ -65,6 +65,19 @@ def test_info(run):
     assert err == "Note: gyro.csv: 1 row with a repeated time (line 4): kept all\n"
 
 
+def test_sensor_loggers_vectors_are_rates_only_where_the_name_says_so(run):
+    for name in ("Accelerometer.csv", "Gyroscope.csv", "walk.csv"):
+        Path(name).write_text("time,seconds_elapsed,z,y,x\n1700000001500000000,0.1,3,2,1\n")
+    assert "1 angular rates" in run("info Gyroscope.csv")[1]
+    assert "may be any vector" in run("info Accelerometer.csv")[2]
+    assert "may be any vector" in run("info walk.csv")[2]
+    assert "1 angular rates" in run("info walk.csv --angle-unit rad")[1]
+    with pytest.raises(ValueError, match="may be any vector"):
+        ch.read_gyro("Accelerometer.csv")
+    assert run("resample in.tum out.tum --at Accelerometer.csv --method spline")[0] == 0
+    assert ch.read("out.tum").times_ns.tolist() == [1700000001500000000]
+
+
 def test_convert_between_formats(run):
     assert run("convert in.tum a.csv --to euroc")[0] == run("convert a.csv 2024.tum")[0] == 0
     assert (ch.read("2024.tum").times_ns == ch.read(SAMPLE).times_ns).all()
@@ -116,6 +129,11 @@ def test_a_converted_table_reads_back_without_the_options(run):
     [
         ("time,t2,qx,qy,qz,qw\n0.5,7.5,0,0,0,1", {"columns": "time=t2"}),
         ("%time,field.header.stamp,qx,qy,qz,qw\n5,6,0,0,0,1", {"rate": 1}),
+        ("time,qx,qy,qz,qw\n45000.25,0,0,0,1", {"time_unit": "days"}),
+        (
+            "0,1,2,3\n7,1,0,0",
+            {"first_row": "header", "columns": "2,3,4", "rotation": "mrp", "rate": 1},
+        ),
         (",qx,qy,qz,qw\n2024-01-01 10:00:00.5,0,0,0,1", {}),
         ("t,x (mm),y (mm),qx,qy,qz,qw\n0,1,2,0,0,0,1", {"columns": "position=x,y"}),
         ("t,a,b,qx,qy,qz,qw\n0,1,2,0.6,0,0,0.8", {"columns": "position=a,b", "inverted": True}),
@@ -124,7 +142,7 @@ def test_a_converted_table_reads_back_without_the_options(run):
 )
 def test_a_converted_table_keeps_the_chosen_times_and_positions(run, text, options):
     Path("in.csv").write_text(text)
-    flags = [f"--{name} {'' if x is True else x}" for name, x in options.items()]
+    flags = [f"--{name.replace('_', '-')} {'' if x is True else x}" for name, x in options.items()]
     assert run(f"convert in.csv out.csv {' '.join(flags)}")[0] == 0
     back, expected = ch.read("out.csv"), ch.read("in.csv", **options)
     assert back.times_ns.tolist() == expected.times_ns.tolist()
@@ -173,7 +191,7 @@ def test_only_force_replaces_a_file(run):
 
 def test_resample_and_compare(run):
     assert (
-        json.loads(run("resample in.tum even.txt --rate 200 --method spline --json")[1])["rows"]
+        json.loads(run("resample in.tum even.txt --rate 200 --method cubic --json")[1])["rows"]
         == 1201
     )
     even = ch.read("even.txt")
@@ -205,6 +223,10 @@ def test_a_progress_bar_on_a_terminal(run, monkeypatch):
     [
         ("info missing.txt", "missing.txt"),
         ("info .", "folder"),
+        ("info arm.urdf", "from_urdf"),
+        ("convert walk.bvh out.tum", "read_bvh"),
+        ("convert q.csv out.csv --from wxyz --rotation xyzw", "--from or --rotation"),
+        ("resample in.tum out.tum --rate 5 --method linear", "'cubic'"),
         ("convert in.tum", "IN and OUT"),
         ("convert in.tum out.txt", "--to"),
         ("convert in.tum out.txt --to tun", "or a format"),

@@ -270,6 +270,62 @@ def test_a_counter_wraps_and_shows_lost_packets(file):
     assert tr.seconds.tolist() == [0, 0.01, 0.02, 0.05]
 
 
+def counted(*counts):
+    return "Frame,qw,qx,qy,qz\n" + "".join(f"{count},1,0,0,0\n" for count in counts)
+
+
+@pytest.mark.parametrize("last", [40_000, 60_000, 65_500])
+def test_a_counter_that_starts_again_is_no_wrap(file, last):
+    path = file(counted(last - 1, last, 0, 1))
+    with pytest.raises(ValueError, match=f"line 4: .* from {last} to 0.*--counter wraps"):
+        ch.read(path, rate=1)
+    wrapped = ch.read(path, rate=1, counter="wraps").seconds
+    assert wrapped.tolist() == [0, 1, 65_537 - last, 65_538 - last]
+    plain = read_recording(path, rate=1, counter="plain").times_ns // 10**9
+    assert plain.tolist() == [last - 1, last, 0, 1]
+
+
+def test_dropouts_and_late_rows_at_a_wrap(file):
+    late = read_recording(file(counted(65_534, 0, 65_535, 1)), rate=1)
+    assert (late.times_ns // 10**9).tolist() == [0, 2, 1, 3]
+    lost = "".join(f"{count % 65_536},,,,\n" for count in range(65_502, 65_600))
+    hidden = read_recording(file(counted(65_500, 65_501) + lost + "64,1,0,0,0"), rate=1)
+    assert (hidden.times_ns // 10**9).tolist() == [0, 1, 100]
+
+
+@pytest.mark.parametrize("step", [1, 300, 21_600])
+def test_a_spreadsheets_days_are_not_seconds(file, step):
+    rows = "".join(f"{45_000.5 + i * step / 86_400:.10f},1,0,0,0\n" for i in range(3))
+    path = file("time,qw,qx,qy,qz\n" + rows)
+    with pytest.raises(ValueError, match=r"spreadsheet's date.*--time-unit days"):
+        ch.read(path)
+    seconds = ch.read(path, time_unit="days").seconds
+    assert np.abs(seconds - 45_000.5 * 86_400 - step * np.arange(3)).max() < 1e-5
+    assert ch.read(path, time_unit="s").seconds[0] == 45_000.5
+
+
+def test_the_numbering_of_pandas_above_whole_numbers(file):
+    path, options = file("0,1,2\n10,20,30\n"), {**ZYX, "angle_unit": "deg"}
+    with pytest.raises(ValueError, match=r"line 1: 0,1,2 may be a sample.*--first-row header"):
+        ch.read(path, **options)
+    assert read_recording(path, first_row="header", **options).values.tolist() == [[10, 20, 30]]
+    assert read_recording(path, first_row="sample", **options).lines.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("title", "separator", "rate"),
+    [
+        ("Sample rate;62,5", ";", 62.5),
+        ("Sample rate: 62,5 Hz", ",", 62.5),
+        ("Sample rate,100,5,more", ",", 100),
+        ("Sample rate: 100.000 Hz", ",", 100),
+    ],
+)
+def test_a_rate_in_a_title(file, title, separator, rate):
+    rows = ("qw,qx,qy,qz\n" + "1,0,0,0\n" * 2).replace(",", separator)
+    assert ch.read(file(f"{title}\n{rows}")).duration == 1 / rate
+
+
 def test_kitti_with_and_without_times(file):
     poses = file("0 -1 0 1 1 0 0 2 0 0 1 3\n" * 2)
     assert not ch.read(poses).has_times
@@ -338,7 +394,14 @@ def test_a_long_quaternion_is_reported(file):
         ("time (min),qw,qx,qy,qz\n0.5,1,0,0,0", {}, "--time-unit"),
         ("time,qw,qx,qy,qz\n04/03/2024 10:00,1,0,0,0", {}, "line 2.*ISO 8601"),
         ("t,x (px),y (px),z (px),qw,qx,qy,qz\n0,1,2,3,1,0,0,0", {}, "'px'.*--length-unit"),
+        ("time,qw,qx,qy,qz\n9999-12-31 00:00:00,1,0,0,0", {}, "line 2.*1678 to 2261"),
+        ("time,qw,qx,qy,qz\n" + "1.40364E+18,1,0,0,0\n" * 2, {}, "rounded the times.*--rate"),
+        ("Sample rate: 1,000 Hz\nqw,qx,qy,qz\n1,0,0,0", {}, "1,000 may have thousands.*--rate"),
+        ("Sample rate: 5\nOutput rate: 9\nqw,qx,qy,qz\n1,0,0,0", {}, "5 and 9.*--rate"),
         ("t,qw,qx,qy,qz\n0,1,0,0,0", {"rotation": "xyzw"}, "contradict"),
+        ("t,x,y,z,sensor,a,b,c\n0,1,2,3,0,0,0,1", {"format": "tum"}, "'sensor' names the sensor"),
+        ("t,qw,qx,qy,qz\n0,1,0,0,0", {"columns": "rotation="}, "lists none"),
+        (counted(0, 10**15), {"rate": 100}, "292 years"),
         ("t,qw,qx,qy,qz,qx\n0,1,0,0,0,0", {}, "columns 3 and 6"),
         ("t,qx,qy,qz\n0,1,0,0", {}, "part of the quaternion is missing"),
         ("x y z qw qx qy qz\n0 1 2 3 1 0 0 0", {}, "line 1: the header names 7 columns"),

@@ -68,7 +68,7 @@ def test_poses_keep_their_library(backend):
     assert ch.compare(tr, screw([0, 1, 2])).position_rmse < 1e-12
 
 
-@pytest.mark.parametrize("method", ["geodesic", "decoupled", "spline"])
+@pytest.mark.parametrize("method", ["geodesic", "decoupled", "cubic"])
 def test_a_gap_is_not_bridged_unless_asked(method):
     t = np.r_[0:11, 30, 50:61] / 10
     tr = ch.Trajectory(SO3.about_z(0.4 * t + (t > 2)), seconds=t)
@@ -80,6 +80,15 @@ def test_a_gap_is_not_bridged_unless_asked(method):
     assert_close(even.rotations.log()[:22, 2], (0.4 * even.seconds + (even.seconds > 2))[:22], 1e-9)
     assert_close(tr.at([[3.0], [0.95]], method).angle(), [[2.2], [0.38]], 1e-9)
     assert len(tr.resample(20, method=method, max_gap=2)) == 121
+
+
+def test_a_span_that_nanoseconds_cannot_hold():
+    tr = ch.Trajectory(SO3.about_z([0.0, 1.0]), seconds=[-9e9, 9e9])
+    assert (tr.duration, len(tr.gaps(1)), ch.compare(tr[:1], tr).pairs) == (18e9, 1, 1)
+    with pytest.raises(ValueError, match="292 years"):
+        tr.at(0)
+    with pytest.raises(ValueError, match="292 years"):
+        tr.velocity(frame="body")
 
 
 def test_resampling_does_not_drift():

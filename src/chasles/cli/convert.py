@@ -85,7 +85,9 @@ def convert(
     else:
         if source is not None:
             format, rotation = format_and_rotation(source)
-            reading.update({"format": format} if format else {"rotation": rotation})
+            name, value = ("format", format) if format else ("rotation", rotation)
+            if str(reading.setdefault(name, value)).lower() != str(value).lower():
+                raise click.UsageError(f"give --from or --{name}, not both")
         _convert_file(*arguments, target, degrees, as_json, force, reading)
 
 

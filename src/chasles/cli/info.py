@@ -12,6 +12,8 @@ from ..trajectories.clock import as_text
 from .display import long_work, show_result
 from .options import Reading, json_option, reading_options
 
+_MOST_NAMES = 12
+
 
 @click.command()
 @click.argument("file")
@@ -64,7 +66,8 @@ def _about_samples(summary: dict[str, Any]) -> list[tuple[str, str]]:
     rows = [("samples", f"{summary['samples']} {summary['kind']}"), ("stored as", stored)]
     labels = {"rotation": "rates"} if summary["rotation"] == "gyro" else {}
     for role, names in summary["columns"].items():
-        rows += [(labels.get(role, role), ", ".join(names))] * bool(names)
+        more = f", and {len(names) - _MOST_NAMES} more" * (len(names) > _MOST_NAMES)
+        rows += [(labels.get(role, role), ", ".join(names[:_MOST_NAMES]) + more)] * bool(names)
     if summary["start_ns"] is None:
         rows.append(("span", "no times: pass --rate or --times"))
     else:

@@ -26,11 +26,19 @@ _READING: dict[str, dict[str, Any]] = {
     "sensor": {"metavar": "NAME", "help": "Which of several sensors or bodies to read."},
     "topic": {"metavar": "NAME", "help": "A bag's topic, or /tf:PARENT.CHILD."},
     "inverted": {"is_flag": True, "help": "The file's poses go from world to body."},
-    "time_unit": {"metavar": "UNIT", "help": "s, ms, us or ns."},
+    "time_unit": {"metavar": "UNIT", "help": "s, ms, us, ns or days."},
     "length_unit": {"metavar": "UNIT", "help": "m, cm, mm, km, in or ft."},
     "angle_unit": {"metavar": "UNIT", "help": "rad or deg."},
     "rate": {"type": float, "metavar": "HZ", "help": "The sample rate of a file without times."},
     "times": {"metavar": "FILE", "help": "A file of one time for each pose, as KITTI has."},
+    "counter": {
+        "type": click.Choice(["wraps", "plain"]),
+        "help": "Whether a frame counter that falls far has overflowed.",
+    },
+    "first_row": {
+        "type": click.Choice(["header", "sample"]),
+        "help": "What a first row of 0,1,2,... is.",
+    },
     "repeated": {
         "type": click.Choice(["first", "last"]),
         "help": "Keep only this one of the rows that share a time.",

@@ -8,7 +8,7 @@ import click
 
 from ..io.output import check_output
 from ..io.reading import read_any_times, read_recording
-from ..trajectories.lookup import METHODS
+from ..trajectories.lookup import METHODS, method_named
 from .display import long_work, show_written
 from .options import Reading, force_option, format_and_rotation, json_option, reading_options
 
@@ -18,7 +18,14 @@ from .options import Reading, force_option, format_and_rotation, json_option, re
 @click.argument("path", metavar="OUT")
 @click.option("--rate", type=float, metavar="HZ", help="Sample at this rate from the first time.")
 @click.option("--at", "other", metavar="OTHER", help="Sample at another file's times.")
-@click.option("--method", type=click.Choice(METHODS), default="geodesic", show_default=True)
+@click.option(
+    "--method",
+    type=method_named,
+    metavar=f"[{'|'.join(METHODS)}]",
+    default="geodesic",
+    show_default=True,
+    help="Follow the screw, slerp with the origin on a line, or keep the velocity smooth.",
+)
 @click.option(
     "--max-gap",
     type=float,
@@ -59,7 +66,7 @@ def resample(
     \b
     Examples:
       chasles resample groundtruth.txt even.tum --rate 100
-      chasles resample mocap.csv at_frames.csv --at camera.txt --method spline
+      chasles resample mocap.csv at_frames.csv --at camera.txt --method cubic
     """
     from ..io.converting import unused_columns
     from ..io.writing import output_format, write

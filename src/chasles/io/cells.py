@@ -26,7 +26,7 @@ Types = Mapping[int, pl.DataType]
 class Cells:
     """Reads a table once, from start to end. Column i is named str(i), beside "line"."""
 
-    def __init__(self, path: Path, least_numbers: int = 3) -> None:
+    def __init__(self, path: Path, least_numbers: int = 3, first_row: str | None = None) -> None:
         self.path = path
         blocks = _blocks(path)
         first = next(blocks, b"").removeprefix(b"\xef\xbb\xbf")
@@ -35,18 +35,18 @@ class Cells:
         for _ in range(16):
             end = first.find(b"\n", end) + 1 or len(first)
         try:
-            self.layout = self._layout_of(first[:end], least_numbers)
+            self.layout = self._layout_of(first[:end], least_numbers, first_row)
         except TooFewColumnsError:
             # A tracker may see nothing for the first minutes.
-            self.layout = self._layout_of(first, least_numbers)
+            self.layout = self._layout_of(first, least_numbers, first_row)
         start = 0
         for _ in range(self.layout.first_line - 1):
             start = first.index(b"\n", start) + 1
         self._blocks = chain([first[start:]], blocks)
 
-    def _layout_of(self, start: bytes, least_numbers: int) -> Layout:
+    def _layout_of(self, start: bytes, least_numbers: int, first_row: str | None) -> Layout:
         try:
-            return find_layout(self.path, self._text(start, 1), least_numbers)
+            return find_layout(self.path, self._text(start, 1), least_numbers, first_row)
         except csv.Error as error:
             raise FileError(self.path, f"this is not a table: {error}") from None
 
@@ -191,7 +191,8 @@ class Cells:
 
     def _why_not(self, cell: str, column: int, kind: pl.DataType) -> str:
         name = f" ({self.layout.names[column]})" if self.layout.header else ""
-        what = "a date such as 2024-01-31T12:00:00" if kind == pl.Datetime else "a number"
+        what = "a date from 1678 to 2261, such as 2024-01-31T12:00:00"
+        what = what if kind == pl.Datetime else "a number"
         cause = f"{cell[:60]!r} in column {column + 1}{name} is not {what}"
         wrong, right = ".," if self.layout.decimal_comma else ",."
         if kind == pl.Decimal and ":" in cell:
@@ -216,6 +217,8 @@ def _dates(text: pl.Series) -> pl.Series:
         .str.replace(r"(:\d\d(?:\.\d+)?)Z?$", "${1}Z")
     )
     text = text.str.replace(r"([-+]\d\d:\d\d)Z$", "${1}").str.replace("Z$", "+00:00")
+    # Polars wraps a date that 64 bits of nanoseconds cannot hold.
+    text = text.set(text.is_between(pl.lit("1678"), pl.lit("2262")).not_(), None)
     return text.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f%#z", time_unit="ns", strict=False)
 
 

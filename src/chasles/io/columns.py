@@ -36,7 +36,7 @@ class UnknownColumnsError(ValueError):
     """Neither the names nor the format say where the quantity is."""
 
 
-def choose_columns(layout: Layout, options: Options, gyro: bool) -> Choice:
+def choose_columns(layout: Layout, options: Options, gyro: bool, is_gyro_file: bool) -> Choice:
     """Raises a ValueError that names the option, wherever the file leaves a convention open."""
     above = layout.preamble.lower()
     fixed = {k: v for sign, facts in EXPORTERS if re.search(sign, above) for k, v in facts.items()}
@@ -70,8 +70,22 @@ def choose_columns(layout: Layout, options: Options, gyro: bool) -> Choice:
     if title := re.search(r"length units?\W+([a-z]+)", above):
         fixed["position"] = known_unit(title[1]) or title[1]
     choice.fixed = fixed
+    if gyro and layout.header and not given.get("rotation") and not options.angle_unit:
+        _require_rates(choice, layout, is_gyro_file)
     _settle_units(choice, layout, options)
     return choice
+
+
+def _require_rates(choice: Choice, layout: Layout, is_gyro_file: bool) -> None:
+    """Plain x, y and z may be any vector, unless their unit or the exporter tells."""
+    if meaning(layout.names[choice.values[0]]).quantity != "bare":
+        return
+    unit = _unit_of(layout, choice.values) or (is_gyro_file and choice.fixed.get("gyro"))
+    if unit not in ("rad/s", "deg/s"):
+        raise ValueError(
+            f"{describe(layout, choice.values)} may be any vector, such as a position or an "
+            f"acceleration: if they are angular rates, pass {option('angle_unit', 'rad')} or 'deg'"
+        )
 
 
 def _settle_units(choice: Choice, layout: Layout, options: Options) -> None:
@@ -144,6 +158,10 @@ def _find(layout: Layout, name: str) -> int:
 
 
 def _as_given(layout: Layout, values: list[int], rotation: str | None, gyro: bool) -> Choice:
+    if not values:
+        raise ValueError(
+            f"{option('columns')} lists none for the {'rates' if gyro else 'rotation'}"
+        )
     meanings = [meaning(layout.names[i]) for i in values] if layout.header else []
     spelled = "".join(x.part for x in meanings)
     rotation = "gyro" if gyro else rotation or (spelled if spelled in ("wxyz", "xyzw") else None)

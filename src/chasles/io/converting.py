@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from ..engine.arrays import Array
-from .cells import Cells
 from .layout import NUMBER
 from .named_columns import sensor_label, some_of
 from .names import column_names, meaning, split_unit
@@ -144,12 +143,11 @@ class Rewriter:
             dropped[:] = True
             dropped[recording.rows_in_order(repeated, sort=True)] = False
         dropped_lines = pl.Series(recording.lines[dropped]).implode()
-        types = dict.fromkeys(range(self._table.layout.width), pl.String())
         with atomic_output(target, force) as file:
             names = self._as_text(pl.Series([name for name, _ in self._columns]))
             write_rows(file, [[name] for name in names], ",")
-            for rows in Cells(self._table.path).typed(types):
-                rows = self._table.selected(rows).filter(~pl.col("line").is_in(dropped_lines))
+            for rows in self._table.text_rows():
+                rows = rows.filter(~pl.col("line").is_in(dropped_lines))
                 if not len(rows):
                     continue
                 self._refuse_thousands(rows)

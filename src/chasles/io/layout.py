@@ -41,6 +41,8 @@ class Layout:
     header: list[list[str]]
     """The header's rows from the top, with merged cells filled in."""
     sample: list[list[str]]
+    first_row_in_doubt: bool
+    """The first row was taken as a sample, but may be pandas' header."""
 
     @cached_property
     def names(self) -> list[str]:
@@ -87,7 +89,7 @@ def split(text: str, separator: str) -> list[str]:
     return cells
 
 
-def find_layout(path: Path, start: str, least_numbers: int = 3) -> Layout:
+def find_layout(path: Path, start: str, least_numbers: int, first_row: str | None) -> Layout:
     """Work out the layout from the start of a file."""
     texts = [(i, x) for i, x in enumerate(start.split("\n"), 1) if x.strip(' \t,;"')]
     comment = re.compile(COMMENT)
@@ -104,7 +106,8 @@ def find_layout(path: Path, start: str, least_numbers: int = 3) -> Layout:
         if rows and i <= rows[-1][0]
     ]
 
-    start_of_data = _first_data(lines, least_numbers)
+    is_numbering = _is_numbering(lines, first_row)
+    start_of_data = _first_data(lines, least_numbers, skip=bool(is_numbering))
     if start_of_data is None:
         cause = "there are no rows of numbers that could be samples" if texts else "it is empty"
         raise TooFewColumnsError(path, cause)
@@ -118,7 +121,7 @@ def find_layout(path: Path, start: str, least_numbers: int = 3) -> Layout:
     header, used = _header(path, above, separator, width)
     # Rows that lack a pose may come before the first that looks like data.
     labelled = separator != " " and bool(header) and not any(is_number(x.cells[0]) for x in sample)
-    early = (x for x in above[_is_numbering(lines) :] if x.numbers)
+    early = (x for x in above[bool(is_numbering) :] if x.numbers)
     early = (x for x in early if not x.is_comment or (labelled and x.numbers >= least_numbers))
     if header:
         early = (x for x in early if x.number > used[-1].number)
@@ -146,6 +149,7 @@ def find_layout(path: Path, start: str, least_numbers: int = 3) -> Layout:
         "\n".join(x.text for x in above),
         header,
         [x.cells for x in sample],
+        is_numbering is None,
     )
 
 
@@ -168,10 +172,10 @@ def _line(number: int, text: str, separator: str, is_comment: bool) -> _Line:
     return _Line(number, text, cells, numbers, words, is_comment)
 
 
-def _first_data(lines: list[_Line], least_numbers: int) -> int | None:
+def _first_data(lines: list[_Line], least_numbers: int, skip: int) -> int | None:
     candidates = [x for x in lines if x.numbers >= least_numbers and not x.is_comment]
-    for i, line in enumerate(lines):
-        if line.is_comment or line.numbers < least_numbers or (i == 0 and _is_numbering(lines)):
+    for i, line in enumerate(lines[skip:], skip):
+        if line.is_comment or line.numbers < least_numbers:
             continue
         if line.numbers <= line.words and line.numbers < candidates[-1].numbers:
             continue
@@ -184,15 +188,20 @@ def _first_data(lines: list[_Line], least_numbers: int) -> int | None:
     return None
 
 
-def _is_numbering(lines: list[_Line]) -> bool:
-    """Tell whether the first line is the header that pandas gives to unnamed columns."""
-    cells = lines[0].cells
+def _is_numbering(lines: list[_Line], first_row: str | None = None) -> bool | None:
+    """Tell whether the first line is pandas' header for unnamed columns. None means it may be."""
+    cells = lines[0].cells if lines else []
     numbers = cells[1:] if cells[:1] == [""] else cells
     if len(numbers) < 3 or numbers != list(map(str, range(len(numbers)))):
         return False
+    if first_row is not None:
+        return first_row == "header"
+    if len(numbers) > 4 or not cells[0]:
+        return True
+    if len(lines) == 1:
+        return False
     # 0, 1, 2, 3 could be a sample, but not above floats that are all written as such.
-    is_above_floats = len(lines) > 1 and not any(x.lstrip("-").isdecimal() for x in lines[1].cells)
-    return len(numbers) > 4 or not cells[0] or is_above_floats
+    return None if any(x.lstrip("-").isdecimal() for x in lines[1].cells) else True
 
 
 def _is_faulty_row(line: _Line, width: int) -> bool:

@@ -206,8 +206,8 @@ def sensor_label(name: str, sensor: str) -> str:
 
 
 def describe(layout: Layout, columns: list[int]) -> str:
-    names = layout.names
-    return "the columns " + ", ".join(repr(names[i]) if names else str(i + 1) for i in columns)
+    names, noun = layout.names, "column" if len(columns) == 1 else "columns"
+    return f"the {noun} " + ", ".join(repr(names[i]) if names else str(i + 1) for i in columns)
 
 
 def some_of(names: list[str]) -> str:

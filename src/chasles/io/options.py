@@ -36,13 +36,17 @@ class Options:
     rate: float | None = None
     times: Path | None = None
     topic: str | None = None
+    counter: str | None = None
+    first_row: str | None = None
 
     def __post_init__(self) -> None:
         for name, choices in [
             ("format", FORMATS),
-            ("time_unit", TIME_UNITS),
+            ("time_unit", (*TIME_UNITS, "days")),
             ("length_unit", LENGTH_UNITS),
             ("angle_unit", ANGLE_UNITS),
+            ("counter", ("wraps", "plain")),
+            ("first_row", ("header", "sample")),
         ]:
             if (value := getattr(self, name)) is not None:
                 setattr(self, name, str(value).lower())

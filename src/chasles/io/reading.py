@@ -43,8 +43,11 @@ def read(
       "time", "position" and "rotation".
     - `sensor`, `topic`: which of several to read. A topic may be "/tf:PARENT.CHILD".
     - `inverted`: the file's poses go from world to body.
-    - `time_unit` (s, ms, us, ns), `length_unit` (m, cm, mm, km, in, ft), `angle_unit` (rad, deg).
+    - `time_unit` (s, ms, us, ns, days), `length_unit` (m, cm, mm, km, in, ft) and `angle_unit`
+      (rad, deg).
     - `rate` in hertz, or `times`, a file of one time a line: for files without times.
+    - `counter`: a frame counter that falls far "wraps", or is "plain" and taken as written.
+    - `first_row`: a first row of 0,1,2,... is pandas' "header", or a "sample".
     - `repeated`: keep only the "first" or "last" of the rows that share a time.
     - `sort`: interleave the rows even where the clock starts again.
 
@@ -79,25 +82,28 @@ def read_gyro(
 
 def read_recording(path: Path, *, gyro: bool = False, **options: Any) -> Recording:
     """Return a file's numbers as stored, with their lines. The options are those of `read`."""
-    given = Options(**options)
-    if os.fspath(path).lower().endswith(".bvh"):
-        cause = "this is a whole skeleton: choose a joint with ch.read_bvh(path).trajectory(joint)"
-        raise FileError(path, cause)
-    if is_bag(path, given.format):
+    return _recording(path, Options(**options), gyro)
+
+
+def _recording(path: Path, options: Options, gyro: bool, guessing: bool = False) -> Recording:
+    if is_bag(path, options.format):
         from .bags import read_bag
 
-        return read_bag(path, given, gyro)
+        return read_bag(path, options, gyro)
     from .tables import Table
 
-    return Table(path, given, gyro).recording()
+    return Table(path, options, gyro, guessing).recording()
 
 
 def read_poses_or_rates(path: Path, **options: Any) -> Recording:
+    """Return a file's poses or, if it has none, what it shows to be angular rates."""
     try:
         return read_recording(path, **options)
     except NoSamplesError as error:
+        if not (os.path.isfile(path) or os.path.isdir(path)):
+            raise  # A pipe can be read only once.
         try:
-            return read_recording(path, gyro=True, **options)
+            return _recording(path, Options(**options), gyro=True, guessing=True)
         except NoSamplesError:
             raise error from None
 
@@ -105,6 +111,8 @@ def read_poses_or_rates(path: Path, **options: Any) -> Recording:
 def read_any_times(path: Path, **options: Any) -> Array:
     """Return the sorted, distinct times of a file of poses, of rates, or of times alone."""
     options = {name: x for name, x in options.items() if name not in ("repeated", "sort")}
+    # Only the times are used, so the unit of any angles need not be known.
+    options.setdefault("angle_unit", "rad")
     try:
         recording = read_poses_or_rates(path, **options)
     except TooFewColumnsError:

@@ -48,10 +48,10 @@ def _timing(times: Array) -> dict[str, Any]:
     return {
         "start_ns": int(times[0]),
         "end_ns": int(times[-1]),
-        "duration": int(times[-1] - times[0]) / clock.NS_PER_SECOND,
+        "duration": clock.duration(times),
         "rate": clock.NS_PER_SECOND / step if step else None,
         "gaps": len(clock.find_gaps(times)),
-        "longest_step": int(np.diff(times).max(initial=0)) / clock.NS_PER_SECOND,
+        "longest_step": int(clock.steps(times).max(initial=0)) / clock.NS_PER_SECOND,
     }
 
 

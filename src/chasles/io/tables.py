@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -22,26 +23,45 @@ from .times import TimeSource, choose_times, read_times
 _SELECTOR = re.compile(
     r"(.*_)?child_frame_id|(sensor|device|imu|(rigid_?)?body|segment)_?(id|name)?"
 )
+_MODELS = {
+    ".bvh": "this is a whole skeleton: choose a joint with ch.read_bvh(path).trajectory(joint)",
+    ".urdf": "this is a robot, not a recording: read it with ch.Chain.from_urdf(path)",
+}
+_OTHER_SENSORS = re.compile("accel|gravity|magnet")
 _COVARIANCE = re.compile(r"(?:.*_)?(?:pose|orientation)_covariance_?(\d\d?)")
 
 
 class Table:
     """A table whose columns have been chosen, and whose rows can be read once."""
 
-    def __init__(self, path: Path, options: Options, gyro: bool = False) -> None:
+    def __init__(
+        self, path: Path, options: Options, gyro: bool = False, guessing: bool = False
+    ) -> None:
+        """`guessing` means that nobody has said that the file is a gyro's."""
+        if cause := _MODELS.get(os.path.splitext(path)[1].lower()):
+            raise FileError(path, cause)
         if options.topic is not None:
             raise FileError(path, f"this is not a bag: leave out {option('topic')}")
         self.path, self.options = path, options
-        self._cells = Cells(path)
+        self._cells = Cells(path, first_row=options.first_row)
         self.layout = self._cells.layout
+        if self.layout.first_row_in_doubt:
+            cause = (
+                f"{','.join(self.layout.sample[0])} may be a sample, or the header that pandas "
+                f"gives to unnamed columns: pass {option('first_row', 'header')} or 'sample'"
+            )
+            raise FileError(path, cause, self.layout.first_line)
         # In a long table, the sensors take turns in the rows, and one column names them.
         keys = list(map(key_of, self.layout.names))
         labels = [i for i, key in enumerate(keys) if _SELECTOR.fullmatch(key)]
         labels.sort(key=lambda i: -len({tuple(row[i : i + 1]) for row in self.layout.sample}))
         self.selector = labels[:1]
         side_by_side = replace(options, sensor=None) if self.selector else options
+        # Sensor Logger gives all its sensors one header, so only the file's name tells them apart.
+        name = os.path.basename(path).lower()
+        is_gyro_file = "gyro" in name or not (guessing or _OTHER_SENSORS.search(name))
         try:
-            self.choice = choose_columns(self.layout, side_by_side, gyro)
+            self.choice = choose_columns(self.layout, side_by_side, gyro, is_gyro_file)
             self.time = choose_times(self.layout, self.choice, options)
         except UnknownColumnsError as error:
             raise NoSamplesError(path, str(error)) from None
@@ -50,6 +70,11 @@ class Table:
         names = self.layout.names or [""] * self.layout.width
         self.names = [name or f"column {i + 1}" for i, name in enumerate(names)]
         used = {*self.choice.values, *self.choice.position, *self.time.columns}
+        if used.intersection(self.selector):
+            name = self.names[self.selector[0]]
+            raise FileError(
+                path, f"{name!r} names the sensor: choose others with {option('columns')}"
+            )
         self.other = [i for i in range(self.layout.width) if i not in used]
         # The covariance of a ROS message, row by row.
         cells = sorted((int(x[1]), i) for i, x in enumerate(map(_COVARIANCE.fullmatch, keys)) if x)
@@ -61,6 +86,11 @@ class Table:
         table = Table(self.path, self.options)
         table.choice.position, table.time, table._covariance = [], TimeSource(), []
         return table.recording()
+
+    def text_rows(self) -> Iterator[pl.DataFrame]:
+        """Read the file again, and yield every cell of the chosen sensor's rows as text."""
+        cells = Cells(self.path, first_row=self.options.first_row)
+        return map(self.selected, cells.typed(dict.fromkeys(range(self.layout.width), pl.String())))
 
     def recording(self) -> Recording:
         choice = self.choice
@@ -163,12 +193,14 @@ class Table:
     def _times(self, stored: Array, lines: Array, dropouts: Array) -> Array:
         if self.time.kind == "none":
             return None
-        if self.time.columns:
-            return self.time.finish(stored)[-len(lines) :]
+        if self.time.kind in ("time", "date"):
+            return stored
         # A row without a pose still takes up its time.
         rows = np.arange(len(lines)) + np.searchsorted(dropouts, lines)
+        if self.time.columns:
+            return self.time.from_counts(self.path, stored, rows, lines, self.options.counter)
         if self.options.times is None:
-            return self.time.finish(rows)
+            return self.time.at_rate(self.path, rows)
         times, count = (
             read_times(self.options.times, self.options.time_unit),
             len(lines) + len(dropouts),

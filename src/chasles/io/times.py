@@ -18,16 +18,20 @@ from .named_columns import Choice, describe
 from .names import Meaning, meaning
 from .options import TIME_UNITS, FileError, Options, Path, option
 
-_DIGITS = {**TIME_UNITS, "100us": 5}
+# A day's fourteenth decimal is 0.864 ns.
+_DIGITS = {**TIME_UNITS, "100us": 5, "days": 14}
 _RATE = re.compile(
     r"(?i)(?:(?:sampl(?:e|ing)|update|output|export frame)[ _]?(?:rate|frequency)"
     r"|\A(?:objects|segments|joints)(?=[,;\t]*$))[\s:=,;\"]+"  # Vicon's rate is its second line.
-    r"(\d+(?:[.,]\d+(?=\s*hz)|\.\d+)?)\s*(?:hz\b|[,;\"\t]|$)",
+    r"((?<=,)\d+(?:\.\d+)?|\d+(?:[.,]\d+)?)\s*(?:hz\b|[,;\"\t]|$)",
     re.MULTILINE,
 )
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
+_ROUNDED = re.compile(r"\d(?:[.,]\d{1,5})?E\+\d\d")
 _FRACTIONS = ("ms", "us", "ns")
 _COUNTER_BITS = {"counter": 16, "ticks": 32}
+_MOST_LOST_AT_A_WRAP = 10
 
 
 @dataclass
@@ -39,6 +43,10 @@ class TimeSource:
     unit: str = "ns"
     rate: float = 0.0
     fraction_unit: str = "ns"
+
+    def __post_init__(self) -> None:
+        if self.unit == "days" and (self.kind != "time" or len(self.columns) > 1):
+            raise ValueError(f"these times cannot be days: leave out {option('time_unit')}")
 
     def types(self) -> dict[int, pl.DataType]:
         """A decimal with this many places is stored as a whole number of nanoseconds."""
@@ -54,6 +62,8 @@ class TimeSource:
         if len(parts) == 2 and (over := parts[1] > clock.NS_PER_SECOND).any():
             cause = f"the fraction is over a second: name the time with {option('columns')}"
             raise FileError(path, cause, rows["line"][over.arg_true()[0]])
+        if self.unit == "days":
+            total = pl.select(pl.lit(total).clip(-(2**100), 2**100) * 864 // 1000).to_series()
         times = total.cast(pl.Int64, strict=False)
         if times.has_nulls():
             row = times.is_null().arg_true()[0]
@@ -62,32 +72,56 @@ class TimeSource:
             raise FileError(path, cause, rows["line"][row])
         return times.to_numpy()
 
-    def finish(self, stored: Array) -> Array:
-        """Turn the integers of all rows into nanoseconds."""
-        if self.kind in _COUNTER_BITS and len(stored):
-            span = 10 ** _DIGITS[self.unit] << _COUNTER_BITS[self.kind]
-            if stored.max() < span:
-                wraps = np.cumsum(np.diff(stored, prepend=stored[0]) < -0.9 * span)
-                stored = stored + span * wraps
+    def from_counts(
+        self, path: Path, counts: Array, rows: Array, lines: Array, counter: str | None
+    ) -> Array:
+        """Turn a counter into nanoseconds. `counts` may start with that of the table's first row.
+
+        `rows` numbers the samples among all rows, dropouts included.
+        """
+        extra = len(counts) - len(rows)
+        tick = 10 ** _DIGITS[self.unit]
+        span = tick << _COUNTER_BITS[self.kind]
+        if counter != "plain" and int(counts.min()) >= 0 and int(counts.max()) < span:
+            steps = np.diff(counts)
+            # An overflow leaves the counter about as far on as the rows in between account for.
+            usual = max(tick, clock.usual_step(counts))
+            slack = (np.diff(rows, prepend=[0] * extra) + _MOST_LOST_AT_A_WRAP) * float(usual)
+            is_smooth = span - np.abs(steps) <= np.minimum(slack, span / 2)
+            falls = steps < -span / 2
+            if counter is None and (doubts := np.flatnonzero(falls & ~is_smooth)).size:
+                before, after = counts[doubts[0] : doubts[0] + 2] // tick
+                cause = (
+                    f"the counter falls from {before} to {after}, so it may have overflowed or "
+                    f"started again: pass {option('counter', 'wraps')} for an overflow, or "
+                    "'plain' to take it as written, or split the file there"
+                )
+                raise FileError(path, cause, int(lines[doubts[0] + 1 - extra]))
+            # A late row steps back over the overflow.
+            wraps = falls.astype(int) - ((steps > span / 2) & is_smooth)
+            counts = counts + span * np.append(0, np.cumsum(wraps))
         if self.kind == "counter":
-            stored = stored - stored.min()
-        return clock.ticks(stored, self.rate) if self.kind in ("counter", "rows") else stored
+            counts = self.at_rate(path, counts - counts.min())
+        return counts[extra:]
+
+    def at_rate(self, path: Path, counts: Array) -> Array:
+        try:
+            return clock.ticks(counts, self.rate)
+        except ValueError as error:
+            raise FileError(path, str(error)) from None
 
 
 def choose_times(layout: Layout, choice: Choice, options: Options) -> TimeSource:
     if options.times is not None:
         return TimeSource("file")
     found = _candidates(layout, choice)
-    title = _RATE.search("\n".join(layout.titles))
-    rate = float(title[1].replace(",", ".")) if title and options.rate is None else options.rate
-    if rate is not None:
-        clock.period_ns(rate)
     columns = _clock_columns(layout, found) if choice.time is None else choice.time
     if len(columns) > 2:
         raise ValueError("a time takes one column, or two for seconds and their fraction")
     if columns and options.rate is None:
         if _has_dates(layout, columns[0]):
             return TimeSource("date", columns[:1])
+        _refuse_rounded(layout, columns[0])
         if len(columns) == 2:
             stated = _meaning(layout, columns[1]).unit
             fraction = next((x for x in _FRACTIONS if x == stated), "ns")
@@ -97,7 +131,9 @@ def choose_times(layout: Layout, choice: Choice, options: Options) -> TimeSource
     counters, ticks = (
         [i for i, x in found if x.quantity == kind][:1] for kind in ("counter", "ticks")
     )
+    rate = _rate_in_titles(layout) if options.rate is None else options.rate
     if rate is not None:
+        clock.period_ns(rate)
         return TimeSource("counter" if counters else "rows", counters, rate=rate)
     if ticks:
         unit = options.time_unit or choice.fixed.get("ticks")
@@ -105,6 +141,30 @@ def choose_times(layout: Layout, choice: Choice, options: Options) -> TimeSource
             raise _unit_unknown(layout, ticks[0])
         return TimeSource("ticks", ticks, unit)
     return TimeSource()
+
+
+def _rate_in_titles(layout: Layout) -> float | None:
+    texts = _RATE.findall("\n".join(layout.titles))
+    rates = {float(text.replace(",", ".")) for text in texts}
+    advice = f"pass {option('rate')} in hertz"
+    if len(rates) > 1:
+        raise ValueError(f"the titles give several rates, {' and '.join(texts)}: {advice}")
+    for match in filter(None, map(_THOUSANDS.fullmatch, texts)):
+        if (match[1] == ",") != layout.decimal_comma:
+            raise ValueError(
+                f"the title's rate {match[0]} may have thousands or decimals: {advice}"
+            )
+    return rates.pop() if rates else None
+
+
+def _refuse_rounded(layout: Layout, column: int) -> None:
+    """A spreadsheet saves a long stamp as it shows it, with six digits."""
+    cells = _cells(layout, column)
+    if len(set(cells)) < len(cells) and all(map(_ROUNDED.fullmatch, cells)):
+        raise ValueError(
+            f"a spreadsheet has rounded the times, as in {cells[0]}: use the original file, "
+            f"or pass {option('rate')} in hertz"
+        )
 
 
 def _clock_columns(layout: Layout, found: list[tuple[int, Meaning]]) -> list[int]:
@@ -163,7 +223,7 @@ def _cells(layout: Layout, column: int) -> list[str]:
 def _unit(layout: Layout, column: int, fixed: dict[str, str]) -> str:
     stated = _meaning(layout, column).unit
     if stated is not None:
-        if stated not in TIME_UNITS:
+        if stated not in (*TIME_UNITS, "days"):
             raise _unit_unknown(layout, column)
         return stated
     times = sorted(set(layout.numbers(column)))
@@ -177,9 +237,12 @@ def _unit(layout: Layout, column: int, fixed: dict[str, str]) -> str:
         seconds = 10.0 ** (digits - 9)
         if 1e9 <= times[0] * seconds < 4e9 and step * seconds <= 60:
             return unit
-    # A spreadsheet turns dates into days since 1900.
-    if "time" not in fixed and 36526 < times[0] < 73050 and step < 1e-3:
-        raise _unit_unknown(layout, column)
+    # A spreadsheet turns the dates from 2000 to 2099 into these numbers of days.
+    if "time" not in fixed and 36526 <= times[0] < 73051 and step <= 1:
+        raise ValueError(
+            f"the time {_cells(layout, column)[0]} may be a spreadsheet's date, in days: "
+            f"pass {option('time_unit', 'days')}, or another unit such as 's'"
+        )
     has_decimals = any(not cell.lstrip("-").isdecimal() for cell in _cells(layout, column))
     if "time" in fixed or times == [0] or (has_decimals and step <= 1):
         return "s"
@@ -187,10 +250,10 @@ def _unit(layout: Layout, column: int, fixed: dict[str, str]) -> str:
 
 
 def _unit_unknown(layout: Layout, column: int) -> ValueError:
-    name = describe(layout, [column]).replace("columns", "column", 1)
+    name = describe(layout, [column])
     return ValueError(
         f"{name} does not state a known unit of time: pass {option('time_unit', 's')}, "
-        "'ms', 'us' or 'ns'"
+        "'ms', 'us', 'ns' or 'days'"
     )
 
 

@@ -86,12 +86,22 @@ def regular_times(first_ns: int, last_ns: int, rate: float) -> Array:
     return np.minimum(first_ns + ticks(np.arange(count), rate), last_ns)
 
 
+def duration(times_ns: Array) -> float:
+    """Return the seconds from the first time to the last."""
+    return (int(times_ns[-1]) - int(times_ns[0])) / NS_PER_SECOND if len(times_ns) else 0.0
+
+
+def steps(times_ns: Array) -> Array:
+    """Return each step forward, or 0. It is unsigned, since it may exceed 292 years."""
+    return (np.maximum(times_ns[1:], times_ns[:-1]) - times_ns[:-1]).astype(np.uint64)
+
+
 def usual_step(times_ns: Array) -> int:
     """Return the lower median of the steps between distinct times, or 0 if there is none."""
-    steps = np.diff(times_ns)
-    steps = steps[steps > 0]
-    middle = (len(steps) - 1) // 2
-    return int(np.partition(steps, middle)[middle]) if len(steps) else 0
+    forward = steps(times_ns)
+    forward = forward[forward > 0]
+    middle = (len(forward) - 1) // 2
+    return int(np.partition(forward, middle)[middle]) if len(forward) else 0
 
 
 def find_gaps(times_ns: Array, max_gap: float | None = None) -> Array:
@@ -105,14 +115,16 @@ def find_gaps(times_ns: Array, max_gap: float | None = None) -> Array:
         limit = np.rint(max_gap * NS_PER_SECOND)
     else:
         raise ValueError(f"max_gap must be zero or more seconds, not {max_gap}")
-    return np.flatnonzero(np.diff(times_ns) > limit)
+    return np.flatnonzero(steps(times_ns) > limit)
 
 
 def nearest(times_ns: Array, wanted_ns: Array) -> Array:
     """Return the index of the sorted time nearest to each wanted one; on a tie, the earlier."""
     after = np.minimum(np.searchsorted(times_ns, wanted_ns, side="right"), len(times_ns) - 1)
     before = np.maximum(after - 1, 0)
-    return np.where(times_ns[after] - wanted_ns < wanted_ns - times_ns[before], after, before)
+    ahead = np.subtract(times_ns[after], wanted_ns).astype(np.uint64)
+    behind = np.subtract(wanted_ns, times_ns[before]).astype(np.uint64)
+    return np.where((ahead < behind) | (times_ns[after] < wanted_ns), after, before)
 
 
 def pair_by_time(a_ns: Array, b_ns: Array, max_difference: float = 0.01) -> tuple[Array, Array]:

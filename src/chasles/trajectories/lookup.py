@@ -11,19 +11,25 @@ from ..engine.errors import one_of
 from ..motion.spline import Spline
 from . import clock
 
-METHODS = ("geodesic", "decoupled", "spline")
+METHODS = ("geodesic", "decoupled", "cubic")
+
+
+def method_named(name: str) -> str:
+    """Return the name that `Spline` has for a method. A plain "spline" is the cubic."""
+    name = "cubic" if name == "spline" else name
+    one_of("method", name, METHODS)
+    return name
 
 
 class Lookup:
     """The curve through samples at distinct times, in stretches that end at the gaps."""
 
     def __init__(self, times_ns: Array, poses: Any, method: str, max_gap: float | None) -> None:
-        one_of("method", method, (*METHODS, "cubic"))
+        self._method: Any = method_named(method)
         if not len(times_ns):
             raise ValueError("the trajectory is empty")
-        require_distinct(times_ns)
+        require_usable(times_ns)
         self._times, self._poses = times_ns, poses
-        self._method: Any = "cubic" if method == "spline" else method
         self.stretches = stretches(times_ns, max_gap)
         self._starts = times_ns[[each.start for each in self.stretches]]
         self._ends = times_ns[[each.stop - 1 for each in self.stretches]]
@@ -79,7 +85,10 @@ def stretches(times_ns: Array, max_gap: float | None) -> list[slice]:
     return list(map(slice, edges[:-1], edges[1:]))
 
 
-def require_distinct(times_ns: Array) -> None:
+def require_usable(times_ns: Array) -> None:
+    """Refuse times that no curve can go through."""
+    if clock.duration(times_ns) >= clock.LATEST_NS // clock.NS_PER_SECOND:
+        raise ValueError("the samples span more than 292 years: take a part with .between()")
     repeats = np.flatnonzero(times_ns[1:] == times_ns[:-1]) + 1
     if len(repeats):
         raise ValueError(

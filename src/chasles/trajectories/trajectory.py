@@ -17,9 +17,9 @@ from ..motion.rates import velocity
 from ..stats.gaussian import Gaussian
 from . import clock
 from .axes import in_other_axes
-from .lookup import Lookup, require_distinct, stretches
+from .lookup import Lookup, require_usable, stretches
 
-Method = Literal["geodesic", "decoupled", "spline"]
+Method = Literal["geodesic", "decoupled", "cubic", "spline"]
 
 
 class DataWarning(UserWarning):
@@ -97,7 +97,8 @@ class Trajectory:
 
     @property
     def duration(self) -> float:
-        return int(self.times_ns[-1] - self.times_ns[0]) / clock.NS_PER_SECOND if len(self) else 0.0
+        """The seconds from the first sample to the last."""
+        return clock.duration(self.times_ns)
 
     @property
     def poses(self) -> Any:
@@ -230,7 +231,7 @@ class Trajectory:
         A sample alone between two gaps gets NaN.
         """
         times = self.times_ns
-        require_distinct(times)
+        require_usable(times)
         parts = [
             velocity(times[run], self._poses[run], frame=frame, window=window)
             if run.stop - run.start > 1
