@@ -74,9 +74,10 @@ def test_a_scene_has_one_scale_and_is_never_mirrored(up):
 
 
 def test_map_coordinates_lose_an_offset_that_the_axis_names():
-    figure = ch.plot.trajectory(SE3.from_translation([[5429001, 0, 0], [5429003.5, 1, 0]]))
-    assert figure.layout.scene.xaxis.title.text == "x − 5429000"
-    assert list(figure.data[0].x) == [1, 3.5]
+    poses = SE3.from_translation([[5429001, 0, 0], [5429003.5, 1, 0]])
+    path, series = ch.plot.trajectory(poses), ch.plot.positions(poses)
+    assert path.layout.scene.xaxis.title.text == series.layout.yaxis.title.text == "x − 5429000"
+    assert list(path.data[0].x) == list(series.data[0].y) == [1, 3.5]
 
 
 def test_angles_rates_and_positions_of_a_helix():
@@ -88,6 +89,49 @@ def test_angles_rates_and_positions_of_a_helix():
     figure = ch.plot.rates(helix(), frame="space")
     np.testing.assert_allclose(figure.data[2].y, np.degrees(1), rtol=1e-6)
     assert figure.layout.xaxis.title.text.startswith("seconds since 100")
+
+
+def test_series_that_agree_show_equal_angles():
+    late = ch.plot.angles({"whole": helix(), "late": helix()[150:]}, **ZYX)
+    np.testing.assert_allclose(late.data[1].y, late.data[0].y[150:])
+
+
+def test_rounding_errors_do_not_fill_a_panel():
+    figure = ch.plot.rates(helix(), frame="space")
+    low, high = figure.layout.yaxis3.range
+    assert high - low > 1000 * np.ptp(figure.data[2].y) > 0
+    assert ch.plot.positions(helix()).layout.yaxis3.range is None
+
+
+def test_recordings_on_unrelated_clocks_each_start_at_zero():
+    for shift, start in [(1.7e9, 0), (6, 6)]:
+        figure = ch.plot.positions({"a": helix(), "b": helix().shifted(shift)})
+        assert named(figure, "b").x[[0, -1]] == pytest.approx([start, start + 5])
+        assert ("own start" in figure.layout.xaxis.title.text) == (shift > 6)
+
+
+def test_a_sample_between_two_holes_gets_a_dot():
+    where = np.arange(100.0)[:, None] * [1, 0, 0]
+    where[[0, 40, 42]] = np.nan
+    poses = SE3.from_translation(where, invalid="nan")
+    for figure in (ch.plot.trajectory(poses), ch.plot.positions(poses)):
+        assert "markers" in figure.data[0].mode
+        assert list(np.flatnonzero(figure.data[0].marker.size)) == [41]
+    assert points(named(ch.plot.trajectory(poses), "start")).tolist() == [[1, 0, 0]]
+
+
+def test_frames_at_one_origin_are_named_at_their_tips():
+    labels = ch.plot.frames({"a": SO3.identity(), "b": SO3.about_z(np.pi)}).data[-1]
+    assert labels.text == tuple("aaabbb")
+    np.testing.assert_allclose(points(labels)[3:], np.diag([-1, -1, 1]), atol=0.15)
+
+
+def test_a_notebook_is_shown_each_figure_of_a_list(monkeypatch):
+    shown = []
+    monkeypatch.setattr("plotly.io.show", shown.append)
+    for figures in (ch.plot.overview(helix(), **ZYX), ch.plot.before_and_after(helix(), helix())):
+        figures._ipython_display_()
+    assert len(shown) == 5 + 3
 
 
 def test_rates_without_times_with_repeats_and_of_a_gyro():
@@ -217,6 +261,10 @@ def test_before_and_after_of_unlike_or_tiny_trajectories():
         (lambda: ch.plot.sphere(SO3.identity(), "xw"), ValueError, "each axis"),
         (lambda: ch.plot.html_page([]), ValueError, "no figures"),
         (lambda: ch.plot.html_page([[]]), TypeError, "list of figures, not list"),
+        (lambda: ch.plot.positions({"imu": SO3.identity(3)}), ValueError, "imu has no positions"),
+        (lambda: ch.plot.robot("arm.urdf"), TypeError, "expected a Chain"),
+        (lambda: ch.plot.robot(ch.Chain.example_arm(), np.zeros((0, 6))), ValueError, "no frames"),
+        (lambda: ch.plot.skeleton("walk.bvh"), TypeError, "expected a Clip"),
         (lambda: ch.plot.banana(SE2.identity()), TypeError, "Gaussian on SE2 or SE3"),
         (lambda: ch.plot.ellipsoids(None, -1), ValueError, "sigmas must be positive"),
         (lambda: ch.plot.robot(ch.Chain.example_arm(), [[[0] * 6]]), ValueError, "q must have"),

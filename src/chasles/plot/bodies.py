@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from plotly.graph_objects import Figure
 
 from ..engine.arrays import Array
 from ..groups.se3 import SE3
 from ..kinematics import Chain, Clip
 from . import marks
 from .inputs import floats
-from .layouts import Up, finished, scene
-from .space import extent
+from .layouts import Up, extent, finished, scene
 from .thinning import kinks, peaks
-
-if TYPE_CHECKING:
-    from plotly.graph_objects import Figure
 
 _MOST_FRAMES = 240
 _FRAMES_PER_SECOND = 30
@@ -38,10 +35,12 @@ def robot(
 
     Values (frames, n) make an animation, `frame_time` seconds apart.
     """
+    if not isinstance(chain, Chain):
+        raise TypeError(f"expected a Chain, as from ch.Chain.from_urdf, not {type(chain).__name__}")
     q = np.clip(0.0, *chain.limits.T) if q is None else floats(q)
     if q.ndim not in (1, 2):
         raise ValueError(f"q must have shape (n,) or (frames, n), not {q.shape}")
-    links = chain.forward_all(np.atleast_2d(q))
+    links = chain.forward_all(q).reshape(-1, len(chain.link_names))
     size = extent(links.translation) * (0.12 if len(chain.link_names) < 20 else 0.04)
     return _animation(
         links.translation, lambda i: robot_traces(chain, links[i], size), frame_time, title, up
@@ -50,6 +49,8 @@ def robot(
 
 def skeleton(clip: Clip, *, up: Up = "y", title: str = "Skeleton") -> Figure:
     """Animate a clip from `ch.read_bvh`, with a button to play it and a slider to seek."""
+    if not isinstance(clip, Clip):
+        raise TypeError(f"expected a Clip, as from ch.read_bvh, not {type(clip).__name__}")
     poses = clip.world_poses()
     carriers = [joint for joint, _ in clip.end_sites]
     offsets = np.reshape([offset for _, offset in clip.end_sites], (-1, 3))

@@ -58,6 +58,14 @@ def trajectories(data: Any) -> dict[str, Trajectory]:
     return {name: as_trajectory(value) for name, value in named(data).items()}
 
 
+def with_positions(paths: dict[str, Trajectory]) -> dict[str, Trajectory]:
+    for name, path in paths.items():
+        if not path.has_positions:
+            cause = "has no positions: draw it with ch.plot.sphere or ch.plot.angles"
+            raise ValueError(f"{name or 'the trajectory'} {cause}")
+    return paths
+
+
 def times_of(trajectory: Trajectory) -> Array:
     return trajectory.times_ns if trajectory.has_times else None
 

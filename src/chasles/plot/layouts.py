@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from plotly.graph_objects import Figure
 
 from ..engine.arrays import Array
 from ..engine.errors import one_of
@@ -15,8 +16,8 @@ from .marks import FAINT, INK, Trace, literal
 Drawing: TypeAlias = dict[str, Any]
 Up: TypeAlias = Literal["x", "y", "z", "-x", "-y", "-z"]
 
-# Without this, Plotly's toolbar links to its website and offers to upload the data.
-CONFIG = {"displaylogo": False, "showSendToCloud": False, "responsive": True}
+# Without this, Plotly's toolbar links to its website.
+CONFIG = {"displaylogo": False, "responsive": True}
 # Each order is right-handed, and ends with the vertical axis.
 _ORDERS = {"x": "yzx", "y": "zxy", "z": "xyz"}
 # A zoom, or what the legend hides, then outlasts new data.
@@ -26,13 +27,20 @@ _GRID = _KEPT | {
     "zerolinecolor": FAINT,
     "automargin": True,
     "ticklabelstandoff": 4,
+    "exponentformat": "none",
 }
+
+
+def _axis(label: str, **more: Any) -> dict[str, Any]:
+    return {"title": {"text": label, "standoff": 10}, **_GRID, **more}
 
 
 def _layout(title: str, **more: Any) -> dict[str, Any]:
     return {
         "title": {"text": literal(title), "x": 0, "xref": "paper", "font": {"size": 15}},
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
+        # That button uploads the data. Only here, and not in CONFIG, does this reach a notebook.
+        "modebar": {"remove": ["sendChartToCloud"]},
         "margin": {"l": 60, "r": 16, "t": 44, "b": 96},
         "legend": {
             "orientation": "h",
@@ -46,13 +54,33 @@ def _layout(title: str, **more: Any) -> dict[str, Any]:
     }
 
 
-def bounds(traces: Sequence[Trace]) -> Array:
-    """Return the lowest and the highest corner (2, 3) of traces in space."""
-    points = np.concatenate([np.stack([trace[axis] for axis in "xyz"], 1) for trace in traces])
-    points = points[np.isfinite(points).all(1)]
+def points_of(traces: Sequence[Trace]) -> Array:
+    """Return the points (N, 3) of traces in space."""
+    return np.concatenate([np.stack([trace[axis] for axis in "xyz"], 1) for trace in traces])
+
+
+def bounds(points: Array) -> Array:
+    """Return the lowest and the highest corner (2, 3) of points (..., 3)."""
+    points = points[np.isfinite(points).all(-1)]
     if not len(points):
         raise ValueError("there is nothing to draw: every value is NaN")
     return np.stack([points.min(0), points.max(0)])
+
+
+def extent(points: Array) -> float:
+    """Return the longest side of the box around points (..., 3), or 1 if it has none."""
+    return float(np.ptp(bounds(points), axis=0).max() or 1) if points.size else 1.0
+
+
+def nearby_origin(box: Array) -> tuple[Array, list[str]]:
+    """Return a round offset for each coordinate that is far from zero, and the axes' names."""
+    low, longest = box[0], extent(box)
+    unit = 10 ** np.ceil(np.log10(longest))
+    origin = np.where(abs(low) > 100 * longest, np.floor(low / unit) * unit, 0)
+    return origin, [
+        f"{axis} {'+−'[int(at > 0)]} {abs(at):.12g}" if at else axis
+        for axis, at in zip("xyz", origin, strict=True)
+    ]
 
 
 def scene(
@@ -70,18 +98,14 @@ def scene(
     """
     one_of("up", up, [sign + axis for sign in ("", "-") for axis in "xyz"])
     if box is None:
-        box = bounds([*traces, *(trace for frame in (frames or {}).values() for trace in frame)])
-    low, high = np.asarray(box, dtype=float)
-    longest = (high - low).max() or 1.0
+        later = [trace for frame in (frames or {}).values() for trace in frame]
+        box = bounds(points_of([*traces, *later]))
+    low, high = box
+    longest = extent(box)
     sides = np.maximum(high - low, 0.3 * longest) + 0.06 * longest
     # WebGL has float32 only, which would turn a path in map coordinates into stairs.
-    unit = 10 ** np.ceil(np.log10(longest))
-    origin = np.where(abs(low) > 100 * longest, np.floor(low / unit) * unit, 0)
+    origin, names = nearby_origin(box)
     ranges = ((low + high) / 2 - origin)[:, None] + sides[:, None] * [-0.5, 0.5]
-    names = [
-        f"{axis} {'+−'[int(at > 0)]} {abs(at):.12g}" if at else axis
-        for axis, at in zip("xyz", origin, strict=True)
-    ]
     shown = dict(zip("xyz", map("xyz".index, _ORDERS[up[-1]]), strict=True))
     hover = "<br>".join(sorted(f"{names[i]}: %{{{slot}:.5g}}" for slot, i in shown.items()))
 
@@ -122,7 +146,7 @@ def scene(
 
 def round_scene(traces: Sequence[Trace], title: str, facing: Array = None) -> Drawing:
     """Show the unit sphere without a box, from near the direction `facing`."""
-    drawing = scene(traces, title, box=[[-1.3] * 3, [1.3] * 3])
+    drawing = scene(traces, title, box=np.outer([-1.3, 1.3], np.ones(3)))
     view = drawing["layout"]["scene"]
     eye = np.array([1.0, 0.7, 0.6] if facing is None else facing)
     view["camera"] = {"eye": dict(zip("xyz", 1.35 * eye / np.linalg.norm(eye), strict=True))}
@@ -133,26 +157,23 @@ def round_scene(traces: Sequence[Trace], title: str, facing: Array = None) -> Dr
 
 def plane(traces: Sequence[Trace], title: str) -> Drawing:
     """Show flat traces, with x and y at one scale."""
-    x, y = ({"title": {"text": axis}, **_GRID} for axis in "xy")
-    return {"data": list(traces), "layout": _layout(title, xaxis=x, yaxis=y | {"scaleanchor": "x"})}
+    layout = _layout(title, xaxis=_axis("x"), yaxis=_axis("y", scaleanchor="x"))
+    return {"data": list(traces), "layout": layout}
 
 
 def panels(rows: Sequence[tuple[str, Sequence[Trace]]], title: str, along: str) -> Drawing:
     """Stack labelled panels over one horizontal axis."""
     count, space = len(rows), 0.05
-    bottom = {"title": {"text": along}, "anchor": f"y{count}" if count > 1 else "y", **_GRID}
+    bottom = _axis(along, anchor=f"y{count}" if count > 1 else "y")
     layout, data = _layout(title, xaxis=bottom), []
     for row, (label, traces) in enumerate(rows):
         number = str(row + 1) if row else ""
         low = (count - 1 - row) * (1 + space) / count
         domain = [low, min(1, low + (1 + space) / count - space)]
-        layout[f"yaxis{number}"] = {"title": {"text": label}, "domain": domain, **_GRID}
+        layout[f"yaxis{number}"] = _axis(label, domain=domain)
         data += [trace | {"yaxis": f"y{number}"} for trace in traces]
     return {"data": data, "layout": layout}
 
 
-def finished(drawing: Drawing, height: int = 600) -> Any:
-    """Return a Plotly figure."""
-    from plotly.graph_objects import Figure
-
+def finished(drawing: Drawing, height: int = 600) -> Figure:
     return Figure(drawing | {"layout": drawing["layout"] | {"height": height, "template": "none"}})

@@ -17,7 +17,7 @@ Trace: TypeAlias = dict[str, Any]
 AXIS_COLOURS = ("#d6453d", "#2e9e57", "#2f6fd0")
 BLUE, ORANGE, PURPLE, TEAL = "#1f6fb2", "#e07b1a", "#9a4fb5", "#12968c"
 INK, GREY, FAINT = "#27303b", "#8a94a1", "#d5dae1"
-_PALETTE = (BLUE, ORANGE, PURPLE, TEAL, "#b8860b", "#c2457f")
+_PALETTE = (BLUE, ORANGE, PURPLE, TEAL, "#b8860b", "#c2457f", "#5cb3e6", "#7a5240", "#8fb032", INK)
 
 
 def colour(index: int) -> str:
@@ -48,6 +48,16 @@ def line(points: Array, colour: str, name: str = "", width: float = 0, **more: A
         points = np.pad(points, [(0, 0), (0, 1), (0, 0)], constant_values=np.nan)
     pen = {"color": colour, "width": width or (5 if np.shape(points)[-1] == 3 else 2)}
     return _trace(points, name, {"mode": "lines", "line": pen, **more})
+
+
+def track(points: Array, colour: str, name: str, width: float, **more: Any) -> Trace:
+    """Draw samples (N, d) as a line that NaN breaks, with a dot where one stands alone."""
+    is_known = np.pad(~np.isnan(points).any(1), 1)
+    is_alone = is_known[1:-1] & ~is_known[:-2] & ~is_known[2:]
+    if is_alone.any():
+        marker = {"size": 5 * is_alone, "color": colour, "opacity": 1, "line": {"width": 0}}
+        more = {"mode": "lines+markers", "marker": marker} | more
+    return line(points, colour, name, width, **more)
 
 
 def dots(points: Array, colour: str, name: str = "", size: float = 4, **marker: Any) -> Trace:
@@ -85,7 +95,8 @@ def globe() -> list[Trace]:
     """Draw the unit sphere's parallels and meridians, and name the axes of space."""
     meridians = ball(25, 13)[:, :12].swapaxes(0, 1).reshape(6, 2, 25, 3)
     great_circles = np.concatenate([meridians[:, 0, :-1], meridians[:, 1, ::-1]], 1)
-    wires = np.concatenate([ball(7, 49)[1:-1], great_circles])
+    # Just inside, where they do not cut through what is drawn on the sphere.
+    wires = 0.99 * np.concatenate([ball(7, 49)[1:-1], great_circles])
     spokes = np.stack([np.zeros((3, 3)), 1.15 * np.eye(3)], 1)
     return [
         line(wires, FAINT, width=1.5, hoverinfo="skip"),

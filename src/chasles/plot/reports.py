@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from plotly.graph_objects import Figure
 
 from ..groups.options import Axes
 from ..groups.se3 import SE3
@@ -17,10 +18,15 @@ from .layouts import Up, finished, scene
 from .series import Series, angles, euler_panels, over_time, positions, rate_unit, rates
 from .space import path_traces, sphere, trajectory
 
-if TYPE_CHECKING:
-    from plotly.graph_objects import Figure
-
 _COLOURS = {"reference": "#b4bcc7", "before": marks.ORANGE, "after": marks.BLUE}
+
+
+class _Figures(list[Figure]):
+    """A notebook shows each of these, where it would print a plain list as text."""
+
+    def _ipython_display_(self) -> None:
+        for figure in self:
+            figure.show()
 
 
 def _on_one_clock(paths: Mapping[str, Trajectory]) -> Mapping[str, Trajectory]:
@@ -35,12 +41,8 @@ def overview(data: Any, sequence: str, *, axes: Axes, up: Up = "z") -> list[Figu
     placed = {name: path for name, path in paths.items() if path.has_positions}
     is_alone = len(paths) == 1
     figures = [trajectory(placed, frames=20 * is_alone, up=up), positions(placed)] if placed else []
-    return [
-        *figures,
-        sphere(paths, "xyz" if is_alone else "x"),
-        angles(paths, sequence, axes=axes),
-        rates(paths, frame="body"),
-    ]
+    figures.append(sphere(paths, "xyz" if is_alone else "x"))
+    return _Figures([*figures, angles(paths, sequence, axes=axes), rates(paths, frame="body")])
 
 
 def _moved_onto(path: Trajectory, reference: Trajectory) -> Trajectory:
@@ -61,7 +63,7 @@ def _speed(path: Trajectory) -> Series:
     turns = np.degrees(path.rotations[:-1].angle_to(path.rotations[1:]))
     if path.has_times:
         turns = turns * clock.NS_PER_SECOND / np.diff(path.times_ns)
-    return times_of(path), np.append(np.nan, turns)
+    return times_of(path), np.append(np.nan, turns)[:, None]
 
 
 def before_and_after(
@@ -79,11 +81,7 @@ def before_and_after(
         paths = {k: v if v is truth else _moved_onto(v, truth) for k, v in paths.items()}
     colours = [_COLOURS[name] for name in paths]
     speeds = {name: _speed(path) for name, path in paths.items()}
-    euler, labels = euler_panels(paths, "zyx", "intrinsic", unwrap=False)
-    # An angle that stays near a half turn is shown from 0° to 360°, where it does not jump.
-    _, first = next(iter(euler.values()))
-    lowest = np.where(np.nansum(np.cos(np.radians(first)), 0) < 0, 0, -180)
-    euler = {name: (times, (x - lowest) % 360 + lowest) for name, (times, x) in euler.items()}
+    euler, labels = euler_panels(paths, "zyx", "intrinsic")
     figures = [
         over_time(euler, labels, f"Euler angles, intrinsic zyx{note}", colours),
         over_time(speeds, [rate_unit(speeds)], "Angular speed", colours),
@@ -96,4 +94,4 @@ def before_and_after(
         for name, width in [("reference", 3), ("before", 1.5), ("after", 0.8)]:
             for trace in figure.select_traces({"name": name, "type": "scatter"}):
                 trace.line.width *= width
-    return figures
+    return _Figures(figures)

@@ -3,24 +3,57 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from plotly.graph_objects import Figure
 
 from ..engine.arrays import Array
 from ..groups.options import Axes, Frame
+from ..groups.so3 import SO3
 from ..motion.series import unwrap_euler
 from ..trajectories import Trajectory, clock
 from . import marks
-from .inputs import as_trajectory, broken_at_gaps, floats, named, times_of, trajectories
-from .layouts import finished, panels
+from .inputs import (
+    as_trajectory,
+    broken_at_gaps,
+    floats,
+    named,
+    times_of,
+    trajectories,
+    with_positions,
+)
+from .layouts import bounds, finished, nearby_origin, panels
 from .thinning import thinned
-
-if TYPE_CHECKING:
-    from plotly.graph_objects import Figure
 
 # Times in nanoseconds (N,) or None, and values (N, k).
 Series = tuple[Array, Array]
+
+
+def _horizontal_axis(series: Mapping[str, Series]) -> tuple[list[Array], str]:
+    """Return where each series' samples go, and the axis's label."""
+    clocks = [times for times, _ in series.values()]
+    if any(times is None for times in clocks):
+        return [np.arange(len(values)) for _, values in series.values()], "sample"
+    starts, ends = ([int(times[i]) for times in clocks] for i in (0, -1))
+    if max(starts) - min(ends) > 10 * (sum(ends) - sum(starts)) > 0:
+        # On one clock, recordings this far apart would each shrink to a sliver.
+        label = "seconds since each one's own start"
+    else:
+        starts = [min(starts)] * len(starts)
+        label = f"seconds since {clock.as_text(starts[0])}" if starts[0] else "seconds"
+    pairs = zip(clocks, starts, strict=True)
+    return [(times - start) / clock.NS_PER_SECOND for times, start in pairs], label
+
+
+def _keep_steady_values_flat(layout: dict[str, Any], values: Array) -> None:
+    """Widen the range of each panel that rounding errors would otherwise fill."""
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    sizes = np.maximum(-low, high)
+    largest = np.fmax.reduce(sizes)
+    for row in np.flatnonzero(high - low < 1e-5 * sizes + 1e-7 * largest):
+        axis = layout[f"yaxis{row + 1 if row else ''}"]
+        axis["range"] = [low[row] - 1e-3 * largest, high[row] + 1e-3 * largest]
 
 
 def over_time(
@@ -30,38 +63,44 @@ def over_time(
     colours: Sequence[str] | None = None,
 ) -> Figure:
     """Give each column a panel. If any series has no times, all go by their sample numbers."""
-    timed = all(times is not None for times, _ in series.values())
-    start = min(int(times[0]) for times, _ in series.values()) if timed else 0
+    places, along = _horizontal_axis(series)
     rows: list[tuple[str, list[marks.Trace]]] = [(label, []) for label in labels]
     for number, (name, (times, values)) in enumerate(series.items()):
-        along = (times - start) / clock.NS_PER_SECOND if timed else np.arange(len(values))
-        table = broken_at_gaps(np.column_stack([along, values]), times if timed else None)
+        table = broken_at_gaps(np.column_stack([places[number], values]), times)
         colour = colours[number] if colours else marks.colour(number)
         for column, (_, traces) in enumerate(rows, 1):
             points = table[thinned(table[:, [column]])][:, [0, column]]
             style = {"legendgroup": str(number), "showlegend": bool(name) and column == 1}
-            trace = marks.line(points, colour, name, 1.5, **style)
-            traces.append(trace | {"mode": "lines+markers"} if len(values) < 30 else trace)
-    since = f" since {clock.as_text(start)}" * bool(start)
-    drawing = panels(rows, title, f"seconds{since}" if timed else "sample")
-    return finished(drawing, 170 + 130 * len(rows))
+            if len(values) < 50:
+                style |= {"mode": "lines+markers", "marker": {"size": 5}}
+            traces.append(marks.track(points, colour, name, 1.5, **style))
+    drawing = panels(rows, title, along)
+    _keep_steady_values_flat(drawing["layout"], np.concatenate([x for _, x in series.values()]))
+    return finished(drawing, 150 + max(130 * len(rows), 200) + 20 * len(series))
 
 
 def euler_panels(
-    paths: Mapping[str, Trajectory], sequence: str, axes: Axes, unwrap: bool
+    paths: Mapping[str, Trajectory], sequence: str, axes: Axes, unwrap: bool | None = None
 ) -> tuple[dict[str, Series], list[str]]:
-    read = unwrap_euler if unwrap else lambda r, *args, **kwargs: r.as_euler(*args, **kwargs)
-    series = {
-        name: (times_of(path), read(path.rotations, sequence, axes=axes, degrees=True))
-        for name, path in paths.items()
-    }
+    # Unwrapped apart, two series that agree would end up whole turns from each other.
+    is_compared = unwrap is None and len(paths) > 1
+    read = unwrap_euler if unwrap or (unwrap is None and not is_compared) else SO3.as_euler
+    found = [read(path.rotations, sequence, axes=axes, degrees=True) for path in paths.values()]
+    if is_compared:
+        # An angle that stays near a half turn is shown from 0° to 360°, where it does not jump.
+        lowest = np.where(np.nansum(np.cos(np.radians(found[0])), 0) < 0, 0, -180)
+        found = [(x - lowest) % 360 + lowest for x in found]
+    series = {name: (times_of(paths[name]), x) for name, x in zip(paths, found, strict=True)}
     return series, [f"about {letter} (°)" for letter in sequence.lower()]
 
 
-def angles(data: Any, sequence: str, *, axes: Axes, unwrap: bool = True, title: str = "") -> Figure:
+def angles(
+    data: Any, sequence: str, *, axes: Axes, unwrap: bool | None = None, title: str = ""
+) -> Figure:
     """Draw the Euler angles of a `Trajectory`, a series of rotations, or a mapping of them.
 
-    They run past ±180° as `ch.unwrap_euler` does, unless `unwrap` is false.
+    With `unwrap`, they run past ±180° as in `ch.unwrap_euler`. By default one series does, and
+    several stay within one turn, so that equal rotations show equal angles.
     """
     series, labels = euler_panels(trajectories(data), sequence, axes, unwrap)
     return over_time(series, labels, title or f"Euler angles, {axes} {sequence.lower()}")
@@ -69,11 +108,13 @@ def angles(data: Any, sequence: str, *, axes: Axes, unwrap: bool = True, title: 
 
 def positions(data: Any, *, title: str = "Position") -> Figure:
     """Draw x, y and z of a `Trajectory`, a series of poses, or a mapping of them."""
-    series = {name: (times_of(path), path.positions) for name, path in trajectories(data).items()}
-    return over_time(series, "xyz", title)
+    paths = with_positions(trajectories(data))
+    origin, labels = nearby_origin(bounds(np.concatenate([x.positions for x in paths.values()])))
+    series = {name: (times_of(path), path.positions - origin) for name, path in paths.items()}
+    return over_time(series, labels, title)
 
 
-def turning(path: Trajectory, frame: Frame, window: int | None = None) -> Series:
+def _turning(path: Trajectory, frame: Frame, window: int | None = None) -> Series:
     """Return the angular velocity in degrees per second or, without times, per sample."""
     times = times_of(path)
     steps = np.arange(len(path)) * clock.NS_PER_SECOND if times is None else times
@@ -97,7 +138,7 @@ def rates(data: Any, *, frame: Frame, window: int | None = None, title: str = ""
     series = {}
     for name, value in named(data).items():
         if not hasattr(value, "rates"):
-            series[name] = turning(as_trajectory(value), frame, window)
+            series[name] = _turning(as_trajectory(value), frame, window)
         elif frame != "body":
             raise ValueError(f"a gyro's rates are in the body frame, not in {frame!r}")
         elif not len(value.rates):

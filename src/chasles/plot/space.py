@@ -3,28 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from plotly.graph_objects import Figure
 
 from ..engine.arrays import Array
 from ..engine.errors import one_of
+from ..groups.se3 import SE3
 from ..trajectories import Trajectory
 from . import marks
-from .inputs import as_poses, broken_at_gaps, named, times_of, trajectories
-from .layouts import Up, finished, round_scene, scene
+from .inputs import as_poses, broken_at_gaps, named, times_of, trajectories, with_positions
+from .layouts import Up, bounds, extent, finished, round_scene, scene
 from .thinning import MOST_POINTS, evenly, peaks, thinned
 
-if TYPE_CHECKING:
-    from plotly.graph_objects import Figure
-
 _MOST_FRAMES = 500
-
-
-def extent(points: Array) -> float:
-    """Return the longest side of the box around points (..., 3), or 1 if it has none."""
-    points = points[np.isfinite(points).all(-1)]
-    return float(np.ptp(points, axis=0).max() or 1) if len(points) else 1.0
 
 
 def frames(poses: Any, *, size: float | None = None, up: Up = "z", title: str = "Frames") -> Figure:
@@ -41,13 +34,28 @@ def frames(poses: Any, *, size: float | None = None, up: Up = "z", title: str = 
     batches = {name: as_poses(g) for name, g in named(poses).items()}
     shown = [g[evenly(len(g), _MOST_FRAMES)] for g in batches.values()]
     every = shown[0].concatenate(shown)
-    size = size or extent(every.translation) * max(0.08, 0.4 / len(every) ** 0.5)
+    if size is None:
+        is_spread = bool(np.ptp(bounds(every.translation), axis=0).any())
+        size = extent(every.translation) * max(0.08, 0.4 / len(every) ** 0.5) if is_spread else 1
     traces = [*marks.triads(every, size), marks.dots(every.translation, marks.INK, size=2)]
     if any(batches):
-        # On the side of the origin away from the three axes.
-        places = [g[0].apply(size * np.array([-0.1, -0.1, -0.35])) for g in shown]
-        traces.append(marks.labels(places, list(batches)))
+        traces.append(_frame_labels(SE3.stack([g[0] for g in shown]), list(batches), size))
     return finished(scene(traces, title, up=up))
+
+
+def _frame_labels(poses: SE3, names: list[str], size: float) -> marks.Trace:
+    """Name each frame behind its origin or, if another's is as near, at the tip of each axis."""
+    apart = np.linalg.norm(poses.translation[:, None] - poses.translation, axis=-1)
+    places, texts = [], []
+    for pose, name, near in zip(poses, names, (apart < 0.5 * size).sum(1), strict=True):
+        offsets = 1.12 * np.eye(3) if near > 1 else np.array([[-0.1, -0.1, -0.35]])
+        places.append(pose.apply(size * offsets))
+        texts += [name] * len(offsets)
+    return marks.labels(np.concatenate(places), texts)
+
+
+def _first_known(points: Array) -> Array:
+    return points[np.isnan(points).any(1).argmin()]
 
 
 def thinned_path(points: Array, times_ns: Array) -> Array:
@@ -55,13 +63,12 @@ def thinned_path(points: Array, times_ns: Array) -> Array:
     return points[thinned(points)]
 
 
-def path_traces(paths: Mapping[str, Trajectory], colours: list[str], count: int) -> list[Any]:
-    for name, path in paths.items():
-        if not path.has_positions:
-            raise ValueError(f"{name or 'the trajectory'} has no positions: use ch.plot.sphere")
+def path_traces(
+    paths: Mapping[str, Trajectory], colours: list[str], count: int
+) -> list[marks.Trace]:
     lines = [thinned_path(path.positions, times_of(path)) for path in paths.values()]
-    traces = [marks.line(*each, width=4) for each in zip(lines, colours, paths, strict=True)]
-    traces.append(marks.dots([points[0] for points in lines], marks.INK, "start"))
+    traces = [marks.track(*each, width=4) for each in zip(lines, colours, paths, strict=True)]
+    traces.append(marks.dots(list(map(_first_known, lines)), marks.INK, "start"))
     if count:
         some = [path.poses[evenly(len(path), count)] for path in paths.values()]
         size = 0.05 * extent(np.concatenate(lines))
@@ -76,7 +83,7 @@ def trajectory(data: Any, *, frames: int = 20, up: Up = "z", title: str = "Path"
     """
     if frames < 0:
         raise ValueError(f"frames must be zero or more, not {frames}")
-    paths = trajectories(data)
+    paths = with_positions(trajectories(data))
     colours = [marks.colour(i) for i in range(len(paths))] if any(paths) else [marks.GREY]
     return finished(scene(path_traces(paths, colours, frames), title, up=up))
 
@@ -99,10 +106,12 @@ def sphere(data: Any, axis: str = "xyz", *, path: bool | None = None, title: str
             label = name if name and len(axis) == 1 else f"{name or 'body'} {'xyz'[i]}"
             if is_trajectory if path is None else path:
                 tips = thinned_path(tips, times_of(value) if is_trajectory else None)
-                traces += [marks.line(tips, colour, label, 4), marks.dots(tips[0], colour)]
+                traces.append(marks.track(tips, colour, label, 4))
+                traces.append(marks.dots(_first_known(tips), colour))
             else:
                 traces.append(cloud(tips, colour, label))
-    return finished(round_scene(traces, title or "The body's axes on the unit sphere"))
+    drawn = f"{axis[0]} axis" if len(axis) == 1 else "axes"
+    return finished(round_scene(traces, title or f"The body's {drawn} on the unit sphere"))
 
 
 def cloud(points: Array, colour: str, name: str) -> marks.Trace:
@@ -110,4 +119,4 @@ def cloud(points: Array, colour: str, name: str) -> marks.Trace:
     if len(points) > MOST_POINTS:
         distance = np.linalg.norm(points - np.nanmean(points, 0), axis=1)
         points = points[np.union1d(evenly(len(points), MOST_POINTS - 20), peaks(distance, 20))]
-    return marks.dots(points, colour, name, 2 if points.shape[1] == 3 else 4, opacity=0.6)
+    return marks.dots(points, colour, name, 2 if points.shape[1] == 3 else 3, opacity=0.6)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from plotly.graph_objects import Figure
 
 from ..engine.arrays import Array
 from ..groups.se2 import SE2
@@ -14,12 +15,9 @@ from ..groups.so3 import SO3
 from ..stats.gaussian import Gaussian
 from . import marks
 from .inputs import as_poses, floats, named
-from .layouts import Up, finished, plane, round_scene, scene
-from .space import cloud, extent
+from .layouts import Up, extent, finished, plane, points_of, round_scene, scene
+from .space import cloud
 from .thinning import evenly
-
-if TYPE_CHECKING:
-    from plotly.graph_objects import Figure
 
 _MOST_ELLIPSOIDS = 100
 
@@ -90,7 +88,7 @@ def ellipsoids(data: Any, sigmas: float = 2, *, up: Up = "z", title: str = "") -
         return finished(round_scene([*marks.globe(), *traces, *marks.triads(mean, 1)], title))
     if isinstance(mean, SE2):
         return finished(plane([*traces, marks.dots(mean.translation, marks.INK, "mean")], title))
-    size = 0.08 * max(extent(np.stack([t[axis] for axis in "xyz"], 1)) for t in traces)
+    size = 0.08 * extent(points_of(traces))
     return finished(scene([*traces, *marks.triads(mean, size, width=3)], title, up=up))
 
 
@@ -140,10 +138,12 @@ def banana(
     points = as_poses(x[0].sample(1000, rng=0) if samples is None else samples).translation
     title = title or f"Uncertainty of the position, {sigmas:g}σ"
     first_order = _origin_traces(x, sigmas, marks.ORANGE, "first order")
-    mean = marks.dots(x.mean.translation, marks.INK, "mean", 7)
+    mean = marks.dots(
+        x.mean.translation, marks.ORANGE, "mean", 9, line={"color": "white", "width": 1.5}
+    )
     if isinstance(x.mean, SE3):
         traces = [cloud(points, marks.BLUE, "samples"), *first_order, mean]
         return finished(scene(traces, title, up=up))
     region = banana_region(x[0], sigmas, marks.BLUE, "Gaussian on SE2")
-    traces = [region, cloud(points[:, :2], marks.BLUE, "samples"), *first_order, mean]
+    traces = [region, cloud(points[:, :2], marks.INK, "samples"), *first_order, mean]
     return finished(plane(traces, title))

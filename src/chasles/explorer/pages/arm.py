@@ -9,7 +9,7 @@ from ...groups.se3 import SE3
 from ...kinematics import Chain
 from ...plot import marks
 from ...plot.bodies import robot_traces
-from ...plot.layouts import scene
+from ...plot.layouts import bounds, scene
 from ..controls import Choice, Slider
 from ..page import (
     ANGLES,
@@ -81,8 +81,7 @@ def _view(values: Values) -> View:
     ]
     reach = [[-0.9, -0.9, 0], [0.9, 0.9, 1.2]]
     corners = np.concatenate([reach, links.translation, [target.translation]])
-    box = [corners.min(0), corners.max(0)]
-    return View([scene(traces, "The arm", box=box, width=1.42)], table)
+    return View([scene(traces, "The arm", box=bounds(corners), width=1.42)], table)
 
 
 PAGE = Page(
