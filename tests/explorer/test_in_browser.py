@@ -81,6 +81,17 @@ def test_nonsense_gets_a_message_beside_its_field(tab, visit):
     expect(rule).to_contain_text("from -180 to 180")
 
 
+@pytest.mark.parametrize("width", [1280, 1024, 800])
+def test_the_converter_has_room_for_every_number(tab, visit, width):
+    tab.set_viewport_size({"width": width, "height": 720})
+    visit("converter")
+    tab.fill("#converter-rotvec", "-71 -82 -93")
+    expect(cell(tab, "Angle of the rotation")).to_have_text("142.88°")
+    hidden = "x => x.scrollWidth > x.clientWidth || x.scrollHeight > x.clientHeight"
+    fields = tab.locator(".numbers input, .numbers textarea")
+    assert fields.evaluate_all(f"all => all.filter({hidden}).map(x => x.id)") == []
+
+
 def test_rotations_and_the_camera(tab, visit):
     visit("rotations")
     expect(cell(tab, "Euler-linear", 1)).to_have_text("5.00")
@@ -166,6 +177,7 @@ def test_a_saved_page_plays_offline_and_keeps_text_as_text(tab, tmp_path):
     tab.goto((tmp_path / "page.html").as_uri())
     for selector in ("h1", ".gtitle", ".legendtext"):
         expect(tab.locator(selector).first).to_have_text(name)
+    expect(tab.locator(".modebar [data-title=Zoom]").first).to_be_attached()
     expect(tab.locator(".modebar a, .modebar [data-title*=Share]")).to_have_count(0)
     tab.locator(".updatemenu-button", has_text="Play").click()
     expect(tab.locator(".slider-label").first).to_have_text("frame 2")

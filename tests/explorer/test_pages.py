@@ -45,6 +45,14 @@ def test_any_field_of_the_converter_gives_the_others():
             assert values["rotvec"] == pytest.approx(peer.as_rotvec(degrees=True), abs=1e-3)
 
 
+def test_a_field_takes_numbers_as_code_prints_them():
+    field, x = Numbers("v", "v", 3), np.array([1, -0.5, 2], np.float32)
+    for text in (str(x), repr(x), repr(list(x)), "tensor([ 1.0000, -0.5000,  2.0000])"):
+        assert field.read(text) == [1, -0.5, 2]
+    with pytest.raises(ValueError, match="“sqrt” is not a number"):
+        field.read("1 0 sqrt(2)")
+
+
 @pytest.mark.parametrize("axes", ["intrinsic", "extrinsic"])
 def test_at_lock_the_outer_and_inner_pivots_line_up(axes):
     values, table = after(converter.PAGE, {"convention": f"euler-zyx-{axes}", "angle-second": 90})

@@ -73,6 +73,7 @@ class Numbers:
         text = str(sent or "").replace("−", "-")
         if len(text) > _LONGEST_TEXT:
             raise ValueError(f"This is too long for {self.count} numbers.")
+        text = re.sub(r"\b(?:[Aa]rray|tensor|np\.float\d+)\(|\bdtype=[\w.]+", " ", text)
         numbers = []
         for word in re.findall(r"[^\s,;()\[\]]+", text):
             try:

@@ -5,25 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from ...engine.arrays import Array
-from ...groups.se3 import SE3
 from ...kinematics import Chain
 from ...plot import marks
 from ...plot.bodies import robot_traces
 from ...plot.layouts import bounds, scene
+from .. import sliders
 from ..controls import Choice, Slider
-from ..page import (
-    ANGLES,
-    Page,
-    Values,
-    View,
-    angle_sliders,
-    fixed,
-    from_yaw_pitch_roll,
-    gathered,
-    position_sliders,
-    spread,
-    yaw_pitch_roll,
-)
+from ..page import Page, Values, View, fixed
 
 _ARM = Chain.example_arm()
 _JOINTS = range(1, 7)
@@ -31,12 +19,7 @@ _POSITION, _POSE = "position only", "position and rotation"
 
 
 def _joint_values(values: Values) -> Array:
-    return np.radians(gathered(values, "joint", _JOINTS))
-
-
-def _target(values: Values) -> SE3:
-    rotation = from_yaw_pitch_roll(gathered(values, "target", ANGLES))
-    return SE3.from_parts(rotation, gathered(values, "target", "xyz"))
+    return np.radians(sliders.numbers(values, "joint", _JOINTS))
 
 
 def _link(values: Values, changed: str) -> Values:
@@ -46,22 +29,23 @@ def _link(values: Values, changed: str) -> Values:
         if not changed:
             # Compile both solvers before the first slider moves.
             _ARM.inverse(tip), _ARM.inverse(tip.translation)
-        position = spread("target", "xyz", tip.translation)
-        return position | spread("target", ANGLES, yaw_pitch_roll(tip.rotation))
-    follow = _POSE if changed.removeprefix("target-") in ANGLES else values["follow"]
-    target = _target(values) if follow == _POSE else _target(values).translation
+        position = sliders.set_to("target", "xyz", tip.translation)
+        return position | sliders.set_to_rotation("target", tip.rotation)
+    follow = _POSE if changed.removeprefix("target-") in sliders.ANGLES else values["follow"]
+    pose = sliders.pose(values, "target")
+    target = pose if follow == _POSE else pose.translation
     # Out of reach, stay on this branch: the best of many restarts would jump about.
     result = _ARM.inverse(target, start=q, restarts=0)
     if not result.converged and (retry := _ARM.inverse(target, start=q, restarts=8)).converged:
         result = retry
-    joints = spread("joint", _JOINTS, (np.degrees(result.q) + 180) % 360 - 180)
+    joints = sliders.set_to("joint", _JOINTS, (np.degrees(result.q) + 180) % 360 - 180)
     if follow == _POSITION:
-        joints |= spread("target", ANGLES, yaw_pitch_roll(_ARM.forward(result.q).rotation))
+        joints |= sliders.set_to_rotation("target", _ARM.forward(result.q).rotation)
     return joints | {"follow": follow}
 
 
 def _view(values: Values) -> View:
-    q, target = _joint_values(values), _target(values)
+    q, target = _joint_values(values), sliders.pose(values, "target")
     links = _ARM.forward_all(q)
     tip = links[-1]
     distance = float(np.linalg.norm(tip.translation - target.translation))
@@ -69,8 +53,16 @@ def _view(values: Values) -> View:
     traces = [
         *robot_traces(_ARM, links, 0.2),
         marks.dots(target.translation, marks.ORANGE, "target", 11, opacity=0.6),
-        marks.line(0.9 * marks.circle() + [0, 0, 0.3], marks.FAINT, "reach", 3, hoverinfo="skip"),
+        marks.line(
+            0.9 * marks.circle() + [0, 0, 0.3],
+            marks.FAINT,
+            "reach",
+            3,
+            hoverinfo="skip",
+        ),
     ]
+    if values["follow"] == _POSE:
+        traces += marks.triads(target, 0.3, legend=False, width=2)
     table = [
         ["", "value"],
         ["Tip", ", ".join(fixed(x, 3) for x in tip.translation)],
@@ -96,8 +88,8 @@ PAGE = Page(
         ],
         "Target": [
             Choice("follow", "follow", (_POSITION, _POSE), _POSITION),
-            *position_sliders("target", 1.2, 0, 0, 0),
-            *angle_sliders("target", 0, 0, 0),
+            *sliders.for_position("target", 1.2, 0, 0, 0),
+            *sliders.for_rotation("target", 0, 0, 0),
         ],
     },
     _view,

@@ -7,34 +7,27 @@ from typing import Any
 import numpy as np
 
 from ... import losses
+from ...groups.so3 import SO3
 from ...plot import marks
 from ...plot.layouts import round_scene
 from ...stats.gaussian import Gaussian
 from ...stats.means import mean
+from .. import sliders
 from ..controls import Slider
-from ..page import (
-    ANGLES,
-    Page,
-    Values,
-    View,
-    angle_sliders,
-    fixed,
-    from_yaw_pitch_roll,
-    gathered,
-    yaw_pitch_roll,
-)
+from ..page import Page, Values, View, fixed
 
 
 def _view(values: Values) -> View:
-    centre = from_yaw_pitch_roll(gathered(values, "centre", ANGLES))
+    centre = sliders.rotation(values, "centre")
     covariance = np.radians(values["spread"]) ** 2 * np.eye(3)
     cloud = Gaussian(centre, covariance, frame="body").sample(
         int(values["count"]), rng=int(values["seed"])
     )
+    angles = cloud.as_euler("zyx", axes="intrinsic")
     means: dict[str, Any] = {
         "Karcher": mean(cloud),
         "chordal": mean(cloud, method="chordal"),
-        "Euler": from_yaw_pitch_roll(yaw_pitch_roll(cloud).mean(0)),
+        "Euler": SO3.from_euler(angles.mean(0), "zyx", axes="intrinsic"),
     }
     x = np.array([1.0, 0, 0])
     traces = [*marks.globe(), marks.dots(cloud.apply(x), marks.GREY, "samples", 2.5)]
@@ -45,10 +38,10 @@ def _view(values: Values) -> View:
         spoke = average.apply([0 * x, length * x])
         style: Values = {"mode": "lines+markers", "marker": {"size": [0, 12], "opacity": 1}}
         traces.append(marks.line(spoke, colour, f"{name} mean", width, **style))
-        angles = [np.degrees(average.angle_to(other)) for other in (centre, means["Karcher"])]
+        apart = [np.degrees(average.angle_to(other)) for other in (centre, means["Karcher"])]
         costs = [loss(cloud, average).mean() for loss in (losses.geodesic_squared, losses.chordal)]
-        table.append([name, *(fixed(a, unit="°") for a in angles), *(fixed(c, 6) for c in costs)])
-    return View([round_scene(traces, "The x axes of samples and means", [-1, 0.8, 0.55])], table)
+        table.append([name, *(fixed(a, unit="°") for a in apart), *(fixed(c, 6) for c in costs)])
+    return View([round_scene(traces, "The x axes of samples and means", [-1, 0.55, 0.3])], table)
 
 
 PAGE = Page(
@@ -58,7 +51,7 @@ PAGE = Page(
     "rad²), and the chordal mean the least squared distance between matrices. The mean of Euler "
     "angles fails near yaw 180°, where some samples read +179° and others −179°.",
     {
-        "Centre": angle_sliders("centre", 175, 10, 0),
+        "Centre": sliders.for_rotation("centre", 175, 10, 0),
         "Cloud": [
             Slider("spread", "spread (°)", 0, 40, 15),
             Slider("count", "count", 2, 1000, 200),

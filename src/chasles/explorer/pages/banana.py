@@ -27,10 +27,8 @@ def _miss(drawn: Array, ends: Array) -> float:
 def _view(values: Values) -> View:
     rng = np.random.default_rng(int(values["seed"]))
     noise = rng.standard_normal((int(values["steps"]), int(values["runs"]), 2))
-    steps = np.pad(
-        noise * [values["turn"], values["stride"]] + [0, _STRIDE], [(0, 0)] * 2 + [(0, 1)]
-    )
-    runs = cumulative_product(SE2.exp(steps))
+    turn, stride = values["turn"] * noise[..., 0], _STRIDE + values["stride"] * noise[..., 1]
+    runs = cumulative_product(SE2.exp(np.stack([turn, stride, np.zeros_like(turn)], -1)))
     ends = runs[-1].translation
     curved = Gaussian.fit(runs[-1])
     centre, covariance = ends.mean(0), np.cov(ends.T)
@@ -39,7 +37,7 @@ def _view(values: Values) -> View:
     some = np.pad(runs[:, :12].translation.swapaxes(0, 1), [(0, 0), (1, 0), (0, 0)])
     traces = [
         banana_region(curved, 2, marks.BLUE, "Gaussian on SE2, 2σ"),
-        marks.line(some, marks.FAINT, "some runs", 1.2, hoverinfo="skip"),
+        marks.line(some, marks.GREY, "some runs", 1, hoverinfo="skip", opacity=0.6),
         marks.dots(ends, marks.INK, "end points", opacity=0.6),
         marks.line(ellipses(centre, covariance, 2), marks.ORANGE, "plain Gaussian, 2σ"),
     ]

@@ -12,8 +12,9 @@ from ...groups.so3 import SO3
 from ...motion.euler_rates import euler_rate_condition
 from ...plot import marks
 from ...plot.layouts import round_scene
+from .. import sliders
 from ..controls import Choice, Numbers, Slider
-from ..page import Page, Values, View, fixed, gathered, spread
+from ..page import Page, Values, View, fixed
 
 _FIELDS = [
     Numbers("euler", "Euler angles (°)", 3),
@@ -35,7 +36,7 @@ def _link(values: Values, changed: str) -> Values:
     if changed == "convention":
         changed = "wxyz"
     elif not changed or changed.startswith("angle-"):
-        values, changed = values | {"euler": gathered(values, "angle", _ORDINALS)}, "euler"
+        values, changed = values | {"euler": sliders.numbers(values, "angle", _ORDINALS)}, "euler"
     source = euler if changed == "euler" else changed
     typed = np.reshape(values[changed], (3, 3) if changed == "matrix" else -1)
     every = every_representation(SO3.from_wxyz(convert(typed, source, "wxyz", degrees=True)), True)
@@ -46,7 +47,7 @@ def _link(values: Values, changed: str) -> Values:
     # What was typed stays, so that the gimbals do not flip to another solution.
     fields[changed] = values[changed]
     wrapped = [x if abs(x) <= 180 else (x + 180) % 360 - 180 for x in fields["euler"]]
-    return fields | spread("angle", _ORDINALS, wrapped)
+    return fields | sliders.set_to("angle", _ORDINALS, wrapped)
 
 
 def _gimbals(angles: list[float], sequence: str, axes: str) -> list[marks.Trace]:
@@ -87,8 +88,9 @@ def _view(values: Values) -> View:
 PAGE = Page(
     "converter",
     "Converter",
-    "Type into any field, and the others follow. Take the second angle to 90°: the outer and the "
-    "inner ring then turn about one axis, and the body loses one of its three ways to turn.",
+    "Type into any field, and the others follow. Take the second angle to 90°, or to 0° for a "
+    "sequence such as zxz: the outer and the inner ring then turn about one axis, and the body "
+    "loses one of its three ways to turn.",
     {
         "Euler angles": [
             Choice("convention", "convention", _CONVENTIONS, "euler-zyx-intrinsic"),

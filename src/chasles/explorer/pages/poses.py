@@ -10,18 +10,9 @@ from ...groups.se3 import SE3
 from ...motion.interpolation import interpolate
 from ...plot import marks
 from ...plot.layouts import panels, scene
+from .. import sliders
 from ..controls import Slider
-from ..page import (
-    ANGLES,
-    Page,
-    Values,
-    View,
-    angle_sliders,
-    fixed,
-    from_yaw_pitch_roll,
-    gathered,
-    position_sliders,
-)
+from ..page import Page, Values, View, fixed
 
 _T = np.linspace(0, 1, 101)
 # The method, and the colours of the tip's path and of the origin's.
@@ -32,8 +23,7 @@ _METHODS: dict[str, Any] = {
 
 
 def _view(values: Values) -> View:
-    turn = from_yaw_pitch_roll(gathered(values, "end", ANGLES))
-    start, end = SE3.identity(), SE3.from_parts(turn, gathered(values, "end", "xyz"))
+    start, end = SE3.identity(), sliders.pose(values, "end")
     tool = np.array([[0, 0, 0], [values["tool"], 0, 0]])
     now = round(values["t"] * (len(_T) - 1))
     traces, speeds = marks.triads(SE3.stack([start, end]), 0.25, legend=False), []
@@ -63,8 +53,8 @@ PAGE = Page(
     "On the screw, every point of the body keeps its speed. Decoupled interpolation moves the "
     "origin in a straight line, so the tip of a tool speeds up and slows down.",
     {
-        "End position": position_sliders("end", 2, -0.6, 1.5, 0.6),
-        "End rotation": angle_sliders("end", 150, 0, 0),
+        "End position": sliders.for_position("end", 2, -0.6, 1.5, 0.6),
+        "End rotation": sliders.for_rotation("end", 150, 0, 0),
         "Tool": [Slider("tool", "length", 0, 2, 0.7, 0.01), Slider("t", "t", 0, 1, 0.5, 0.01)],
     },
     _view,

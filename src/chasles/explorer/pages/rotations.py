@@ -4,31 +4,33 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...engine.arrays import Array
 from ...groups.so3 import SO3
 from ...lab.faulty import blend_of_euler_angles
 from ...motion.interpolation import interpolate
 from ...motion.rates import velocity
 from ...plot import marks
 from ...plot.layouts import panels, round_scene
+from .. import sliders
 from ..controls import Slider
-from ..page import ANGLES, Page, Values, View, angle_sliders, fixed, from_yaw_pitch_roll, gathered
+from ..page import Page, Values, View, fixed
 
 _T = np.linspace(0, 1, 101)
 _COLOURS = {"geodesic": marks.BLUE, "Euler-linear": marks.ORANGE, "nlerp": marks.PURPLE}
 
 
-def _paths(start: Array, end: Array) -> dict[str, SO3]:
-    a, b = from_yaw_pitch_roll(start), from_yaw_pitch_roll(end)
+def _paths(values: Values) -> dict[str, SO3]:
+    ends = ("start", "end")
+    a, b = (sliders.rotation(values, end) for end in ends)
+    first, last = (np.radians(sliders.numbers(values, end, sliders.ANGLES)) for end in ends)
     return {
         "geodesic": interpolate(a, b, _T),
-        "Euler-linear": blend_of_euler_angles(np.radians(start), np.radians(end), _T),
+        "Euler-linear": blend_of_euler_angles(first, last, _T),
         "nlerp": interpolate(a, b, _T, "nlerp"),
     }
 
 
 def _view(values: Values) -> View:
-    paths = _paths(gathered(values, "start", ANGLES), gathered(values, "end", ANGLES))
+    paths = _paths(values)
     shortest = paths["geodesic"][0].angle_to(paths["geodesic"][-1])
     # Between equal rotations, nothing can be relative to the geodesic.
     is_still = shortest < 1e-9
@@ -62,8 +64,8 @@ PAGE = Page(
     "The geodesic takes the shortest way, at a steady speed. Nlerp takes the same way, but hurries "
     "in the middle. From yaw 150° to −150°, blending Euler angles sweeps five times as far.",
     {
-        "Start": angle_sliders("start", 150, 0, 0),
-        "End": angle_sliders("end", -150, 0, 0),
+        "Start": sliders.for_rotation("start", 150, 0, 0),
+        "End": sliders.for_rotation("end", -150, 0, 0),
         "Position of the dots": [Slider("t", "t", 0, 1, 0.25, 0.01)],
     },
     _view,
