@@ -96,6 +96,12 @@ def test_series_that_agree_show_equal_angles():
     np.testing.assert_allclose(late.data[1].y, late.data[0].y[150:])
 
 
+def test_compared_angles_do_not_jump_where_they_linger():
+    yaw = np.array([1, -1, 1, 90, 179, 181, 179.0])
+    turns = SO3.about_z(yaw, degrees=True)
+    np.testing.assert_allclose(ch.plot.angles({"a": turns, "b": turns}, **ZYX).data[0].y, yaw)
+
+
 def test_rounding_errors_do_not_fill_a_panel():
     figure = ch.plot.rates(helix(), frame="space")
     low, high = figure.layout.yaxis3.range

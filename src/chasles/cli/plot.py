@@ -48,7 +48,7 @@ def plot(
     \b
     Examples:
       chasles plot groundtruth.txt slam.txt -o both.html
-      chasles plot kitti.txt --up -y
+      chasles plot kitti.txt --up -y --angles euler-yxz-intrinsic
       chasles plot swing.bvh --open
     """
     from ..formulas.representations import known_name

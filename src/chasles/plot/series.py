@@ -24,7 +24,7 @@ from .inputs import (
     with_positions,
 )
 from .layouts import bounds, finished, nearby_origin, panels
-from .thinning import thinned
+from .thinning import MOST_POINTS, evenly, thinned
 
 # Times in nanoseconds (N,) or None, and values (N, k).
 Series = tuple[Array, Array]
@@ -79,6 +79,13 @@ def over_time(
     return finished(drawing, 150 + max(130 * len(rows), 200) + 20 * len(series))
 
 
+def _least_crossed(degrees: Array) -> Array:
+    """Return where to cut each column's circle, so that its line jumps least often."""
+    cuts = np.array([-180, 0, -90, -270])
+    wrapped = (degrees - cuts[:, None, None]) % 360
+    return cuts[(abs(np.diff(wrapped, axis=1)) > 180).sum(1).argmin(0)]
+
+
 def euler_panels(
     paths: Mapping[str, Trajectory], sequence: str, axes: Axes, unwrap: bool | None = None
 ) -> tuple[dict[str, Series], list[str]]:
@@ -87,8 +94,7 @@ def euler_panels(
     read = unwrap_euler if unwrap or (unwrap is None and not is_compared) else SO3.as_euler
     found = [read(path.rotations, sequence, axes=axes, degrees=True) for path in paths.values()]
     if is_compared:
-        # An angle that stays near a half turn is shown from 0° to 360°, where it does not jump.
-        lowest = np.where(np.nansum(np.cos(np.radians(found[0])), 0) < 0, 0, -180)
+        lowest = _least_crossed(np.concatenate([x[evenly(len(x), MOST_POINTS)] for x in found]))
         found = [(x - lowest) % 360 + lowest for x in found]
     series = {name: (times_of(paths[name]), x) for name, x in zip(paths, found, strict=True)}
     return series, [f"about {letter} (°)" for letter in sequence.lower()]
