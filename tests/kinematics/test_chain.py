@@ -227,3 +227,11 @@ def test_compiled_code_is_freed_with_the_chain():
     del arm
     gc.collect()
     assert [kernel() for kernel in kernels] == [None, None]
+
+
+def test_a_mimic_may_be_a_bare_name_and_a_child_may_not_be_space():
+    first = Joint("elbow", "revolute", "a", "b", axis=[0, 0, 1])
+    chain = ch.Chain([first, Joint("wrist", "revolute", "b", "c", axis=[0, 0, 1], mimic="elbow")])
+    assert_close(chain.forward([0.2]).rotation.angle(), 0.4)
+    with pytest.raises(ValueError, match="the child must be a link"):
+        ch.Chain([first, Joint("wrist", "fixed", "b", None)])

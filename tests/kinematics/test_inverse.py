@@ -68,6 +68,31 @@ def test_keeps_the_library_and_judges_the_rounded_values(backend, dtype, rng):
     assert as_numpy(strict.converged).tolist() == [dtype == np.float64] * 10
 
 
+@pytest.mark.parametrize("joints", [3, 6])
+def test_default_tolerance_is_within_reach_of_float32_in_millimetres(joints, rng):
+    table = {
+        "a": [0, 425, 392, 0, 0, 0],
+        "alpha": [90, 0, 0, 90, -90, 0],
+        "d": [89, 0, 0, 109, 95, 82],
+    }
+    arm = ch.Chain.from_dh(
+        **{name: x[:joints] for name, x in table.items()}, convention="standard", degrees=True
+    )
+    q = random_values(arm, 500, rng)
+    targets = arm.forward(q).like(np.float32([0]))
+    result = arm.inverse(targets, start=np.float32(q + 1e-3), restarts=0)
+    assert result.converged.all()
+    assert result.angle_error.max() <= 1e-6
+    assert solved(arm, result.q, targets, tolerance=6e-4).all()
+    assert not arm.inverse(targets[:20], tolerance=1e-6).converged.any()
+    # Out of reach by a hundredth of a millimetre is still out of reach.
+    lever = ch.Chain.from_dh(a=[1000], alpha=0, d=0, convention="standard")
+    assert lever.inverse(np.float32([[600, 800, 0], [600, 800, 0.01]])).converged.tolist() == [
+        True,
+        False,
+    ]
+
+
 def test_result_does_not_depend_on_the_batch(rng):
     arm = limited_arm()
     targets = arm.forward(random_values(arm, 300, rng))
@@ -220,3 +245,8 @@ def test_bad_arguments(arguments, message):
 def test_planar_poses_are_not_targets():
     with pytest.raises(TypeError, match="not an SE2"):
         ARM.inverse(SE2.identity())
+
+
+def test_a_start_in_the_place_of_the_link():
+    with pytest.raises(TypeError, match="joint values go in start="):
+        ARM.inverse([0.3, 0, 0.5], np.zeros(6))

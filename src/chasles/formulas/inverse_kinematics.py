@@ -19,7 +19,9 @@ _TURN = 2 * math.pi
 _ROWS = {"pose": slice(6), "rotation": slice(3), "point": slice(3, 6)}
 
 # A task is one row of numbers: for each link a pose and an offset on the link, then the settings.
-TARGET_SIZE, SETTINGS = 10, slice(-3, None)
+TARGET_SIZE, SETTINGS = 10, slice(-4, None)
+# A limb is this many times the length that counts as one radian.
+LIMB = 4
 # The last two numbers of a verdict.
 STEPS, RANK = -2, -1
 # The damping is this times the squared error at first. It then adapts, within these bounds.
@@ -31,6 +33,7 @@ _TIE = 1e-8
 
 class Settings(NamedTuple):
     tolerance: Scalar
+    resolution: Scalar  # the share of a limb's length or of a position that rounding may cost
     least_gain: Scalar  # the share of the cost that a step must save for the attempt to go on
     may_wrap: Scalar  # 1 if an angle may pass its limit, to come back a whole turn away
 
@@ -160,7 +163,11 @@ class Problem(NamedTuple):
         _, misses = self._misses(q, task)
         distances = [miss.shift.norm() for miss in misses]
         angles = [miss.turn.angle() for miss in misses]
-        is_solved = maximum(*distances, *angles) <= Settings(*task[SETTINGS]).tolerance
+        settings = Settings(*task[SETTINGS])
+        is_solved = maximum(0.0, *angles) <= settings.tolerance
+        for miss, distance in zip(misses, distances, strict=True):
+            rounding = settings.resolution * maximum(LIMB * self.length, miss.point.norm())
+            is_solved = is_solved & (distance <= maximum(settings.tolerance, rounding))
         away = Vec(*(x / u.unit for x, u in zip(q - anchor, self.unknowns, strict=True) if u.unit))
         cost = Vec(*(x / self.length for x in distances), *angles).norm()
         nearness = 1 / (1 + away.squared_norm())

@@ -199,7 +199,7 @@ class Chain:
         link: str | Sequence[str] | None = None,
         start: Array = None,
         *,
-        tolerance: float = 1e-6,
+        tolerance: float | None = None,
         restarts: int = 120,
         rng: int | np.random.Generator | None = None,
         offset: Array = None,
@@ -213,20 +213,27 @@ class Chain:
 
         The search begins at `start` (..., n) and stays near it if it can. Where it fails, it
         tries up to `restarts` random starts, the same on each call unless `rng` differs. Joints
-        that are `locked`, or that do not move the links, keep their start. `tolerance` is in units
-        of length and in radians. No gradient flows to the result.
+        that are `locked`, or that do not move the links, keep their start. No gradient flows to the
+        result.
+
+        `tolerance` is in units of length and in radians. By default it is 1e-6, but for a position
+        no finer than the float type resolves: in float32, 5e-7 of the limb's length or of the
+        distance from the origin.
 
         >>> result = ch.Chain.example_arm().inverse([[0.5, 0, 0.5], [2, 0, 0.3]])
         >>> result.converged, result.position_error.round(5)
         (array([ True, False]), array([0. , 1.1]))
         """
-        if not 0 < tolerance < math.inf:
+        if tolerance is not None and not 0 < tolerance < math.inf:
             raise ValueError(f"tolerance must be positive and finite, not {tolerance!r}")
         if operator.index(restarts) < 0:
             raise ValueError(f"restarts must be zero or more, not {restarts!r}")
         links: tuple[str | None, ...]
         if link is not None and not isinstance(link, str):
-            links, is_list = tuple(link), True
+            links = tuple(link) if isinstance(link, Iterable) else (link,)
+            if not all(isinstance(x, str | None) for x in links):
+                raise TypeError("link must be a name or a list of names; joint values go in start=")
+            is_list = True
             wanted = targets.per_link(target, len(links), "target")
             offsets = targets.per_link(
                 [None] * len(links) if offset is None else offset, len(links), "offset"

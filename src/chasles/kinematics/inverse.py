@@ -14,6 +14,7 @@ from ..engine.kernel import Kernel
 from ..formulas.chains import SPACE, Motion, Mount
 from ..formulas.inverse_kinematics import (
     FIRST_CAUTION,
+    LIMB,
     RANK,
     SETTINGS,
     STEPS,
@@ -26,6 +27,9 @@ from ..formulas.operands import vector
 from .targets import Request
 from .tree import Tree
 
+_TOLERANCE = 1e-6
+# Rounding the joint values and the target moves a link by less than this share of its reach.
+_RESOLUTIONS = {size: 4 * float(np.finfo(f"f{size}").eps) for size in (4, 8)}
 _STEPS_BETWEEN_LOOKS = 4
 # Attempts run at once. More would leave the processor's cache.
 _MOST_ROWS = 16_384
@@ -88,7 +92,7 @@ class Solver:
         self._neutral = {size: neutral.clip(*self._limits[size]) for size in (4, 8)}
 
     def solve(
-        self, request: Request, tolerance: float, restarts: int, rng: Any
+        self, request: Request, tolerance: float | None, restarts: int, rng: Any
     ) -> tuple[Array, Array]:
         """Return a row of joint values for each task, and the rest of its `Problem.verdict`."""
         tasks, size, n = request.tasks, request.like.itemsize, self._size
@@ -137,7 +141,7 @@ class Solver:
         starts: Array,
         anchors: Array,
         tasks: Array,
-        tolerance: float,
+        tolerance: float | None,
         effort: _Effort,
         size: int,
     ) -> Array:
@@ -148,7 +152,8 @@ class Solver:
             return np.concatenate(
                 [self._attempts(a, b, c, tolerance, effort, size) for a, b, c in parts]
             )
-        tasks[:, SETTINGS] = tolerance, effort.least_gain, effort.may_wrap
+        demands = (_TOLERANCE, _RESOLUTIONS[size]) if tolerance is None else (tolerance, 0.0)
+        tasks[:, SETTINGS] = *demands, effort.least_gain, effort.may_wrap
         state = self._untried.repeat(len(tasks), 0)
         state[:, : self._size] = starts
         state = self._descend(state, tasks, effort.most_steps)
@@ -202,7 +207,7 @@ def _length(tree: Tree, link: int) -> float:
     motions = [tree.linkage.motions[i] for i in tree.linkage.path(link)]
     mounts: list[Mount] = [*(motion.mount for motion in motions), tree.linkage.links[link]]
     offsets = [np.array(x.pose.translation.entries) for x in mounts if x.motion != SPACE]
-    return sum(math.hypot(*offset) for offset in offsets) / 4
+    return sum(math.hypot(*offset) for offset in offsets) / LIMB
 
 
 def _unknowns(

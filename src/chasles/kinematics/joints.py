@@ -51,7 +51,7 @@ class Joint:
     origin: SE3 | None = None
     axis: Array = None
     limits: Array = None
-    mimic: Mimic | None = None
+    mimic: Mimic | str | None = None
     pitch: float = 0.0
     rate: float = 1.0
     after: SE3 | None = None
@@ -87,10 +87,13 @@ def record_of(joint: Joint) -> JointRecord:
 
 def _checked(joint: Joint) -> JointRecord:
     one_of("the kind", joint.kind, SUFFIXES)
+    if joint.child is None:
+        raise ValueError("the child must be a link, since space cannot move")
     size = len(SUFFIXES[joint.kind])
     mimic: Any = None
     if joint.mimic is not None:
-        leader, multiplier, offset = Mimic(*joint.mimic)
+        given = [joint.mimic] if isinstance(joint.mimic, str) else joint.mimic
+        leader, multiplier, offset = Mimic(*given)
         mimic = leader, _finite(multiplier, "the multiplier"), _finite(offset, "the mimic's offset")
     if size != 1 and (mimic or joint.rate != 1):
         raise ValueError(f"a {joint.kind} joint can neither mimic another nor have a rate")
