@@ -206,6 +206,10 @@ def test_lawful_weaknesses_of_the_library_are_no_errors():
         (lambda x: 1 / 0, "rotvec", "matrix", "ZeroDivisionError"),
         (lambda x: x, "SE3", "matrix", "both must be poses"),
         (lambda a, b, c, d: a, "SO3", "SO3", "needs 4 arguments"),
+        (lambda a, b, c: [float(a), b, c], ZYX, ZYX, r"lambda x: f\(\*x\)"),
+        (SO3.exp, "rotvec", "xyzw", "pass returns='SO3'"),
+        (Rotation.from_rotvec, "rotvec", "xyzw", "a Rotation, and not numbers"),
+        (lambda a, b: None, "wxyz", None, "a NoneType, and not numbers"),
     ],
 )
 def test_refusals_name_the_cause(f, takes, returns, words):
@@ -240,3 +244,33 @@ def test_a_loss_that_is_always_nan_is_only_that():
 def test_a_failure_says_how_the_function_was_called():
     with pytest.raises(ValueError, match="called as an interpolator"):
         ch.audit_function(lambda yaw, pitch, roll: float(yaw), "euler-zyx-intrinsic", "matrix")
+
+
+def test_translations_are_tried_off_the_x_axis_and_differ_between_the_ends():
+    def flipped(m):
+        return SE3.from_parts(SO3.from_matrix(m[:3, :3]), m[:3, 3] * [1, -1, -1])
+
+    def stays(a, b, t):
+        return SE3.from_parts(ch.interpolate(a.rotation, b.rotation, t), a.translation)
+
+    assert set(found(flipped, "pose-matrix", "SE3")) == {"wrong-result"}
+    assert set(found(stays, "SE3")) == {"wrong-result"}
+
+
+def test_a_nan_at_one_plain_input_does_not_hide_the_convention():
+    def transposed(v):
+        return Rotation.from_rotvec(v).as_matrix().T * (v[0] / v[0])
+
+    assert set(found(transposed, "rotvec", "matrix")) == {"rotation-inverted", "not-finite"}
+
+
+def test_parts_may_be_floats_and_tell_their_library():
+    def axis_angle(m):
+        axis, angle = SO3.from_matrix(m).as_axis_angle()
+        return axis, float(angle)
+
+    assert not found(axis_angle, "matrix", "axis-angle")
+    report = ch.audit_function(
+        lambda q: jaxlie.SO3(q).as_rpy_radians(), "wxyz", "euler-xyz-extrinsic"
+    )
+    assert "on jax" in report.subject

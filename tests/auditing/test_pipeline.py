@@ -61,6 +61,16 @@ def test_sound_boundaries_and_chance_meetings_are_no_errors():
     assert "round trip" in boundary["advice"]
 
 
+def test_equal_numbers_from_different_stages_are_not_confused():
+    with ch.audit_pipeline() as report:
+        about_z, about_x = SO3.about_z(np.pi / 2).as_wxyz(), SO3.about_x(np.pi / 2).as_xyzw()
+        SO3.from_wxyz(about_z)
+        SO3.from_xyzw(about_x)
+        SO3.exp(SO3.random(2, rng=0).as_matrix().reshape(-1, 3))
+    assert not report.findings
+    assert [x["made_as"] for x in report.tables["boundaries"]] == ["wxyz", "xyzw"]
+
+
 def test_risky_inputs_and_outputs():
     with ch.audit_pipeline() as report:
         SO3.from_euler([60, 30, 45], "zyx", axes="intrinsic")

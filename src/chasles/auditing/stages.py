@@ -108,7 +108,8 @@ class Origin(NamedTuple):
 class Recorder:
     def __init__(self) -> None:
         self.stages: dict[tuple[str, str, str, bool], Stage] = {}
-        self.origins: dict[bytes, Origin] = {}
+        # The stages that made each set of numbers, by the form that they made them in.
+        self.origins: dict[bytes, dict[Form, Stage]] = {}
         self.crossings: Counter[tuple[Origin, Origin]] = Counter()
         self.misread_by: dict[tuple[Origin, Origin], float] = {}
 
@@ -117,7 +118,10 @@ class Recorder:
         stage = self.stages.setdefault(key, Stage(*key))
         stage.add(conversion)
         x, form = conversion.given, conversion.form(conversion.source)
-        if form and (origin := self.origins.get(_fingerprint(x))):
+        if form and (makers := self.origins.get(_fingerprint(x, form))):
+            # Numbers that were also made in this very form are read rightly.
+            made_as = form if form in makers else next(reversed(makers))
+            origin = Origin(makers[made_as], made_as)
             crossing = (origin, Origin(stage, form))
             self.crossings[crossing] += 1
             errors = np.ravel(origin.form.decode(x).angle_to(form.decode(x), degrees=True))
@@ -125,10 +129,9 @@ class Recorder:
                 errors, initial=self.misread_by.get(crossing, 0)
             )
         if (form := conversion.form(conversion.target)) and (
-            mark := _fingerprint(conversion.result)
+            mark := _fingerprint(conversion.result, form)
         ):
-            self.origins.pop(mark, None)
-            self.origins[mark] = Origin(stage, form)
+            self.origins[mark] = self.origins.pop(mark, {}) | {form: stage}
             if len(self.origins) > _REMEMBERED_RESULTS:
                 del self.origins[next(iter(self.origins))]
 
@@ -183,10 +186,10 @@ def _nearest(rotations: SO3, name: str) -> float:
     return float(np.fmin.reduce(distances, initial=math.inf))
 
 
-def _fingerprint(x: Array | None) -> bytes:
+def _fingerprint(x: Array | None, form: Form) -> bytes:
     """Know numbers again after a copy, a cast or a move to another library."""
     # Round numbers, such as an identity's, meet by chance.
     if x is None or (x * 2 == np.round(x * 2)).all():
         return b""
     with np.errstate(over="ignore"):
-        return hashlib.blake2b(f"{x.shape[-1]}".encode() + x.astype(np.float32).tobytes()).digest()
+        return hashlib.blake2b(f"{form.shape}".encode() + x.astype(np.float32).tobytes()).digest()

@@ -12,7 +12,7 @@ import numpy as np
 from ...engine.errors import one_of
 from ..forms import Form
 from ..report import Finding, Report
-from .calling import LIBRARIES, Subject
+from .calling import LIBRARIES, WRAPPING, Subject
 from .conversions import check_conversion
 from .interpolators import check_interpolator
 from .losses import check_loss
@@ -72,7 +72,7 @@ def audit_function(
         fix = f"to train through it, keep every step in {subject.library}"
         facts = {"cause": subject.gradient_failure}
         findings.append(Finding("no-gradient", "note", ORDINARY, message, facts, fix))
-    name = getattr(f, "__qualname__", type(f).__name__)
+    name = getattr(getattr(f, "func", f), "__qualname__", type(f).__name__)
     return Report(f"the {chosen} {name} on {subject.library}, {subject.dtype}", findings)
 
 
@@ -83,5 +83,7 @@ def _kind_of(f: Callable[..., Any]) -> str:
         return "conversion"
     required = sum(p.default is p.empty and p.kind < p.VAR_POSITIONAL for p in parameters)
     if required > len(_CHECKS):
-        raise ValueError(f"the function needs {required} arguments: expected x; a, b; or a, b, t")
+        raise ValueError(
+            f"the function needs {required} arguments: expected x; a, b; or a, b, t. {WRAPPING}"
+        )
     return list(_CHECKS)[max(required, 1) - 1]

@@ -13,13 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.arrays import Array, to_numpy
+from ...engine.arrays import Array, to_numpy, unify
 from ...groups.batch import array_of
 from ...groups.se3 import SE3
 from ...groups.so3 import SO3
 from ..forms import Form
 
 LIBRARIES = ("numpy", "torch", "jax")
+WRAPPING = "Wrap a conversion of separate numbers, as in lambda x: f(*x)"
 _GROUPS: dict[str, Any] = {"SO3": SO3, "SE3": SE3}
 
 
@@ -70,12 +71,17 @@ class Subject:
                 cause = str(error).partition("\n")[0]
                 return replace(subject, gradient_failure=f"{type(error).__name__}: {cause}")
             return subject
-        causes = "; ".join(f"on {name}, {error!r}" for name, error in failures.items())
+        distinct: dict[str, str] = {}
+        for name, failure in failures.items():
+            distinct.setdefault(repr(failure), name)
+        causes = "; ".join(f"on {name}, {text}" for text, name in distinct.items())
         call = ("a conversion f(x)", "a loss f(a, b)", "an interpolator f(a, b, t)")[arity - 1]
         message = (
             f"the function, called as {call}, fails on an ordinary {takes} "
             f"of shape {takes.shape}: {causes}"
         )
+        if takes.shape == (arity,):
+            message += f". {WRAPPING}"
         raise ValueError(message) from next(iter(failures.values()))
 
     @property
@@ -126,12 +132,12 @@ class Subject:
         given = [x[None] if self.batched else x for x in arguments]
         if group := _GROUPS.get(self.takes.name):
             given[:2] = map(group._wrap, given[:2])
-        result = array_of(self.f(*given))
-        if isinstance(result, tuple | list) and all(hasattr(x, "shape") for x in result):
-            # As in `return yaw, pitch, roll`, or `return axis, angle`.
-            result = self._module.concatenate([x.reshape(-1) for x in result])
-        elif not hasattr(result, "shape"):
-            result = np.asarray(result, float)
+        result = self.f(*given)
+        if isinstance(result, SO3 | SE3) and self.returns:
+            if self.returns.name != (name := type(result).__name__):
+                raise TypeError(f"the result is an {name}, so pass returns={name!r}")
+            result = array_of(result)
+        result = _numbers(result)
         if math.prod(result.shape) != math.prod(self.shape):
             expected = f"{self.returns or 'a loss'} has shape {self.shape}"
             raise ValueError(f"the result has shape {tuple(result.shape)}, but {expected}")
@@ -169,6 +175,19 @@ class Subject:
                 return eager(*arguments)
 
         return jacobian
+
+
+def _numbers(result: Any) -> Array:
+    if isinstance(result, tuple | list):
+        # As in `return yaw, pitch, roll`, or `return axis, angle`.
+        parts = [_numbers(part).reshape(-1) for part in result]
+        backend, parts = unify(parts)
+        return backend.xp.concatenate(parts)
+    if isinstance(result, int | float):
+        return np.asarray(result, float)
+    if not hasattr(result, "dtype"):
+        raise TypeError(f"the result is a {type(result).__name__}, and not numbers")
+    return result
 
 
 def differences(f: Callable[[Array], Array], x: Array, step: float = 1e-8) -> Array:

@@ -37,7 +37,7 @@ def check_conversion(subject: Subject) -> Iterator[Finding]:
     probes = shared.single_probes(subject)
     values = subject.values(*probes.columns)
     ordinary = probes.regions == ORDINARY
-    if np.median(convention.errors(probes.columns[0], values)[ordinary]) > GROSS:
+    if np.nanmedian(convention.errors(probes.columns[0], values)[ordinary]) > GROSS:
         followed = _simplest_conventions(convention, probes.columns[0][ordinary], values[ordinary])
         yield from _wrong_convention(convention, followed, probes, values, fix)
         if not followed:
@@ -100,7 +100,7 @@ def _simplest_conventions(claimed: Convention, x: Array, values: Array) -> list[
             fitting += [
                 Convention(takes, returns, inverted)
                 for returns, result in results.items()
-                if np.median(result.distance(exact)) < 1e-4
+                if np.nanmedian(result.distance(exact)) < 1e-4
             ]
     fewest = min((len(_mistakes(claimed, each)) for each in fitting), default=0)
     return [each for each in fitting if len(_mistakes(claimed, each)) == fewest]

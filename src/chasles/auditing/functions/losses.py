@@ -59,8 +59,8 @@ def _check_against_known(subject: Subject, probes: Probes, values: Array) -> Ite
     ordinary = probes.regions == ORDINARY
     for name in losses.__all__:
         exact = getattr(losses, name)(a, b)
-        errors = abs(values / np.median((values / exact)[ordinary]) - exact)
-        if errors[ordinary].max() < 1e-4:
+        errors = abs(values / np.nanmedian((values / exact)[ordinary]) - exact)
+        if np.nanmax(errors[ordinary]) < 1e-4:
             fix = f"ch.losses.{name}(a, b), on SO3 values"
             yield from shared.check_accuracy(probes, errors, subject.tolerance, fix)
 

@@ -21,6 +21,7 @@ SKEW_AXIS = np.array([1, 2, 2]) / 3
 BASE = SO3.from_euler([0.3, 0.5, 0.2], "zyx", axes="intrinsic")
 # Beyond this, a result is a different answer and not a rounded one.
 GROSS = 1e-2
+_ALONG_X, _ASKEW = np.array([1.0, 0, 0]), np.array([0.5, -1, 0.25])
 _DISTANCES = (0.0, *(10.0**power for power in range(-10, -1)), 3e-2)
 
 
@@ -51,9 +52,10 @@ class Probes(NamedTuple):
             yield region, shows & (self.regions == region)
 
 
-def placed(rotations: SO3, form: Form) -> Any:
-    """Give the rotations a translation, if the form is of poses."""
-    return SE3.from_parts(rotations, [1.0, 0.0, 0.0]) if form.is_pose else rotations
+def _inputs(subject: Subject, rotations: SO3, translations: Array) -> Array:
+    """Return the numbers that the function gets. The translations count only if it takes poses."""
+    g = SE3.from_parts(rotations, translations) if subject.takes.is_pose else rotations
+    return subject.rounded(subject.takes.encode(g))
 
 
 def single_probes(subject: Subject) -> Probes:
@@ -64,6 +66,7 @@ def single_probes(subject: Subject) -> Probes:
     sequences = [form.name for form in (subject.takes, subject.returns) if form and form.is_euler]
     for name in sequences:
         regular &= drawn.distance_to_singularity(name) > 0.3
+    general = slice(len(rows), len(rows) + 24)
     rows += [(ORDINARY, 1.0, rotation) for rotation in drawn[regular][:24]]
     for axis in (axes[0], axes[2], SKEW_AXIS):
         rows += [(NEAR_ZERO, d, SO3.exp(axis * d)) for d in _DISTANCES]
@@ -79,8 +82,9 @@ def single_probes(subject: Subject) -> Probes:
     for name in sequences:
         locked = rotations.distance_to_singularity(name) < 0.1
         labels = np.where(locked & (labels == ORDINARY), NEAR_LOCK, labels)
-    x = subject.rounded(subject.takes.encode(placed(rotations, subject.takes)))
-    return Probes(labels, np.array(distances), (x,))
+    translations = np.tile(_ALONG_X, (len(rows), 1))
+    translations[general] = _ASKEW
+    return Probes(labels, np.array(distances), (_inputs(subject, rotations, translations),))
 
 
 def pair_probes(subject: Subject, angles: list[float]) -> Probes:
@@ -88,10 +92,11 @@ def pair_probes(subject: Subject, angles: list[float]) -> Probes:
     starts = SO3.concatenate([SO3.stack([SO3.identity(), BASE]), SO3.random(6, rng=3)])
     axes = np.concatenate([[[0, 0, 1], SKEW_AXIS], SO3.random(6, rng=4).apply(SKEW_AXIS)])
     ends = starts @ SO3.exp(axes * np.array(angles)[:, None, None])
-    pairs = [placed(x.reshape(-1), subject.takes) for x in (ends, starts.broadcast_to(ends.shape))]
+    a = _inputs(subject, ends.reshape(-1), _ASKEW)
+    b = _inputs(subject, starts.broadcast_to(ends.shape).reshape(-1), _ALONG_X)
     apart = np.repeat(angles, len(starts))
     regions = np.select([apart < 0.05, apart > 3.1], [NEAR_ZERO, NEAR_HALF_TURN], ORDINARY)
-    return Probes(regions, apart, tuple(subject.rounded(subject.takes.encode(x)) for x in pairs))
+    return Probes(regions, apart, (a, b))
 
 
 def locks(name: str) -> list[tuple[float, int]]:
