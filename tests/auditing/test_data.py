@@ -87,6 +87,20 @@ def test_known_world_frames_are_named(change):
     assert report.repaired().poses.isclose(estimate.trajectory().poses).all()
 
 
+@pytest.mark.parametrize(
+    ("duration", "degrees", "sure"), [(3, 2, False), (3, 40, True), (90, 2, True)]
+)
+def test_a_slight_turn_of_the_body_takes_long_to_tell_from_drift(duration, degrees, sure):
+    rng = np.random.default_rng(0)
+    truth = motion("handheld", rng)(np.linspace(0, duration, 600))
+    estimate = noisy(truth, rng, 0.001, 0.001)
+    turned = estimate.rotations * Rotation.from_rotvec([degrees, 0, 0], degrees=True)
+    faulty = estimate._replace(rotations=turned).trajectory()
+    report = ch.audit(faulty, truth.trajectory())
+    assert [x.sure for x in report.findings if x.where == "body frame"] == [sure]
+    assert report.repaired().poses.isclose(faulty.poses).all() != sure
+
+
 def test_without_positions_a_swapped_order_and_an_inverse_are_not_told_apart(rng):
     estimate, reference = pair("no positions")
     faulty = plant("quaternion-order", estimate, rng).trajectory()
@@ -327,7 +341,7 @@ def test_refusals_name_the_cause():
     ]:
         with pytest.raises(ValueError, match=words):
             ch.audit(*arguments)
-    with pytest.raises(ValueError, match="need the path"):
-        ch.audit(trajectory, rate=5)
+    with pytest.raises(ValueError, match="rate, repeated: options for reading need the path"):
+        ch.audit(trajectory, rate=5, repeated="first")
     with pytest.raises(TypeError, match="expected a Trajectory"):
         ch.audit(trajectory.poses)

@@ -153,3 +153,41 @@ def test_a_short_stretch_is_not_moved_to_a_later_lap(data):
         for name in ("orb", "groundtruth")
     )
     assert ch.audit(estimate[:15], truth).repaired().seconds[0] == pytest.approx(0, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("pair", "start", "count"),
+    [
+        pytest.param("tum", 668, 120, id="a lag that wanders"),
+        pytest.param("tum", 397, 60, id="scale and lever"),
+        pytest.param("tum", 473, 10, id="a path that any fault fits"),
+        pytest.param("euroc", 448, 120, id="body turn"),
+        pytest.param("kitti", 0, 20, id="a like stretch far away"),
+        pytest.param("kitti", 2685, 20, id="turns of world and body that cancel"),
+        pytest.param("kitti", 342, 20, id="a change of speed on a straight road"),
+        pytest.param("kitti", 3397, 200, id="a tenth of a sample"),
+        pytest.param("kitti", 3616, 200, id="a slight lever"),
+    ],
+)
+def test_drift_of_a_short_stretch_is_neither_an_error_nor_repaired(data, pair, start, count):
+    estimate, reference = (read(data, name) for name in PAIRS[pair])
+    stretch = estimate[start : start + count]
+    report = ch.audit(stretch, reference)
+    assert report.ok
+    assert report.repaired().poses.isclose(stretch.poses).all()
+    assert np.array_equal(report.repaired().times_ns, stretch.times_ns)
+
+
+def test_a_short_stretch_is_put_on_a_far_clock_only_by_a_clear_match(data):
+    estimate, reference = (read(data, name) for name in PAIRS["euroc"])
+    repaired = ch.audit(estimate[300:330].shifted(5000), reference).repaired()
+    assert repaired.seconds == pytest.approx(estimate[300:330].seconds, abs=0.02)
+    # The reference has ended by then.
+    with pytest.raises(ValueError, match="no shift in time"):
+        ch.audit(estimate[795:], reference)
+
+
+def test_a_brief_turn_amid_rest_gives_the_gyro_no_lag(data):
+    rotations = ch.read(data / "imu/ngimu_quaternion.csv").inv()
+    report = ch.audit(rotations[163:363], gyro=data / "imu/ngimu_sensors.csv")
+    assert not by_code(report).keys() & {"time-offset", "gyro-unit"}

@@ -37,7 +37,9 @@ def audit(
     >>> bool(report.repaired().poses.isclose(truth.poses).all())
     True
     """
-    repeated, sort = options.pop("repeated", None), options.pop("sort", False)
+    repeated, sort = None, False
+    if not isinstance(trajectory, Trajectory):
+        repeated, sort = options.pop("repeated", None), options.pop("sort", False)
     if isinstance(trajectory, str | os.PathLike):
         trajectory = read_recording(trajectory, **options)
     elif options:

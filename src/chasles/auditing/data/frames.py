@@ -18,12 +18,14 @@ from ...trajectories.axes import change_of_axes
 from ..report import Finding, Severity
 from .fitting import Fit, Reference
 from .track import EVERYWHERE, Track
+from .verdict import MAYBE_DRIFT, caution
 
 _WORLDS = [("ned", "enu"), ("y-up", "z-up"), ("opencv", "opengl"), ("opencv", "ros")]
 _BODIES = [("opencv", "opengl"), ("opencv", "ros"), ("opengl", "ros"), ("frd", "flu")]
 # Beyond this, in radians, the motion does not tell a turn of the world from one of the body.
 LARGEST_DOUBT = 0.2
 _LARGEST_SCALE_DRIFT = 0.1
+_SLIGHT_TURN = math.radians(3)
 
 
 def body_changes(bodies: SO3) -> Array:
@@ -33,7 +35,9 @@ def body_changes(bodies: SO3) -> Array:
     return np.select([bodies.angle() < math.radians(30), to_known < math.radians(15)], [0, 0.5], 1)
 
 
-def check_scale(track: Track, fit: Fit, reference: Reference, sample: SE3) -> Iterator[Finding]:
+def check_scale(
+    track: Track, fit: Fit, reference: Reference, sample: SE3, duration: float
+) -> Iterator[Finding]:
     world = reference.path_turn(sample.translation) if reference.is_orbit else fit.world
     error = partial(reference.position_error, world, sample.translation)
     scale = reference.plain_scale(world, sample.translation)
@@ -46,7 +50,8 @@ def check_scale(track: Track, fit: Fit, reference: Reference, sample: SE3) -> It
         scale = float(fit.scale) if lever else scale
         least, share = 0.02, fit.position / reference.position_spread
     before = error(1, lever=lever)
-    if scale <= 0 or abs(math.log(scale)) < least or before < 1.5 * error(scale, lever=lever):
+    clarity = before / (1.5 * error(scale, lever=lever))
+    if scale <= 0 or abs(math.log(scale)) < least or clarity < 1:
         return
     read_as = track.recording.length_unit if track.recording else "m"
     factors = {unit: size / LENGTH_UNITS[read_as] for unit, size in LENGTH_UNITS.items()}
@@ -58,7 +63,7 @@ def check_scale(track: Track, fit: Fit, reference: Reference, sample: SE3) -> It
     message = f"The positions are {1 / scale:.4g} times the reference's"
     fix = f"tr.positions * {factor:.6g}"
     # To fit away an estimator's own error of scale would flatter it.
-    sure = bool(is_unit or abs(scale - 1) > _LARGEST_SCALE_DRIFT)
+    sure = bool(is_unit or (abs(scale - 1) > _LARGEST_SCALE_DRIFT and clarity >= caution(duration)))
     if not sure:
         message += ", which may be the estimator's own error, or a single camera's free scale."
     elif not is_unit:
@@ -79,7 +84,9 @@ def check_scale(track: Track, fit: Fit, reference: Reference, sample: SE3) -> It
         track.set_poses(SE3.from_parts(trajectory.rotations, trajectory.positions * factor))
 
 
-def check_frames(track: Track, fit: Fit, reference: Reference, sample: Any) -> Iterator[Finding]:
+def check_frames(
+    track: Track, fit: Fit, reference: Reference, sample: Any, duration: float
+) -> Iterator[Finding]:
     rotations = sample.rotation if isinstance(sample, SE3) else sample
     before = np.sqrt(np.mean(rotations.angle_to(reference.rotations) ** 2))
     facts = {
@@ -95,26 +102,44 @@ def check_frames(track: Track, fit: Fit, reference: Reference, sample: Any) -> I
     track.has_open_mirror = False
     # Drift moves a fitted frame by about as much as the errors that it leaves.
     tolerance = max(3 * fit.angle, 2 * fit.doubt, math.radians(0.1))
+    if (
+        fit.world.angle() > tolerance
+        and before < 3 * fit.angle
+        and _path_fits(fit, reference, sample)
+    ):
+        # The fitted turns of the world and the body cancel, and the data do as well without them.
+        return
     for side, turn in (("world", fit.world), ("body", fit.body.inv())):
         if turn.angle() > tolerance:
-            yield _frame_change(track, side, turn, tolerance, facts)
+            yield _frame_change(track, side, turn, tolerance, duration, facts)
     if not reference.is_orbit and fit.position < reference.position_spread / 2:
         unmoved = reference.position_error(fit.world, sample.translation, fit.scale, lever=False)
         if unmoved > 3 * fit.position:
+            is_slight = unmoved < reference.position_spread / 50
+            sure = bool(unmoved > 3 * fit.position * caution(duration, is_slight))
             message = (
                 f"The body's origin is {np.linalg.norm(fit.lever):.3g} m from the reference's."
-            )
+            ) + MAYBE_DRIFT * (not sure)
             errors = {"position_error_before": unmoved, "position_error_after": fit.position}
             fix = (
                 f"tr.poses @ SE3.from_translation({_numbers(-fit.lever)}), in the reference's axes"
             )
             evidence = {"lever": fit.lever, **errors}
-            yield Finding("frame-change", "note", "body origin", message, evidence, fix, sure=True)
-            track.set_poses(track.trajectory.poses @ SE3.from_translation(-fit.lever))
+            yield Finding("frame-change", "note", "body origin", message, evidence, fix, sure)
+            if sure:
+                track.set_poses(track.trajectory.poses @ SE3.from_translation(-fit.lever))
+
+
+def _path_fits(fit: Fit, reference: Reference, sample: Any) -> bool:
+    """Tell whether the positions, if any, fit nearly as well in their own world frame."""
+    if not isinstance(sample, SE3):
+        return True
+    error = reference.position_error(SO3.identity(), sample.translation, fit.scale, lever=True)
+    return bool(error < 3 * fit.position)
 
 
 def _frame_change(
-    track: Track, side: str, turn: SO3, tolerance: float, facts: dict[str, Any]
+    track: Track, side: str, turn: SO3, tolerance: float, duration: float, facts: dict[str, Any]
 ) -> Finding:
     """Report a turn that takes our components to the reference's, and apply it if it is sure."""
     facts = {"turn_deg": turn.as_rotvec(degrees=True), **facts}
@@ -134,10 +159,14 @@ def _frame_change(
         return Finding("frame-change", "note", "world frame", message, facts, fix)
     poses = track.trajectory.poses
     is_pose = isinstance(poses, SE3)
-    track.set_poses(poses @ (SE3.from_rotation(turn.inv()) if is_pose else turn.inv()))
+    sure = bool(turn.angle() > tolerance * caution(duration, turn.angle() < _SLIGHT_TURN))
+    if sure:
+        track.set_poses(poses @ (SE3.from_rotation(turn.inv()) if is_pose else turn.inv()))
+    else:
+        message += MAYBE_DRIFT
     change = f"SO3.from_rotvec({_numbers(turn.inv().log())})"
     fix = f"tr.poses @ SE3.from_rotation({change})" if is_pose else f"tr.poses @ {change}"
-    return Finding("frame-change", "note", "body frame", message, facts, fix, sure=True)
+    return Finding("frame-change", "note", "body frame", message, facts, fix, sure)
 
 
 def axis_change_names(matrix: Array, side: str) -> list[tuple[str, str]]:

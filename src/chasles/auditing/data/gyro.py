@@ -94,9 +94,7 @@ class Windows:
 def regress(body: Array, measured: Array, axes: Array = None, handedness: int = 1) -> Regression:
     """Fit rates (H, N, 3). Without `axes`, fit those too, as a rotation or a reflection."""
     body, measured = np.broadcast_arrays(body, measured)
-    body_mean, measured_mean = body.mean(1), measured.mean(1)
-    x, y = body - body_mean[:, None], measured - measured_mean[:, None]
-    weights = np.ones(x.shape[:2])
+    weights = np.ones(body.shape[:2])
     # The second pass leaves out the worst tenth, since one jump can outweigh all the motion.
     for _ in range(2):
         shares = (weights / weights.sum(-1, keepdims=True))[:, None]
@@ -111,7 +109,8 @@ def regress(body: Array, measured: Array, axes: Array = None, handedness: int = 
         errors = np.linalg.norm(y - scale[:, None, None] * x @ best.mT, axis=-1)
         weights = errors <= np.percentile(errors, 90, axis=-1, keepdims=True)
     bias = (centres[1] - scale[:, None, None] * centres[0] @ best.mT)[:, 0]
-    variation = np.linalg.norm(measured - measured_mean[:, None], axis=-1)
+    # About the plain mean, a brief turn amid rest would leave much for the bias alone to explain.
+    variation = np.linalg.norm(y, axis=-1)
     residual = np.maximum(typical(errors) / np.maximum(typical(variation), 1e-300), 1e-4)
     residual = np.where(scale > 0, residual, 1.0)
     return Regression(np.broadcast_to(best, correlation.shape), scale, bias, residual)
@@ -132,13 +131,7 @@ def check_against_gyro(track: Track, gyro: Any, may_repair: bool) -> Iterator[Fi
     """`may_repair` is false when a reference has had the say on the trajectory already."""
     windows = Windows(track, *_samples(gyro))
     explanations = turning_explanations(track, with_positions=False)[: None if may_repair else 1]
-    trials = [_try(windows, explanations, offset) for offset in windows.likely_offsets()]
-    if not (overlapping := [trial for trial in trials if trial]):
-        raise ValueError(
-            "the trajectory and the gyro share too little time, and no shift makes them match"
-        )
-    trial = min(overlapping, key=lambda each: each.fit.residual * (1.5 if each.offset else 1))
-    trial = _try(windows, explanations, _refined(windows, trial)) or trial
+    trial = _best_trial(windows, explanations)
     verdict, fit = trial.verdict, trial.fit
     evidence = {"residual_before": trial.fits.residual[0], "residual_after": fit.residual}
     if fit.residual > 0.5:
@@ -177,6 +170,21 @@ def _samples(gyro: Any) -> tuple[Array, Array]:
     if len(times) < FEWEST_SAMPLES:
         raise ValueError(f"the gyro has {len(times)} samples, and an audit needs {FEWEST_SAMPLES}")
     return times, rates[valid][first]
+
+
+def _best_trial(windows: Windows, explanations: list[Explanation]) -> Trial:
+    trials = [_try(windows, explanations, offset) for offset in windows.likely_offsets()]
+    for trial in sorted(
+        filter(None, trials), key=lambda x: x.fit.residual * (1.5 if x.offset else 1)
+    ):
+        settled = _try(windows, explanations, _refined(windows, trial)) or trial
+        # Among all the shifts of a long recording, one roughly suits any short stretch.
+        is_far = abs(trial.offset) > settled.windows * windows.length
+        if not is_far or settled.fit.residual * clear_margin(settled.windows) < 0.75:
+            return settled
+    raise ValueError(
+        "the trajectory and the gyro share too little time, and no shift makes them match clearly"
+    )
 
 
 def _try(windows: Windows, explanations: list[Explanation], offset: int) -> Trial | None:

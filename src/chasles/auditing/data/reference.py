@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,10 +18,12 @@ from .faults import MIRRORS, Explanation, codes_of, turning_explanations, undone
 from .fitting import Fit, Reference
 from .frames import LARGEST_DOUBT, body_changes, check_frames, check_scale
 from .pairing import ROW_NS, Pairing
-from .track import EVERYWHERE, Track
-from .verdict import FEWEST_SAMPLES, Verdict, clear_margin, decide
+from .track import EVERYWHERE, Track, seconds
+from .verdict import FEWEST_SAMPLES, MAYBE_DRIFT, Verdict, caution, clear_margin, decide
 
 _SHORTLIST = 24
+# A tracker's latency varies by up to about a video frame.
+_LONGEST_WANDER_S = 0.05
 
 # Without turns to judge them by, the faults that only reread angles would just fit the noise.
 _PLAIN_CODES = {"quaternion-order", "rotation-inverted", "pose-inverted"}
@@ -31,6 +34,7 @@ class Trial(NamedTuple):
 
     offset: int
     rows: Array
+    duration: float
     reference: Reference
     fits: Fit
     verdict: Verdict
@@ -40,6 +44,10 @@ class Trial(NamedTuple):
     @property
     def fit(self) -> Fit:
         return self.fits.at(self.verdict.best)
+
+    @property
+    def matches(self) -> tuple[bool, bool]:
+        return self.turns_match, self.paths_match
 
     @property
     def unexplained(self) -> float:
@@ -52,7 +60,7 @@ class Trial(NamedTuple):
 def check_against_reference(track: Track, reference: Trajectory) -> Iterator[Finding]:
     pairing = Pairing(track, reference)
     explanations = turning_explanations(track, pairing.with_positions)
-    trial, offset = _best_trial(pairing, explanations)
+    trial = _best_trial(pairing, explanations)
     verdict, fit = trial.verdict, trial.fit
     if mismatch := _mismatch(trial):
         yield mismatch
@@ -66,7 +74,7 @@ def check_against_reference(track: Track, reference: Trajectory) -> Iterator[Fin
     yield from verdict.findings(sure, **evidence, pairs=len(trial.rows))
     yield from _blind_spots(trial)
     yield from _unmatched_path(trial)
-    if offset:
+    if trial.offset and (offset := _offset_finding(pairing, trial)):
         yield offset
         if offset.sure:
             track.trajectory = track.trajectory.shifted(ns=trial.offset)
@@ -75,32 +83,46 @@ def check_against_reference(track: Track, reference: Trajectory) -> Iterator[Fin
     if verdict.faults:
         track.set_poses(undone([verdict.faults], track.trajectory.poses, track.stored())[0])
     if trial.paths_match or trial.reference.is_orbit:
-        yield from check_scale(track, fit, trial.reference, sample)
-    yield from check_frames(track, fit, trial.reference, sample)
+        yield from check_scale(track, fit, trial.reference, sample, trial.duration)
+    yield from check_frames(track, fit, trial.reference, sample, trial.duration)
 
 
-def _best_trial(pairing: Pairing, explanations: list[Explanation]) -> tuple[Trial, Finding | None]:
-    """A wrong clock hides a wrong convention and the reverse, so settle them in turns."""
+def _best_trial(pairing: Pairing, explanations: list[Explanation]) -> Trial:
     trials = [_try(pairing, explanations, offset) for offset in pairing.likely_offsets()]
-    if not (overlapping := [trial for trial in trials if trial]):
-        raise ValueError(
-            f"the trajectory and the reference share fewer than {FEWEST_SAMPLES} samples, "
-            "and no shift in time makes their motions match"
-        )
-    # Among all the shifts of a long reference, one suits a few samples by chance.
-    trial = min(
-        overlapping,
+    for trial in sorted(
+        filter(None, trials),
         key=lambda x: x.unexplained * (clear_margin(len(x.rows)) ** 2 if x.offset else 1),
+    ):
+        settled = _settled(pairing, explanations, trial)
+        if not (trial.offset and _may_be_chance(pairing, settled)):
+            return settled
+    raise ValueError(
+        f"the trajectory and the reference share fewer than {FEWEST_SAMPLES} samples, "
+        "and no shift in time makes their motions match clearly"
     )
+
+
+def _may_be_chance(pairing: Pairing, trial: Trial) -> bool:
+    """Among all the shifts of a long reference, one roughly suits any short stretch."""
+    is_far = abs(seconds(trial.offset)) > trial.duration
+    if not (is_far and caution(trial.duration) > 1 and pairing.their_duration > 3 * trial.duration):
+        return False
+    reference, margin = trial.reference, clear_margin(len(trial.rows)) ** 2
+    misses_path = reference.position_spread and not (trial.paths_match or reference.is_orbit)
+    return bool(misses_path or trial.fit.angle * margin > reference.angle_spread / 2)
+
+
+def _settled(pairing: Pairing, explanations: list[Explanation], trial: Trial) -> Trial:
+    """A wrong clock hides a wrong convention and the reverse, so settle them in turns."""
     for _ in range(2):
-        if not (trial.turns_match or trial.paths_match):
+        if not any(trial.matches):
             break
-        offset = pairing.refined(trial.verdict.faults, trial.fit, trial.offset, trial[-2:])
+        offset = pairing.refined(trial.verdict.faults, trial.fit, trial.offset, trial.matches)
         if abs(offset - trial.offset) < pairing.step / 20:
             trial = trial._replace(offset=offset)
             break
         trial = _try(pairing, explanations, offset) or trial
-    return trial, _offset_finding(pairing, trial) if trial.offset else None
+    return trial
 
 
 def _try(pairing: Pairing, explanations: list[Explanation], offset: int) -> Trial | None:
@@ -129,12 +151,16 @@ def _try(pairing: Pairing, explanations: list[Explanation], offset: int) -> Tria
     paths_match = not reference.is_orbit and fits.position.min() < reference.position_spread / 2
     misfits = fits.angle**turns_match * fits.position**paths_match
     margin = clear_margin(len(rows)) ** (1.5 if turns_match and paths_match else 1)
+    duration = pairing.duration(rows)
+    if not turns_match:
+        # A short path is a simple curve, which a lever and wrong turns can fit by chance.
+        margin *= math.sqrt(caution(duration))
     oddness = 2 * fits.body.angle() + fits.world.angle()
     # Where the path fixes the world, a turned body or a rare sequence counts as more to explain.
     rarity = np.array([sum(fault.is_rare for fault in each) / 4 for each in shortlist])
     changes = (body_changes(fits.body) + rarity) * (paths_match & (fits.doubt < LARGEST_DOUBT))
     verdict = decide(shortlist, misfits, margin, oddness, changes)
-    return Trial(offset, rows, reference, fits, verdict, turns_match, bool(paths_match))
+    return Trial(offset, rows, duration, reference, fits, verdict, turns_match, bool(paths_match))
 
 
 def _errors(trial: Trial, fit: Fit, suffix: str = "") -> dict[str, Any]:
@@ -201,7 +227,9 @@ def _blind_spots(trial: Trial) -> Iterator[Finding]:
 
 
 def _offset_finding(pairing: Pairing, trial: Trial) -> Finding | None:
-    errors = pairing.step_errors(trial.verdict.faults, trial.fit, [0, trial.offset], trial[-2:])
+    if not any(trial.matches):
+        return None
+    errors = pairing.step_errors(trial.verdict.faults, trial.fit, [0, trial.offset], trial.matches)
     facts: dict[str, Any] = {}
     gain = math.inf
     if errors is not None:
@@ -211,10 +239,16 @@ def _offset_finding(pairing: Pairing, trial: Trial) -> Finding | None:
         for name, old, new in zip(names, before, after, strict=True):
             unit = math.degrees(1) if name.endswith("deg") else 1
             facts |= {f"{name}_before": old * unit, f"{name}_after": new * unit}
-    if gain < clear_margin(len(trial.rows)):
+    margin = clear_margin(len(trial.rows))
+    if gain < margin:
         return None
     # Within a sample, an offset may be no more than the moment of exposure or a filter's delay.
-    severity: Severity = "error" if abs(trial.offset) > 0.4 * pairing.sample_step else "warning"
+    is_slight = abs(trial.offset) <= 0.4 * pairing.sample_step
+    # Without turns, a change of speed lets an error of scale pass for an offset.
+    is_plain = trial.turns_match and abs(seconds(trial.offset)) >= _LONGEST_WANDER_S
+    sure = (is_plain and not is_slight) or gain >= margin * caution(trial.duration, is_slight)
+    severity: Severity = "error" if sure and not is_slight else "warning"
     if not pairing.has_times:
         return timing.row_offset_finding(trial.offset / ROW_NS, severity, **facts)
-    return timing.offset_finding(trial.offset, severity, "reference", sure=True, **facts)
+    finding = timing.offset_finding(trial.offset, severity, "reference", bool(sure), **facts)
+    return finding if sure else replace(finding, message=finding.message + MAYBE_DRIFT)

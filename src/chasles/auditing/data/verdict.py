@@ -14,6 +14,7 @@ from .faults import Explanation, codes_of, described
 from .track import EVERYWHERE
 
 FEWEST_SAMPLES = 8
+MAYBE_DRIFT = " On so short a recording, that may be only drift."
 _CANDIDATES_SHOWN = 8
 
 
@@ -83,6 +84,15 @@ def _is_rival(codes: tuple[str, ...], own: tuple[str, ...]) -> bool:
 def clear_margin(samples: int) -> float:
     """Return the ratio of two errors that chance does not reach with this many samples."""
     return max(1.5, math.exp(4 / math.sqrt(samples)))
+
+
+def caution(duration: float, is_slight: bool = False) -> float:
+    """Return how many times clearer a fitted constant must be on only this many seconds of data.
+
+    An estimator's errors change slowly, so for a while they look constant, however dense the
+    samples. Slight ones last longest.
+    """
+    return max(1.0, (60 if is_slight else 20) / max(duration, 1e-3))
 
 
 def decide(
