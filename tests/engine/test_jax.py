@@ -131,3 +131,12 @@ def test_sharded_arrays_stay_sharded():
 def test_pytrees_are_registered_in_either_order_of_import(imports):
     printed = run_fresh(f"import {imports}; print(jax.tree.leaves(chasles.SO2.identity()))")
     assert printed == "[array([1., 0.])]"
+
+
+def test_a_batch_shared_among_threads_matches_numpy(rng):
+    xi = rng.normal(size=(300_007, 6)).astype(np.float32)
+    expected = SE3.exp(xi).as_matrix()
+    function, given = jax.jit(lambda xi: SE3.exp(xi).as_matrix()), jnp.asarray(xi)
+    # Calls overlap, since JAX does not wait for a result.
+    for result in [function(given) for _ in range(6)]:
+        assert np.array_equal(result, expected)

@@ -15,7 +15,8 @@ import chasles as ch
 from chasles import SE3, SO3
 from chasles.engine.kernel import Kernel
 from chasles.engine.loops import total
-from chasles.engine.native import compiler
+from chasles.engine.native import compiler, driver, python_entry, xla_entry
+from chasles.engine.native.layout import PACKED, Layout
 from chasles.engine.native.loop_ir import module_ir
 from chasles.engine.native.plan import Plan, array_address
 from chasles.formulas.operands import matrix, vector
@@ -49,12 +50,27 @@ def test_any_shapes_and_strides_fill_the_output_and_nothing_else(kind, data, sha
     assert_close(arena, [*[77] * 100, *expected.flat, *[77] * 100], 0)
 
 
+@pytest.mark.parametrize("width", [1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 23, 36])
+def test_items_of_any_width_keep_their_order_and_stay_in_bounds(width, dtype):
+    reverse = Kernel("reverse", lambda v: v[::-1], vector("v", width))
+    table = np.arange(37 * (width + 2), dtype=dtype).reshape(37, -1)
+    for v in (table[:, 1:-1], table[:, 1:-1].copy()):
+        arena = np.full(v.size + 200, -1, dtype)
+        Plan(reverse.program((), v.itemsize), [v.shape], [v.strides]).run(
+            array_address, [v, arena[100:]]
+        )
+        assert_close(arena, [*[-1] * 100, *v[:, ::-1].flat, *[-1] * 100], 0)
+
+
 def test_never_reads_past_an_input():
     printed = run_fresh("""
         import ctypes, mmap
         import numpy as np
         from chasles import SO3
+        from chasles.engine.kernel import Kernel
+        from chasles.formulas.operands import vector
 
+        sums = {width: Kernel("sum", sum, vector("v", width)) for width in (5, 7, 9, 13)}
         page = mmap.PAGESIZE
         memory = mmap.mmap(-1, 3 * page)
         everything = np.frombuffer(memory)
@@ -67,9 +83,13 @@ def test_never_reads_past_an_input():
         for n in range(1, 40):
             for x in (readable[: 3 * n], readable[-3 * n :], readable[: 3 * n][::-1]):
                 total += SO3.exp(x.reshape(n, 3)).size + SO3.exp(x.reshape(3, n).T).size
+            for width in (5, 7, 9, 13):
+                for x in (readable[: width * n], readable[-width * n :]):
+                    for items in (x.reshape(n, width), x.reshape(n, width)[::-1]):
+                        total += len(sums[width](items))
         print(total)
     """)
-    assert printed == str(6 * sum(range(40)))
+    assert printed == str(22 * sum(range(40)))
 
 
 def test_a_result_depends_on_neither_place_nor_layout_nor_threads(dtype, rng):
@@ -100,26 +120,23 @@ def test_a_result_depends_on_neither_place_nor_layout_nor_threads(dtype, rng):
 def test_other_processors_need_nothing_beyond_the_c_library(target):
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
+    modules = [driver.ir() + python_entry.ir(), xla_entry.shared_ir(1)]
     for kernel, options in [
         (SE3._kernels.interpolate, ("nlerp",)),
         (SE3._kernels.left_jacobian, ()),
     ]:
-        layouts = [2, 0, -1][: len(kernel.operands)]
-        ir = module_ir(kernel.program(options, 4), layouts, target.register_bytes)
+        layouts = [Layout(2, True), Layout(0), PACKED][: len(kernel.operands)]
+        modules.append(module_ir(kernel.program(options, 4), layouts, target.register_bytes))
+    called = set()
+    for ir in modules:
         module = llvm.parse_assembly(ir)
         module.triple = target.triple
         code = compiler.target_machine(target).emit_assembly(module)
-        called = set(re.findall(r"\t(?:callq|bl)\t_*([\w.]+)", code))
-        assert "whole_vectors" in called
-        assert called <= {
-            "whole_vectors",
-            "each.sin",
-            "each.cos",
-            "sinf",
-            "cosf",
-            "memcpy",
-            "chkstk",
-        }
+        called |= set(re.findall(r"\t(?:callq|bl)\t_*([\w.]+)", code))
+    ours = {"each.sin", "each.cos", "run", "work", "leave", "ask_for_huge_pages"}
+    of_c = {"sinf", "cosf", "memcpy", "malloc", "free", "madvise", "chkstk"}
+    assert "memcpy" in called
+    assert called <= ours | of_c
 
 
 @pytest.mark.skipif("x86_64" not in compiler.host().triple, reason="runs x86-64 code")
@@ -146,7 +163,7 @@ def test_older_processors_are_as_accurate(cpu, features):
 def test_a_dropped_kernel_frees_its_code():
     kernel = Kernel("twice", lambda v: v * 2, vector("v", 2))
     assert_close(kernel([1, 2]), [2, 4])
-    code = weakref.ref(kernel.program((), 8).cache[(-1,), False].library)
+    code = weakref.ref(kernel.program((), 8).cache[(PACKED,), False].library)
     del kernel
     gc.collect()
     assert code() is None
@@ -155,7 +172,9 @@ def test_a_dropped_kernel_frees_its_code():
 def test_caches_do_not_grow_with_each_batch_size():
     for n in range(600):
         SO3.identity(n).inv()
-    assert len(SO3._kernels.inv.shortcuts) <= 256
+        SO3.identity((2, n)).inv()
+    assert len(SO3._kernels.inv.program((), 8).cache["numpy plans"]) <= 256
+    assert len(SO3._kernels.inv.entries[(), "raise"].__self__) <= 13
 
 
 @pytest.mark.parametrize("count", [1, 7, 8, 33, 400_003])

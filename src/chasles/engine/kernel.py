@@ -9,7 +9,6 @@ from weakref import WeakValueDictionary
 
 from . import arrays
 from .arrays import Array, unify
-from .backends.on_numpy import signature_of, with_floats_as_arrays
 from .errors import one_of
 from .graph import PRECISIONS
 from .program import Operand, Program
@@ -32,8 +31,8 @@ class Kernel:
         self.key = f"{name}#{next(_numbers)}"
         KERNELS[self.key] = self
         self._programs: dict[Any, Program] = {}
-        # The NumPy back end puts a ready call here for each signature that it has checked.
-        self.shortcuts: dict[Any, Callable[..., Any]] = {}
+        # The NumPy back end keeps a built-in function here for the calls that it has checked.
+        self.entries: dict[Any, Callable[..., Any] | None] = {}
 
     def __call__(
         self, *operands: Array, options: tuple[Any, ...] = (), invalid: str = "raise"
@@ -43,16 +42,10 @@ class Kernel:
 
             return run_while_compiling(self, options, invalid, operands)
         try:
-            ready: Any = operands
-            signature = signature_of(options, invalid, ready)
-            if signature is None and isinstance(operands[-1], float):
-                ready = with_floats_as_arrays(operands)
-                signature = signature_of(options, invalid, ready)
-            # Without a signature nothing is found, but an unhashable option still shows here.
-            shortcut = self.shortcuts.get(signature or options)
+            entry = self.entries.get((options, invalid))
         except TypeError:
             raise ValueError(f"{self.name}: an option is a list or an array: {options}") from None
-        if shortcut and (result := shortcut(*ready)) is not None:
+        if entry and (result := entry(*operands)) is not None:
             return result
         one_of("invalid", invalid, ("raise", "nan"))
         backend, converted = unify(operands)

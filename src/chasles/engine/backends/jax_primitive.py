@@ -19,9 +19,10 @@ from jax.interpreters import ad, batching, mlir
 
 from ..errors import batch_shape
 from ..native import xla_entry
-from ..native.compiler import compile_module, host
-from ..native.layout import arrange, packed_strides
-from ..native.loop_ir import module_ir
+from ..native.compiler import Library, compile_for_good, compile_module, host
+from ..native.layout import Layout, arrange, packed_strides
+from ..native.loop_ir import module_ir, piece_size
+from ..native.plan import runtime
 from ..program import Program
 from .jax_replay import run_by_replay
 
@@ -98,12 +99,18 @@ def _run_compiled(*arrays: Any, program: Program) -> Any:
     return call(*arrays, table=np.array(table, np.int64))
 
 
-def _register(program: Program, layouts: tuple[int, ...]) -> str:
+@cache
+def _shared_code() -> Library:
+    ir = xla_entry.shared_ir(_api_version()[1])
+    return compile_for_good(ir, ["handle"], run=runtime()["run"])
+
+
+def _register(program: Program, layouts: tuple[Layout, ...]) -> str:
     ir = module_ir(program, layouts, host().register_bytes)
-    ir += xla_entry.ir(len(program.inputs), len(program.outputs), _api_version()[1])
+    ir += xla_entry.handler_ir(piece_size(program))
     # A name made from the code stays right in JAX's persistent compilation cache.
     name = f"chasles_{hashlib.sha256(ir.encode()).hexdigest()[:24]}"
-    library = compile_module(ir, ["from_xla"])
+    library = compile_module(ir, ["from_xla"], handle=_shared_code()["handle"])
     if _handlers.setdefault(name, library) is library:
         jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(library["from_xla"]), platform="cpu")
     return name

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy import ndarray
 
 from ..errors import first_invalid_item
 from ..native.plan import Plan, array_address, remember
@@ -43,83 +41,46 @@ def on_device_of(x: Any, like: Any) -> Any:
     return x
 
 
-def signature_of(options: tuple[Any, ...], invalid: str, operands: Sequence[Any]) -> Any:
-    """Return all that a prepared call depends on, or None unless the operands are plain arrays."""
-    # The two commonest cases are spelled out, since the loop costs as much as a small batch.
-    a, b = operands[0], operands[-1]
-    if type(a) is not ndarray or type(b) is not ndarray:
-        return None
-    if len(operands) == 1:
-        return options, invalid, a.shape, a.strides, a.dtype
-    signature = options, invalid, a.shape, a.strides, a.dtype, b.shape, b.strides, b.dtype
-    for x in operands[1:-1]:
-        if type(x) is not ndarray:
-            return None
-        signature += x.shape, x.strides, x.dtype  # type: ignore[assignment]
-    return signature
+def _plan(program: Program, arrays: Sequence[Any], summing: bool = False) -> Plan:
+    if any([x.dtype != _FLOATS[program.precision.size] for x in arrays]):
+        raise TypeError(f"{program.name}: the operands must have one float type")
+    plans = program.cache.setdefault("numpy plans", {})
+    key = tuple([x.shape for x in arrays]), tuple([x.strides for x in arrays]), summing
+    return plans.get(key) or remember(plans, key, Plan(program, *key))
 
 
-def with_floats_as_arrays(operands: Sequence[Any]) -> list[Any]:
-    """Convert plain floats to the first array's type: a guess, for looking up a shortcut."""
-    dtype = _FLOATS[4 if getattr(operands[0], "dtype", None) is _FLOATS[4] else 8]
-    return [np.array(x, dtype) if isinstance(x, float) else x for x in operands]
+def _outputs(plan: Plan, arrays: Sequence[Any]) -> tuple[list[Any], bool]:
+    """Return the outputs, and whether a row was invalid."""
+    outputs = [np.empty(shape, arrays[0].dtype) for shape in plan.output_shapes]
+    return outputs, bool(plan.run(array_address, [*arrays, *outputs]))
 
 
 def run(kernel: Any, options: tuple[Any, ...], invalid: str, *arrays: Any) -> Any:
-    program = kernel.program(options, arrays[0].itemsize)
-    signature = signature_of(options, invalid, arrays)
-    shortcut = kernel.shortcuts.get(signature)
-    if shortcut is None:
-        shortcut = remember(kernel.shortcuts, signature, _prepare(program, invalid, arrays))
-    result = shortcut(*arrays)
-    if result is None:
+    entry = kernel.entries.get((options, invalid))
+    if entry and (result := entry(*arrays)) is not None:
+        return result
+    program, refuses = kernel.program(options, arrays[0].itemsize), invalid == "raise"
+    plan = _plan(program, arrays)
+    remember(kernel.entries, (options, invalid), plan.taught_to(entry, program, arrays, refuses))
+    outputs, has_invalid = _outputs(plan, arrays)
+    if has_invalid and refuses:
         refuse(program, arrays)
-    return result
+    results = tuple([output if output.ndim else output[()] for output in outputs])
+    return results if len(results) > 1 else results[0]
 
 
 def add_up(kernel: Any, *arrays: Any) -> Any:
     """Sum a kernel's one output over the whole batch, without storing it. Nothing is refused."""
-    signature = signature_of((), "sum", arrays)
-    if (plan := kernel.shortcuts.get(signature)) is None:
-        shapes, strides = [x.shape for x in arrays], [x.strides for x in arrays]
-        if len({x.dtype for x in arrays}) > 1 or arrays[0].dtype not in _FLOATS.values():
-            raise TypeError("the operands of a sum must have one float type")
-        program = kernel.program((), arrays[0].itemsize)
-        plan = Plan(program, shapes, strides, summing=True), program.outputs[0].shape
-        remember(kernel.shortcuts, signature, plan)
-    plan, shape = plan
-    return plan.add_up(arrays, math.prod(shape)).astype(arrays[0].dtype, copy=False).reshape(shape)
+    program = kernel.program((), arrays[0].itemsize)
+    shape = program.outputs[0].shape
+    sums = _plan(program, arrays, summing=True).add_up(arrays, math.prod(shape))
+    return sums.astype(arrays[0].dtype, copy=False).reshape(shape)
 
 
 def refuse(program: Program, arrays: Sequence[Any]) -> None:
     """Raise the error for the first invalid item, now that one is known to exist."""
-    failed = _prepare(program.diagnosis, "nan", arrays)(*arrays)
+    (failed,), _ = _outputs(_plan(program.diagnosis, arrays), arrays)
     raise first_invalid_item(program, arrays, failed)
-
-
-def _prepare(program: Program, invalid: str, like: Sequence[Any]) -> Callable[..., Any]:
-    """Return a function for arrays of just these shapes, strides and types.
-
-    It gives None for input that must be refused.
-    """
-    plan = Plan(program, [x.shape for x in like], [x.strides for x in like])
-    dtype, shapes = _FLOATS[program.precision.size], plan.output_shapes
-
-    def call(*arrays: Any) -> Any:
-        outputs = [np.empty(shape, dtype) for shape in shapes]
-        if plan.run(array_address, [*arrays, *outputs]) and invalid == "raise":
-            return None
-        results = tuple(output if output.ndim else output[()] for output in outputs)
-        return results if len(results) > 1 else results[0]
-
-    quick = plan.as_built_in(partial(np.empty, shapes[0], dtype))
-    if quick is None:
-        return call
-    if shapes[0] and invalid == "raise":
-        return quick
-    return lambda *arrays: (
-        call(*arrays) if (y := quick(*arrays)) is None else y if y.ndim else y[()]
-    )
 
 
 def normal(rng: Any, shape: Shape, like: Any) -> Any:

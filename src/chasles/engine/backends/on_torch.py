@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import ctypes
 import math
-import mmap
-import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
@@ -15,6 +12,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from ..errors import batch_shape
+from ..native import huge_pages
 from ..native.plan import Plan, remember
 from ..program import Program, Shape
 from ..replay import library_operations, replay
@@ -61,14 +59,17 @@ def _run(program: Program, invalid: str, tensors: Sequence[Tensor]) -> tuple[Ten
     return _run_compiled(program, invalid, tensors)
 
 
-def _have_plain_memory(tensors: Sequence[Tensor]) -> bool:
-    """Tell whether the tensors can be read directly, with nobody watching the operations."""
-    if (
+def _is_traced() -> bool:
+    return bool(
         _internal._are_functorch_transforms_active()
         or _internal._len_torch_dispatch_stack()
-        or _internal._is_torch_function_mode_enabled()
         or _internal._get_tracing_state()
-    ):
+    )
+
+
+def _have_plain_memory(tensors: Sequence[Tensor]) -> bool:
+    """Tell whether the tensors can be read directly, with nobody watching the operations."""
+    if _is_traced() or _internal._is_torch_function_mode_enabled():
         return False
     for x in tensors:
         if not (
@@ -87,15 +88,6 @@ def _most_threads() -> int:
     return min(get_num_threads(), torch.get_num_threads())
 
 
-def _ask_for_huge_pages(outputs: Sequence[Tensor]) -> None:
-    """Do as NumPy does: faulting small pages in takes several times as long as filling them."""
-    for x in outputs:
-        if x.nbytes >= 4 << 20:
-            skip = -x.data_ptr() % mmap.PAGESIZE
-            start, size = ctypes.c_void_p(x.data_ptr() + skip), ctypes.c_size_t(x.nbytes - skip)
-            ctypes.pythonapi.madvise(start, size, mmap.MADV_HUGEPAGE)
-
-
 def _run_compiled(program: Program, invalid: str, tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
     plans = program.cache.setdefault("torch plans", {})
     signature = tuple([(x.shape, x.stride(), x.dtype) for x in tensors])
@@ -108,8 +100,9 @@ def _run_compiled(program: Program, invalid: str, tensors: Sequence[Tensor]) -> 
         strides = [tuple(size * step for step in x.stride()) for x in tensors]
         plan = remember(plans, signature, Plan(program, [x.shape for x in tensors], strides))
     outputs = tuple(map(tensors[0].new_empty, plan.output_shapes))
-    if plan.is_large and sys.platform == "linux":
-        _ask_for_huge_pages(outputs)
+    if plan.is_large:
+        for x in outputs:
+            huge_pages.compiled()(x.data_ptr(), x.nbytes)
     if plan.run(Tensor.data_ptr, (*tensors, *outputs), _most_threads) and invalid == "raise":
         on_numpy.refuse(program, [to_numpy(x) for x in tensors])
     return outputs
@@ -166,12 +159,7 @@ def normal(rng: Any, shape: Shape, like: Any) -> Any:
 
 
 def is_readable(x: Any) -> bool:
-    return type(x) in _PLAIN_TYPES and not (
-        x.is_meta
-        or _internal._are_functorch_transforms_active()
-        or _internal._len_torch_dispatch_stack()
-        or _internal._get_tracing_state()
-    )
+    return type(x) in _PLAIN_TYPES and not (x.is_meta or _is_traced())
 
 
 def detached(x: Any) -> Any:

@@ -20,6 +20,7 @@ ffi = FFI()
 _lock = threading.RLock()
 _library_numbers = itertools.count()
 _dropped: list[tuple[Any, Any]] = []
+_kept: list[Library] = []
 # A linker keeps a few kilobytes for each library that it ever held, until it is itself dropped.
 _LIBRARIES_PER_LINKER = 256
 if hasattr(os, "register_at_fork"):
@@ -97,3 +98,10 @@ def compile_module(ir: str, names: list[str], **imports: int) -> Library:
         number = next(_library_numbers)
         linker = _linker(number // _LIBRARIES_PER_LINKER)
         return Library(builder.link(linker, f"kernel{number}"), linker)
+
+
+def compile_for_good(ir: str, names: list[str], **imports: int) -> Library:
+    """Compile code that is never freed, so that other code may hold its addresses."""
+    library = compile_module(ir, names, **imports)
+    _kept.append(library)
+    return library

@@ -9,27 +9,28 @@ from typing import NamedTuple
 from ..errors import batch_shape
 from ..program import Program, Shape
 
-# A layout is PACKED, or else the number of batch axes that it takes to locate an item.
-PACKED = -1
-SINGLE = 0
 
+class Layout(NamedTuple):
+    """What is compiled in about an operand. The rest is in its table, which is read at run time.
 
-class Placement(NamedTuple):
-    """An operand's layout, which is compiled in, and its table, which is read at run time.
-
-    The table has each scalar's offset in an item, then a divisor and a step for each axis: item i
-    is at the sum of (i // divisor) * step. Offsets and steps are in bytes.
+    If the scalars of an item do not follow each other, the table starts with the offset of each.
+    Then come a divisor and a step for each of `axes`: item i is at the sum of
+    (i // divisor) * step. Without axes, one item serves the whole batch. Places are in bytes.
     """
 
-    layout: int
-    table: list[int]
+    axes: int
+    is_scattered: bool = False
+
+
+# Items that follow each other need no table.
+PACKED = Layout(-1)
 
 
 class Arrangement(NamedTuple):
     """A call's batch shape and layouts. Its table has the count of items, then each operand's."""
 
     batch: Shape
-    layouts: tuple[int, ...]
+    layouts: tuple[Layout, ...]
     table: list[int]
 
 
@@ -40,16 +41,18 @@ def arrange(program: Program, shapes: Sequence[Shape], strides: Sequence[Shape])
         _place(shape, steps, operand.shape, batch, program.precision.size)
         for shape, steps, operand in zip(shapes, strides, program.operands, strict=True)
     ]
-    table = [math.prod(batch), *(n for placement in placements for n in placement.table)]
-    return Arrangement(batch, tuple(placement.layout for placement in placements), table)
+    table = [math.prod(batch), *(n for _, own in placements for n in own)]
+    return Arrangement(batch, tuple(layout for layout, _ in placements), table)
 
 
 def packed_strides(shape: Shape, size: int) -> Shape:
     return tuple(size * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-def _place(shape: Shape, strides: Sequence[int], item: Shape, batch: Shape, size: int) -> Placement:
-    """Describe an array of items, of `size` bytes a scalar, when broadcast to `batch`."""
+def _place(
+    shape: Shape, strides: Sequence[int], item: Shape, batch: Shape, size: int
+) -> tuple[Layout, list[int]]:
+    """Return the layout and table of items, of `size` bytes a scalar, broadcast to `batch`."""
     rank = len(shape) - len(item)
     offsets = [0]
     for length, stride in zip(item, strides[rank:], strict=True):
@@ -65,6 +68,7 @@ def _place(shape: Shape, strides: Sequence[int], item: Shape, batch: Shape, size
             divisor, reached = divisor * length, stride * length
 
     item_size = size * len(offsets)
-    if offsets == list(range(0, item_size, size)) and (divisor == 1 or steps == [1, item_size]):
-        return Placement(PACKED, [])
-    return Placement(len(steps) // 2, offsets + steps)
+    is_scattered = offsets != list(range(0, item_size, size))
+    if not is_scattered and (divisor == 1 or steps == [1, item_size]):
+        return PACKED, []
+    return Layout(len(steps) // 2, is_scattered), offsets * is_scattered + steps

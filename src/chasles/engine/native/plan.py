@@ -4,46 +4,45 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable, Sequence
+from functools import cache
+from struct import Struct
 from typing import Any
 
 import numpy as np
 
 from ..program import Program, Shape
 from ..threads import get_num_threads, run_in_pieces
-from . import python_entry
-from .compiler import compile_module, ffi, host
-from .layout import arrange
-from .loop_ir import SUM_LANES, module_ir
-from .lowering import lowered, rare_guards
+from . import driver, python_entry
+from .compiler import Library, compile_for_good, compile_module, ffi, host
+from .layout import Layout, arrange
+from .loop_ir import SUM_LANES, module_ir, piece_size
 
-# In rough units of one operation on one byte. A piece takes some 100 µs: well above the cost of
-# handing it to a thread, and short enough to balance the load and to notice Ctrl-C.
-_PIECE_COST = 80_000_000
-_COST_OF_MOVING = 8
 _MOST_PLANS = 256
 _pointer_at = ctypes.c_void_p.from_address
 
 
+@cache
+def runtime() -> Library:
+    """Compile the code that all programs share."""
+    return compile_for_good(driver.ir() + python_entry.ir(), ["run", "from_python"])
+
+
 class _Compiled:
-    def __init__(self, program: Program, layouts: tuple[int, ...], summing: bool) -> None:
-        buffers = len(program.inputs) + len(program.outputs)
+    def __init__(self, program: Program, layouts: tuple[Layout, ...], summing: bool) -> None:
         ir = module_ir(program, layouts, host().register_bytes, summing=summing)
-        if summing or len(program.outputs) > 1:
-            self.library = compile_module(ir, ["run"])
-        else:
-            ir += python_entry.ir(len(program.inputs))
-            self.library = compile_module(ir, ["run", "from_python"], **python_entry.IMPORTS)
-            self.method = python_entry.describe(self.library["from_python"])
-        signature = f"int(*)(int64_t, int64_t, uintptr_t{', uintptr_t' * buffers})"
-        self.run = ffi.cast(signature, self.library["run"])
-        moved = sum(map(len, program.inputs)) + sum(len(x.scalars) for x in program.outputs)
-        usual = len(lowered(program).nodes) - len(rare_guards(lowered(program)))
-        cost = (usual + _COST_OF_MOVING * moved) * program.precision.size
-        self.piece = 64 * (1 + _PIECE_COST // cost // 64)
+        self.library = compile_module(ir, ["kernel"])
+        self.kernel, self.piece = self.library["kernel"], piece_size(program)
+        self.run = ffi.cast("int(*)(uintptr_t, char*, char*, int64_t, int64_t)", runtime()["run"])
+        self.pointers = Struct(f"{len(program.inputs) + len(program.outputs)}P").pack
+
+
+@cache
+def _built_in() -> Callable[..., Callable[..., Any]]:
+    return python_entry.maker(runtime()["from_python"])
 
 
 def array_address(array: Any) -> int:
-    return _pointer_at(id(array) + python_entry.DATA_OFFSET).value or 0
+    return _pointer_at(id(array) + 8 * python_entry.DATA).value or 0
 
 
 class Plan:
@@ -60,14 +59,13 @@ class Plan:
         strides: Sequence[Shape],
         summing: bool = False,
     ) -> None:
-        batch, layouts, table = arrange(program, shapes, strides)
+        self._batch, layouts, table = arrange(program, shapes, strides)
         if (layouts, summing) not in program.cache:
             program.cache[layouts, summing] = _Compiled(program, layouts, summing)
         self._code: _Compiled = program.cache[layouts, summing]
-        self._count, self._table = table[0], np.array(table, np.int64)
-        self._table_address = array_address(self._table)
+        self._count, self._table = table[0], Struct(f"{len(table)}q").pack(*table)
         self.is_large = self._count > 2 * self._code.piece
-        self.output_shapes = [batch + item.shape for item in program.outputs]
+        self.output_shapes = [self._batch + item.shape for item in program.outputs]
 
     def run(
         self,
@@ -76,35 +74,57 @@ class Plan:
         most_threads: Callable[[], int] = get_num_threads,
     ) -> int:
         """Run without the GIL, and on several threads if the batch is large."""
-        addresses = [self._table_address, *map(address, buffers)]
+        code = self._code
+        pointers = code.pointers(*map(address, buffers))
         if not self.is_large:
-            return self._code.run(0, self._count, *addresses)
+            return code.run(code.kernel, self._table, pointers, 0, self._count)
 
         def work(start: int, stop: int, keep_alive: object = buffers) -> int:
-            return self._code.run(start, stop, *addresses)
+            return code.run(code.kernel, self._table, pointers, start, stop)
 
-        return run_in_pieces(work, self._count, self._code.piece, most_threads())
+        return run_in_pieces(work, self._count, code.piece, most_threads())
 
     def add_up(self, arrays: Sequence[Any], width: int) -> Any:
         """Run a summing plan. Each piece has its own sums, so threads do not change the result."""
-        piece, addresses = self._code.piece, [self._table_address, *map(array_address, arrays)]
-        sums = np.zeros((-(-self._count // piece), width, SUM_LANES))
+        code, addresses = self._code, [*map(array_address, arrays)]
+        sums = np.zeros((-(-self._count // code.piece), width, SUM_LANES))
         first, step = array_address(sums), sums.strides[0]
 
         def work(start: int, stop: int, keep_alive: object = (arrays, sums)) -> int:
-            return self._code.run(start, stop, *addresses, first + start // piece * step)
+            pointers = code.pointers(*addresses, first + start // code.piece * step)
+            return code.run(code.kernel, self._table, pointers, start, stop)
 
         if len(sums) == 1:
             work(0, self._count)
         else:
-            run_in_pieces(work, self._count, piece, get_num_threads())
+            run_in_pieces(work, self._count, code.piece, get_num_threads())
         return np.add.reduce(sums, (0, 2))
 
-    def as_built_in(self, allocate: Callable[[], Any]) -> Callable[..., Any] | None:
-        """Return the quick entry of `python_entry`, if the batch is small and has one output."""
-        if len(self.output_shapes) > 1 or self._count > self._code.piece:
-            return None
-        return python_entry.bind(self._code.method, self._table, allocate, owner=self._code)
+    def taught_to(self, entry: Any, program: Program, arrays: Sequence[Any], refuses: bool) -> Any:
+        """Return a `python_entry` that also takes calls like this one, if the batch is small.
+
+        The table does not depend on the length of the first batch axis, beyond the count.
+        """
+        batch, code = self._batch, self._code
+        ranks = [x.ndim for x in arrays] + [*map(len, self.output_shapes)]
+        if not 0 < self._count <= code.piece or max(ranks) > python_entry.MOST_AXES:
+            return entry
+        rows = batch[0] if batch else 1
+        has_rows = [
+            rows > 1 and x.ndim == len(batch) + len(operand.shape) and len(x) == rows
+            for x, operand in zip(arrays, program.operands, strict=True)
+        ]
+        pattern = python_entry.pattern(
+            code.kernel,
+            self._table,
+            arrays,
+            self.output_shapes,
+            has_rows + [rows > 1] * len(self.output_shapes),
+            row_size=self._count // rows,
+            most_rows=code.piece // (self._count // rows),
+            refuses=refuses,
+        )
+        return _built_in()(entry, pattern, owner=code)
 
 
 def remember(plans: dict[Any, Any], key: Any, plan: Any) -> Any:

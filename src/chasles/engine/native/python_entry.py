@@ -1,85 +1,237 @@
-"""A compiled program as a built-in Python function of NumPy arrays.
+"""A built-in Python function that checks NumPy arrays, allocates the outputs and runs a loop.
 
-A foreign call and its buffers cost as much as a thousand items do. This entry costs next to
-nothing, but keeps the GIL, so it serves small batches only.
+Doing that in Python costs as much as a thousand items do. This entry knows the patterns of a few
+recent calls, in which the first batch axis may have any length, and returns None for anything else.
+It keeps the GIL, so it serves small batches only.
 """
 
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-# NumPy's ABI keeps an array's data pointer straight after the object header.
-DATA_OFFSET = object.__basicsize__
+import numpy as np
+from numpy._core._multiarray_umath import _ARRAY_API  # type: ignore[import-not-found]
+
+from ..program import Shape
+from .writer import Writer
+
+MOST_AXES = 8
+_MOST_PATTERNS = 12
+
+# Words in CPython's and NumPy's objects, as their ABIs fix them. A float has its value at DATA.
+DATA = object.__basicsize__ // 8
+_TYPE, _NDIM, _SHAPE, _STRIDES, _DTYPE = DATA - 1, DATA + 1, DATA + 2, DATA + 3, DATA + 5
 _METH_FASTCALL = 0x80
 
-IMPORTS: dict[str, Any] = {
-    name: ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value
-    for name in ("PyTuple_GetItem", "PyObject_CallNoArgs", "Py_IncRef", "Py_DecRef")
+# The words of a pattern. A slot for each input and each output follows them, and then the table.
+_KERNEL, _FLOAT_TYPE, _FLOAT_SIZE, _MOST_ROWS, _ROW_SIZE, _REFUSES, _INPUTS, _OUTPUTS = range(8)
+_SLOTS = 8
+# The words of a slot. With rows, its first length is that of the call.
+_RANK, _HAS_ROWS, _TAKES_FLOAT, _LENGTHS = range(4)
+_STEPS, _SLOT_SIZE = _LENGTHS + MOST_AXES, _LENGTHS + 2 * MOST_AXES
+
+_FUNCTIONS = {
+    "PyTuple_Size": "i64",
+    "PyTuple_GetItem": "ptr",
+    "PyTuple_SetItem": "i32",
+    "PyTuple_New": "ptr",
+    "Py_IncRef": "void",
+    "Py_DecRef": "void",
+    "PyArray_Return": "ptr",
+    "PyArray_EquivTypes": "i8",
+    "PyArray_Empty": "ptr",
 }
-_new_function = ctypes.PYFUNCTYPE(
-    ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.py_object
-)(("PyCFunction_NewEx", ctypes.pythonapi))
+_IN_NUMPY_API = {"PyArray_Return": 76, "PyArray_EquivTypes": 182, "PyArray_Empty": 184}
+
+
+def _python_api(name: str, result: Any, *parameters: Any) -> Any:
+    return ctypes.PYFUNCTYPE(result, *parameters)((name, ctypes.pythonapi))
+
+
+_object, _pointer = ctypes.py_object, ctypes.c_void_p
+_new_function = _python_api("PyCFunction_NewEx", _object, _pointer, _object, _object)
+_open_capsule = _python_api("PyCapsule_GetPointer", ctypes.POINTER(_pointer), _object, _pointer)
 
 
 class _PyMethodDef(ctypes.Structure):
     _fields_ = (
         ("name", ctypes.c_char_p),
-        ("function", ctypes.c_void_p),
+        ("function", _pointer),
         ("flags", ctypes.c_int),
         ("doc", ctypes.c_char_p),
     )
 
 
-def ir(inputs: int) -> str:
-    """Write the entry for a program with one output. Its `self` starts (table, allocate, None)."""
+def maker(address: int) -> Callable[..., Callable[..., Any]]:
+    """Return a function that makes a new entry from an old one, or None, and one more pattern."""
+    method = _PyMethodDef(b"kernel", address, _METH_FASTCALL, None)
 
-    def data(name: str, array: str) -> str:
-        return f"""
-        %{name}.field = getelementptr i8, ptr %{array}, i64 {DATA_OFFSET}
-        %{name} = load ptr, ptr %{name}.field"""
+    def make(old: Any, pattern: bytes, owner: object) -> Callable[..., Any]:
+        # Each pattern stands beside the object that keeps its code alive.
+        known = old.__self__[-1][0] if old else {}
+        if pattern in known:
+            return old
+        known = dict([*known.items(), (pattern, owner)][-_MOST_PATTERNS:])
+        own = (*(np.frombuffer(words, np.int64) for words in known), (known, method))
+        return _new_function(ctypes.addressof(method), own, "chasles")
 
-    loads = "".join(
-        f"""
-        %slot{i} = getelementptr ptr, ptr %args, i64 {i}
-        %array{i} = load ptr, ptr %slot{i}{data(f"p{i}", f"array{i}")}"""
-        for i in range(inputs)
-    )
-    pointers = "".join(f", ptr %p{i}" for i in range(inputs + 1))
-    return f"""
-    declare ptr @PyTuple_GetItem(ptr, i64) nonlazybind
-    declare ptr @PyObject_CallNoArgs(ptr) nonlazybind
-    declare void @Py_IncRef(ptr) nonlazybind
-    declare void @Py_DecRef(ptr) nonlazybind
-    define ptr @from_python(ptr %self, ptr %args, i64 %given) nounwind {{
-        %allocate = call ptr @PyTuple_GetItem(ptr %self, i64 1)
-        %output = call ptr @PyObject_CallNoArgs(ptr %allocate)
-        %raised = icmp eq ptr %output, null
-        br i1 %raised, label %done, label %work
-    work:{loads}{data(f"p{inputs}", "output")}
-        %table.array = call ptr @PyTuple_GetItem(ptr %self, i64 0){data("table", "table.array")}
-        %count = load i64, ptr %table
-        %failed = call i32 @run(i64 0, i64 %count, ptr %table{pointers})
-        %valid = icmp eq i32 %failed, 0
-        br i1 %valid, label %done, label %invalid
-    done:
-        ret ptr %output
-    invalid:
-        call void @Py_DecRef(ptr %output)
-        %none = call ptr @PyTuple_GetItem(ptr %self, i64 2)
-        call void @Py_IncRef(ptr %none)
-        ret ptr %none
-    }}"""
+    return make
 
 
-def describe(address: int) -> Any:
-    return _PyMethodDef(b"kernel", address, _METH_FASTCALL, None)
+def pattern(
+    kernel: int,
+    table: bytes,
+    inputs: Sequence[Any],
+    outputs: Sequence[Shape],
+    has_rows: Sequence[bool],
+    *,
+    row_size: int,
+    most_rows: int,
+    refuses: bool,
+) -> bytes:
+    """Describe calls like one on these arrays. `has_rows` is for the inputs, then the outputs."""
+    dtype = np.dtype(inputs[0].dtype.type)
+    words = [kernel, id(dtype), dtype.itemsize, most_rows, row_size, refuses]
+    words += [len(inputs), len(outputs)]
+    buffers = [(x.shape, x.strides) for x in inputs] + [(shape, ()) for shape in outputs]
+    for i, ((shape, strides), rows) in enumerate(zip(buffers, has_rows, strict=True)):
+        # A float follows the arrays beside it. Without any, it is a double.
+        takes_float = not shape and (i > 0 or dtype.itemsize == 8)
+        words += [len(shape), rows, takes_float]
+        for numbers in ((0, *shape[1:]) if rows else shape, strides):
+            words += [*numbers, *[0] * (MOST_AXES - len(numbers))]
+    # The table's first word is the count, which the loop does not read.
+    return np.array([*words, 0], np.int64).tobytes() + table[8:]
 
 
-def bind(method: Any, table: Any, allocate: Callable[[], Any], owner: object) -> Callable[..., Any]:
-    """Make the function: it returns the output, or None if a row is invalid.
+def ir() -> str:
+    """Write the entry, for this process alone. It calls `driver`'s function."""
+    w = _Entry()
+    w.write()
+    return w.function("ptr @from_python(ptr %self, ptr %args, i64 %given)")
 
-    It keeps `owner` alive, which must hold the method and its code.
-    """
-    return _new_function(ctypes.addressof(method), (table, allocate, None, owner), "chasles")
+
+class _Entry(Writer):
+    def write(self) -> None:
+        self.rows = self.let("alloca i64")
+        self.lengths = self.let(f"alloca i64, i64 {MOST_AXES}")
+        self.singles = self.let("alloca i64, i64 %given")
+        known = self.let(f"sub i64 {self.call('PyTuple_Size', 'ptr %self')}, 1")
+        with self.counting(0, known) as (i, mismatch):
+            self.pattern = self.word(self.item("%self", i), DATA, "ptr")
+            self.jump_if(f"ne i64 %given, {self.field(_INPUTS)}", mismatch)
+            self.total = self.let(f"add i64 %given, {self.field(_OUTPUTS)}")
+            self.buffers = self.let(f"alloca ptr, i64 {self.total}")
+            self.set_word(self.rows, 0, "i64 -1")
+            with self.counting(0, "%given") as (place, matched):
+                self._match(place, matched, mismatch)
+            self.jump_if(f"sle i64 {self.word(self.rows, 0)}, {self.field(_MOST_ROWS)}", "run")
+        self.do("br label %decline")
+        self.start_block("run")
+        self._run()
+        self.start_block("decline")
+        self.call("Py_IncRef", f"ptr {_address(id(None))}")
+        self.do(f"ret ptr {_address(id(None))}")
+
+    def call(self, name: str, arguments: str) -> str:
+        if name in _IN_NUMPY_API:
+            address = _open_capsule(_ARRAY_API, None)[_IN_NUMPY_API[name]]
+        else:
+            address = ctypes.cast(ctypes.pythonapi[name], _pointer).value
+        instruction = f"call {_FUNCTIONS[name]} {_address(address)}({arguments})"
+        if _FUNCTIONS[name] != "void":
+            return self.let(instruction)
+        self.do(instruction)
+        return ""
+
+    def item(self, items: str, index: str | int) -> str:
+        return self.call("PyTuple_GetItem", f"ptr {items}, i64 {index}")
+
+    def field(self, index: int, kind: str = "i64") -> str:
+        return self.word(self.pattern, index, kind)
+
+    def slot(self, place: str) -> str:
+        return self.at(self.at(self.pattern, _SLOTS), place, f"[{_SLOT_SIZE} x i64]")
+
+    def _match(self, place: str, matched: str, mismatch: str) -> None:
+        x, slot = self.word("%args", place, "ptr"), self.slot(place)
+        kind = self.word(x, _TYPE)
+        with self.unless(f"eq i64 {kind}, {id(np.ndarray)}"):
+            self.jump_if(f"eq i64 {self.word(slot, _TAKES_FLOAT)}, 0", mismatch)
+            with self.unless(f"eq i64 {kind}, {id(float)}"):
+                self.jump_if(f"ne i64 {kind}, {id(np.float64)}", mismatch)
+            self._take_float(place, x)
+            self.jump(matched)
+        rank, has_rows = self.word(slot, _RANK), self.word(slot, _HAS_ROWS)
+        own_rank = self.let(f"sext i32 {self.word(x, _NDIM, 'i32')} to i64")
+        self.jump_if(f"ne i64 {own_rank}, {rank}", mismatch)
+        shape, strides = self.word(x, _SHAPE, "ptr"), self.word(x, _STRIDES, "ptr")
+        for first, own, field in [(has_rows, shape, _LENGTHS), ("0", strides, _STEPS)]:
+            expected = self.at(slot, field)
+            with self.counting(first, rank) as (axis, _):
+                self.jump_if(
+                    f"ne i64 {self.word(own, axis)}, {self.word(expected, axis)}", mismatch
+                )
+        types = f"ptr {self.word(x, _DTYPE, 'ptr')}, ptr {self.field(_FLOAT_TYPE, 'ptr')}"
+        self.jump_if(f"eq i8 {self.call('PyArray_EquivTypes', types)}, 0", mismatch)
+        with self.unless(f"eq i64 {has_rows}, 0"):
+            rows, so_far = self.word(shape, 0), self.word(self.rows, 0)
+            with self.unless(f"slt i64 {so_far}, 0"):
+                self.jump_if(f"ne i64 {rows}, {so_far}", mismatch)
+            self.set_word(self.rows, 0, f"i64 {rows}")
+        self.set_word(self.buffers, place, f"ptr {self.word(x, DATA, 'ptr')}")
+
+    def _take_float(self, place: str, x: str) -> None:
+        value = self.word(x, DATA, "double")
+        self.set_word(self.singles, place, f"double {value}")
+        with self.unless(f"eq i64 {self.field(_FLOAT_SIZE)}, 8"):
+            single = self.let(f"fptrunc double {value} to float")
+            self.set_word(self.singles, place, f"float {single}")
+        self.set_word(self.buffers, place, f"ptr {self.at(self.singles, place)}")
+
+    def _run(self) -> None:
+        # Without rows, the -1 that stood for "not yet known" becomes one row.
+        rows = self.let(f"call i64 @llvm.abs(i64 {self.word(self.rows, 0)}, i1 true)")
+        outputs = self.field(_OUTPUTS)
+        results = self.call("PyTuple_New", f"i64 {outputs}")
+        self.jump_if(f"eq ptr {results}, null", "raise")
+        with self.counting(0, outputs) as (i, _):
+            place = self.let(f"add i64 %given, {i}")
+            output = self._allocate(self.slot(place), rows)
+            self.jump_if(f"eq ptr {output}, null", "raise")
+            self.call("PyTuple_SetItem", f"ptr {results}, i64 {i}, ptr {output}")
+            self.set_word(self.buffers, place, f"ptr {self.word(output, DATA, 'ptr')}")
+        count = self.let(f"mul i64 {rows}, {self.field(_ROW_SIZE)}")
+        plan = f"ptr {self.field(_KERNEL, 'ptr')}, ptr {self.slot(self.total)}"
+        bad = self.let(f"call i32 @run({plan}, ptr {self.buffers}, i64 0, i64 {count})")
+        with self.unless(f"eq i32 {bad}, 0"):
+            self.jump_if(f"ne i64 {self.field(_REFUSES)}, 0", "refuse")
+        with self.counting(0, outputs) as (i, _):
+            output = self.item(results, i)
+            self.call("Py_IncRef", f"ptr {output}")
+            # This makes a scalar of an array without axes.
+            output = self.call("PyArray_Return", f"ptr {output}")
+            self.jump_if(f"eq ptr {output}, null", "raise")
+            self.jump_if(f"eq i64 {outputs}, 1", "only")
+            self.call("PyTuple_SetItem", f"ptr {results}, i64 {i}, ptr {output}")
+        self.do(f"ret ptr {results}")
+        ends = {"only": f"ret ptr {output}", "raise": "ret ptr null", "refuse": "br label %decline"}
+        for label, end in ends.items():
+            self.start_block(label)
+            self.call("Py_DecRef", f"ptr {results}")
+            self.do(end)
+
+    def _allocate(self, slot: str, rows: str) -> str:
+        self.copy(self.lengths, self.at(slot, _LENGTHS), 8 * MOST_AXES)
+        with self.unless(f"eq i64 {self.word(slot, _HAS_ROWS)}, 0"):
+            self.set_word(self.lengths, 0, f"i64 {rows}")
+        rank, dtype = self.word(slot, _RANK), self.field(_FLOAT_TYPE, "ptr")
+        self.call("Py_IncRef", f"ptr {dtype}")
+        rank = self.let(f"trunc i64 {rank} to i32")
+        return self.call("PyArray_Empty", f"i32 {rank}, ptr {self.lengths}, ptr {dtype}, i32 0")
+
+
+def _address(number: int) -> str:
+    return f"inttoptr (i64 {number} to ptr)"

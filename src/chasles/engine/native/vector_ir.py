@@ -7,6 +7,7 @@ import struct
 from collections.abc import Iterable, Mapping
 
 from ..graph import BOOLEAN_OPS, Node, Precision, Scalar
+from .writer import Writer
 
 # {F} and {B} are the vector types of floats and of conditions; {0}, {1} and {2} the arguments.
 _TEMPLATES = {
@@ -29,33 +30,20 @@ _TEMPLATES = {
 }
 
 
-class VectorWriter:
-    """Writes the body of one function, as text."""
+class VectorWriter(Writer):
+    """Writes a function in which each value is a vector that fills a number of registers."""
 
-    def __init__(self, precision: Precision, lanes: int) -> None:
-        self.precision, self.lanes = precision, lanes
+    def __init__(self, precision: Precision, register_bytes: int, registers: int) -> None:
+        super().__init__()
+        self.precision, self.register_lanes = precision, register_bytes // precision.size
+        self.lanes = registers * self.register_lanes
         self.float: str = precision.pick(float32="float", float64="double")
         self.floats, self.conditions = self.vector(self.float), self.vector("i1")
-        self.lines: list[str] = []
         self.helpers: dict[str, str] = {}
         self.values: dict[Scalar, str] = {}
-        self.block = "entry"
-        self._numbers = itertools.count()
 
     def vector(self, element: str, width: int = 1) -> str:
         return f"<{self.lanes * width} x {element}>"
-
-    def do(self, instruction: str) -> None:
-        self.lines.append(instruction)
-
-    def let(self, instruction: str) -> str:
-        name = f"%v{next(self._numbers)}"
-        self.do(f"{name} = {instruction}")
-        return name
-
-    def start_block(self, label: str) -> None:
-        self.block = label
-        self.do(f"{label}:")
 
     def shuffle(self, kind: str, a: str, b: str, picks: Iterable[int]) -> str:
         mask = [f"i32 {pick}" for pick in picks]
@@ -90,7 +78,7 @@ class VectorWriter:
                     self._compute_node(node)
 
     def _compute_if_any(self, condition: str, nodes: list[Node]) -> None:
-        before, label = self.block, f"rare{next(self._numbers)}"
+        before, label = self.block, self.new_label()
         self.do(f"br i1 {self.any_lane(condition)}, label %{label}, label %{label}.end, !prof !0")
         self.start_block(label)
         for node in nodes:
