@@ -119,3 +119,13 @@ def test_symmetry_does_not_widen_the_float_type():
     a, b = SO3.random(2, 0, like=np.zeros(1, np.float32))
     for symmetry in (np.array([0.0, 0, 1]), ch.symmetry.cylindrical(Z), ch.symmetry.cyclic(2, Z)):
         assert ch.losses.chordal(a, b, symmetry=symmetry).dtype == np.float32
+
+
+@pytest.mark.parametrize("G", [SO2, SO3])
+@pytest.mark.parametrize("count", [0, 1, 11, 12, 13, 61])
+def test_a_symmetry_of_any_size_is_searched_whole(G, count, rng):
+    a, b, turns = G.random(200, rng), G.random(200, rng), G.random(count, rng)
+    each = a[:, None].angle_to(b[:, None] @ G.concatenate([G.identity(1), turns]))
+    assert_close(ch.losses.geodesic(a, b, symmetry=turns), each.min(1))
+    missing = G.concatenate([G.identity(1).power(np.nan, invalid="nan"), turns])
+    assert np.isnan(ch.losses.geodesic(a, b, symmetry=missing)).all()

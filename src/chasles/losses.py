@@ -13,7 +13,8 @@ from typing import Any, TypeVar
 from .engine.arrays import Array, backend_of, unify
 from .engine.backends import on_numpy
 from .engine.kernel import Kernel
-from .formulas.losses import LOSSES, in_space, without_twist
+from .engine.program import several
+from .formulas.losses import LOSSES, in_space, nearest_turn, without_twist
 from .formulas.operands import vector
 from .groups.group import Group
 from .groups.so2 import SO2
@@ -28,6 +29,17 @@ R = TypeVar("R", SO2, SO3)
 _plain = {
     kernels.group: Kernel(
         "losses", lambda a, b, name: LOSSES[name](in_space(b.to(a))), kernels.item, kernels.item
+    )
+    for kernels in (SO2._kernels, SO3._kernels)
+}
+_TURNS_AT_ONCE = 12
+_nearest = {
+    kernels.group: Kernel(
+        "losses",
+        lambda error, best, turns: nearest_turn(error, [best, *turns]),
+        kernels.item,
+        kernels.item,
+        several(kernels.item, _TURNS_AT_ONCE),
     )
     for kernels in (SO2._kernels, SO3._kernels)
 }
@@ -55,16 +67,16 @@ def _loss(name: str, a: Any, b: Any, symmetry: Any) -> Array:
 
 def _nearest_equivalent(a: Any, b: Any, symmetry: Any) -> Any:
     """Every loss grows with the angle, so one search, without gradients, serves them all."""
-    a._data_of(b), a._data_of(symmetry)
-    if symmetry.ndim > 1:
+    if a._data_of(symmetry).ndim > 2:
         raise ValueError(f"symmetry must be a flat set of rotations, not of shape {symmetry.shape}")
-    error = b.detach().inv().compose(a.detach())
-    turns = type(a).concatenate([a.identity(1, like=error), symmetry.reshape(-1).like(error)])
-    best = chordal(error[..., None], turns.detach()).argmin(-1)
-    # A product with a mask, unlike indexing, also compiles and shards.
-    backend, (places,) = unify([list(range(len(turns)))], like=turns._data)
-    _, (mask,) = unify([best[..., None] == places], like=turns._data)
-    return b.compose(turns._wrap(backend.matmul(mask, turns._data)))
+    error = a._wrap(a._data_of(b)).detach().inv().compose(a.detach())
+    best = a.identity(like=error)
+    padding = best.broadcast_to(-symmetry.size % _TURNS_AT_ONCE)
+    turns = type(a).concatenate([symmetry.reshape(-1).like(error), padding])._data
+    for first in range(0, symmetry.size, _TURNS_AT_ONCE):
+        block = turns[first : first + _TURNS_AT_ONCE]
+        best = a._wrap(_nearest[a._kernels.group](error._data, best._data, block))
+    return b.compose(best)
 
 
 def _loss_about_axis(name: str, a: Any, b: Any, symmetry: Any) -> Array:

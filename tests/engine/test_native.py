@@ -163,7 +163,7 @@ def test_older_processors_are_as_accurate(cpu, features):
 def test_a_dropped_kernel_frees_its_code():
     kernel = Kernel("twice", lambda v: v * 2, vector("v", 2))
     assert_close(kernel([1, 2]), [2, 4])
-    code = weakref.ref(kernel.program((), 8).cache[(PACKED,), False].library)
+    code = weakref.ref(kernel.program((), 8).cache[(PACKED,), "map"].library)
     del kernel
     gc.collect()
     assert code() is None

@@ -151,3 +151,15 @@ def test_times_do_not_set_the_float_type(backend):
     r = ch.integrate(backend([0, 1, 2]), rates, frame="body").log()
     assert isinstance(r, backend.array_type)
     assert as_numpy(r).dtype == np.float32
+
+
+@pytest.mark.parametrize("window", [3, 13, 15, 27, 41])
+def test_a_window_is_a_weighted_quadratic_fit(window, backend, rng):
+    t, angles = np.cumsum(rng.uniform(0.5, 1.5, 41)), np.cumsum(rng.normal(0, 0.3, 41))
+    slopes = []
+    for i, first in enumerate(np.clip(np.arange(41) - window // 2, 0, 41 - window)):
+        offsets = t[first : first + window] - t[i]
+        weights = 1 - (offsets / (abs(offsets).max() * (1 + 2 / window))) ** 2
+        slopes.append(np.polyfit(offsets, angles[first : first + window], 2, w=weights)[1])
+    g = backend.group(SO2.from_angle(angles))
+    assert_close(ch.velocity(backend(t), g, frame="body", window=window)[:, 0], slopes, 1e-10)

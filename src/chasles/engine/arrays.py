@@ -18,6 +18,9 @@ class Backend(Protocol):
     """What the library needs from an array library, beyond the functions they share in `xp`."""
 
     xp: Any
+    differentiates: bool
+    # Like `loops.iterate` after its first step, if the library can trace a loop as a whole.
+    traced_loop: Callable[..., Array] | None
 
     def float_size(self, x: Array) -> int | None:
         """Return the bytes to compute this operand in, or None if it follows the others."""
@@ -31,8 +34,17 @@ class Backend(Protocol):
     def run(self, kernel: Any, options: tuple[Any, ...], invalid: str, *arrays: Array) -> Any:
         """Map a kernel over arrays of one float type."""
 
-    def matmul(self, a: Array, b: Array) -> Array:
-        """Multiply matrices at the full precision of their type."""
+    def as_times(self, times: Array, like: Array, resolution: float) -> Array:
+        """Convert NumPy times without rounding them by more than `resolution`, or refuse."""
+
+    def count_at_most(self, ordered: Array, queries: Array) -> Array:
+        """Count the ordered values that do not exceed each query."""
+
+    def numpy_views(self, arrays: Sequence[Array]) -> Sequence[Array] | None:
+        """Share the arrays' memory with NumPy, unless a derivative or a tracer would miss out."""
+
+    def from_numpy(self, x: Array) -> Array:
+        """Take over a new NumPy array."""
 
     def normal(self, rng: Any, shape: Shape, like: Array) -> Array:
         """Draw standard normal numbers."""

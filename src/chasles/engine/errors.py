@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from .program import Program, Shape
+from .program import Operand, Program, Shape
 
 
 class InvalidItemError(ValueError):
@@ -23,7 +23,16 @@ def one_of(name: str, value: Any, choices: Collection[str]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
-def batch_shape(program: Program, shapes: Sequence[Shape]) -> Shape:
+class _Function(Protocol):
+    """A kernel or a program."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def operands(self) -> Sequence[Operand]: ...
+
+
+def batch_shape(program: _Function, shapes: Sequence[Shape]) -> Shape:
     """Check the operands' item shapes, and broadcast what comes before them."""
     batches = []
     for operand, shape in zip(program.operands, shapes, strict=True):

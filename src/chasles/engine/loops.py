@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from . import arrays
 from .arrays import Array, backend_of, is_readable, move_axis
 from .backends import on_numpy
+from .errors import batch_shape
 from .kernel import Kernel
-from .program import Operand
+from .program import Operand, several
 from .threads import get_num_threads, run_in_pieces
 
 _RADIX = 4
@@ -25,16 +27,16 @@ class Scan:
     """The running results of an associative formula along the first axis.
 
     Blocks of items are combined, the blocks' totals are scanned, and each block is then finished
-    from the total before it. The work is linear, and rounding errors grow only as log n.
+    from the total before it. The work is linear, and no result is more than `in_turn` + 3 log n
+    operations deep, which bounds its rounding error: up to `in_turn` items are simply taken one by
+    one where their memory can be read.
     """
 
-    def __init__(self, name: str, combine: Callable[[Any, Any], Any], item: Operand) -> None:
-        (size,) = item.shape
-
-        def split(scalars: list[Any]) -> list[Any]:
-            return [item.build(scalars[i : i + size]) for i in range(0, len(scalars), size)]
-
-        block = Operand(item.name, (_RADIX, size), split)
+    def __init__(
+        self, name: str, combine: Callable[[Any, Any], Any], item: Operand, in_turn: int = 512
+    ) -> None:
+        self._in_turn, self._pair = in_turn, Kernel(name, combine, item, item)
+        block = several(item, _RADIX)
         self._totals = Kernel(name, lambda items: reduce(combine, items), block)
         self._finish = Kernel(
             name, lambda *x: [*accumulate(x[1][:-1], combine, initial=x[0])], item, block
@@ -46,6 +48,10 @@ class Scan:
         if count == 1:
             return start
         xp, shape = backend_of(start).xp, tuple(start.shape[1:])
+        if count * math.prod(shape[:-1]) <= self._in_turn and (shared := _views([start, *parts])):
+            items = np.empty((count, *shape), shared[0].dtype)
+            on_numpy.accumulate(self._pair, np.concatenate(shared, out=items))
+            return backend_of(start).from_numpy(items)
         padding = [start] * (1 + -count % _RADIX)
         blocks = xp.concatenate([*parts, *padding]).reshape((-(-count // _RADIX), _RADIX, *shape))
         blocks = move_axis(blocks, 1, -2)
@@ -54,8 +60,14 @@ class Scan:
         return results.reshape((len(blocks) * _RADIX, *shape))[:count]
 
 
-def _worth_chunking(arrays: Sequence[Array]) -> bool:
-    return all([type(x) is np.ndarray for x in arrays]) and is_readable(arrays[0])
+def _views(operands: Sequence[Array]) -> Sequence[Array] | None:
+    """Return NumPy arrays that share the operands' memory, if they can stand in for them."""
+    if arrays.is_compiling():
+        return None
+    backend = backend_of(operands[0])
+    if any([backend_of(x) is not backend for x in operands]):
+        return None
+    return backend.numpy_views(operands)
 
 
 def _for_each_chunk(work: Callable[[slice], None], count: int, row_size: int) -> None:
@@ -65,7 +77,12 @@ def _for_each_chunk(work: Callable[[slice], None], count: int, row_size: int) ->
 
 def in_chunks(function: Callable[[Array], Array], x: Array, row_size: int = 1) -> Array:
     """Apply a function that treats rows alike. On NumPy, its temporaries stay small."""
-    if not _worth_chunking([x]) or not x.ndim or x.size * row_size <= 2 * _CHUNK:
+    if (
+        type(x) is not np.ndarray
+        or not is_readable(x)
+        or not x.ndim
+        or x.size * row_size <= 2 * _CHUNK
+    ):
         return function(x)
     rows = x.reshape(-1)
     first = function(rows[:1])
@@ -75,20 +92,38 @@ def in_chunks(function: Callable[[Array], Array], x: Array, row_size: int = 1) -
 
 
 def total(kernel: Kernel, samples: Sequence[Array], *shared: Array) -> Array:
-    """Sum a kernel over the first axis of `samples`. The `shared` operands lack that axis."""
-    operands = [np.asarray(x) if isinstance(x, np.floating) else x for x in (*samples, *shared)]
-    if not _worth_chunking(operands):
-        return kernel(*operands).sum(0)
-    if samples[0].ndim == 2:
-        return on_numpy.add_up(kernel, *operands)
-    sums = {}
+    """Sum a kernel over the first axis of `samples`. The `shared` operands lack that axis.
 
-    def add_up(rows: slice) -> None:
-        terms = kernel(*[x[rows] for x in samples], *shared)
-        sums[rows.start] = np.tensordot(np.ones(len(terms), terms.dtype), terms, 1)
+    An invalid item makes its sum NaN.
+    """
+    operands = _views([*samples, *shared])
+    if operands is None:
+        return kernel(*samples, *shared, invalid="nan").sum(0)
+    operands = [np.asarray(x) for x in operands]
+    if operands[0].ndim == len(kernel.operands[0].shape) + 1:
+        return backend_of(samples[0]).from_numpy(on_numpy.add_up(kernel, *operands))
+    return backend_of(samples[0]).from_numpy(_totals_by_chunk(kernel, operands))
 
-    _for_each_chunk(add_up, len(samples[0]), math.prod(samples[0].shape[1:-1]))
-    return np.sum([sums[start] for start in sorted(sums)], 0)
+
+def _totals_by_chunk(kernel: Kernel, operands: Sequence[Array]) -> Array:
+    """Sum many sets, a few sets and samples at a time."""
+    program = kernel.program((), operands[0].itemsize)
+    batch = batch_shape(program, [x.shape for x in operands])
+    if math.prod(batch) <= _CHUNK:
+        return kernel(*operands, invalid="nan").sum(0, np.float64).astype(operands[0].dtype)
+    whole = [
+        np.broadcast_to(x, batch + o.shape) for x, o in zip(operands, kernel.operands, strict=True)
+    ]
+    sums = np.zeros(batch[1:] + program.outputs[0].shape)
+
+    def add_up(sets: slice) -> None:
+        rows = max(1, _CHUNK // ((sets.stop - sets.start) * math.prod(batch[2:])))
+        for first in range(0, batch[0], rows):
+            terms = kernel(*[x[first : first + rows, sets] for x in whole], invalid="nan")
+            sums[sets] += terms.sum(0, np.float64)
+
+    _for_each_chunk(add_up, batch[1], batch[0] * math.prod(batch[2:]))
+    return sums.astype(operands[0].dtype, copy=False)
 
 
 def iterate(step: Callable[[Array], tuple[Array, Array]], state: Array, limit: int) -> Array:
@@ -97,14 +132,8 @@ def iterate(step: Callable[[Array], tuple[Array, Array]], state: Array, limit: i
     Under PyTorch's tracing nothing can be seen to settle, so the step runs `limit` times.
     """
     state, unsettled = step(state)
-    if not is_readable(state) and backend_of(state).xp.__name__ == "jax.numpy":
-        from jax import lax
-
-        def advance(_: Array, both: Any) -> Any:
-            return lax.cond((both[1] > 0).any(), lambda: step(both[0]), lambda: both)
-
-        # Unlike a while loop, this can be differentiated in reverse.
-        return lax.fori_loop(1, limit, advance, (state, unsettled))[0]
+    if not is_readable(state) and (loop := backend_of(state).traced_loop):
+        return loop(step, state, unsettled, limit)
     for _ in range(1, limit):
         if is_readable(state) and not (unsettled > 0).any():
             break

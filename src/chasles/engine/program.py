@@ -41,6 +41,16 @@ class Operand(NamedTuple):
     build: Callable[[list[Any]], Any] = list
 
 
+def several(item: Operand, count: int) -> Operand:
+    """Present an axis of items as a list."""
+    size = math.prod(item.shape)
+    return Operand(
+        item.name,
+        (count, *item.shape),
+        lambda scalars: [item.build(scalars[i * size : (i + 1) * size]) for i in range(count)],
+    )
+
+
 class Item(NamedTuple):
     """The scalars of one input or output, row by row."""
 

@@ -45,10 +45,30 @@ def strongest_rotation(m: Mat) -> tuple[Rotation2 | Rotation3, Condition]:
     return Rotation3.rebuilt(q).short_way(), unique
 
 
-def best_rotation(correlation: Mat) -> Rotation2 | Rotation3:
-    """Maximise the weighted sum of target · R source, given the sum of target sourceᵀ."""
+def share(weight: Scalar, total: Scalar) -> Scalar:
+    return weight / checked_total(total)
+
+
+def offset_terms(source: Vec, target: Vec, share: Scalar, pivots: Vec) -> Vec:
+    return (Vec(*source, *target) - pivots) * share
+
+
+def moment_terms(source: Vec, target: Vec, share: Scalar, pivots: Vec, offsets: Vec) -> Vec:
+    """The sums of `offset_terms` lead from the pivots to the two centres."""
+    checked_pair(source, target, share)
+    both, d = Vec(*source, *target) - pivots - offsets, len(source)
+    return Vec(*both[d:].outer(both[:d]).flat(), both[:d].squared_norm()) * share
+
+
+def best_fit(
+    sums: Vec, pivots: Vec, offsets: Vec, scaled: bool
+) -> tuple[Rotation2 | Rotation3, Vec, Scalar]:
+    """Return the rotation, translation and scale, from the sums of `moment_terms`."""
+    correlation, centres = Mat.square(sums[:-1].entries), pivots + offsets
     require(correlation.flat().is_finite(), "the vectors are too large to multiply")
     rotation, unique = strongest_rotation(correlation)
-    flaw = "coincide" if len(correlation) == 2 else "lie on one line (see SO3.from_two_vectors)"
+    d = len(correlation)
+    flaw = "coincide" if d == 2 else "lie on one line (see SO3.from_two_vectors)"
     require(unique, f"the rotation is undetermined: the data {flaw} or are a mirror image")
-    return rotation
+    scale = rotation.matrix().flat().dot(correlation.flat()) / sums[-1] if scaled else 1.0
+    return rotation, centres[d:] - rotation.apply(centres[:d] * scale), scale

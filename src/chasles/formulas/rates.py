@@ -86,28 +86,41 @@ def step_of(kind: type[Element], xi: Vec, frame: str) -> Element:
     return kind.decoupled_exp(xi) if frame == "aligned" else kind.exp(xi)
 
 
-def aligned_step(a: Element, b: Element) -> Vec:
-    """Return the turn from a to b, and the shift of the origin, along the axes of space."""
-    return a.to_frame("aligned") @ a.to(b).decoupled_log()
+def aligned_step(a: Element, b: Element, duration: Scalar) -> Vec:
+    """Return the turn from a to b and the origin's shift, along the axes of space; and the time."""
+    return Vec(*(a.to_frame("aligned") @ a.to(b).decoupled_log()), duration)
 
 
-def add_to_window(sums: Vec, step: Vec, offset: Scalar, reach: Scalar) -> Vec:
-    """Add one sample to the sums of a local quadratic fit to the running total of the steps.
+def _with_sample(sums: Vec, u: Scalar) -> Vec:
+    n = len(sums) // 5 - 1
+    weights = [*accumulate([u] * 4, lambda a, b: a * b, initial=(1 - u * u) * (1 - u * u))]
+    moments = sums[5 + 2 * n :] + Vec(*weights[:3]).outer(sums[5 : 5 + n]).flat()
+    return Vec(*(sums[:5] + Vec(*weights)), *sums[5 : 5 + 2 * n], *moments)
 
-    The sums are: five moments of time, the running total, that total at the window's own sample,
+
+def add_to_window(
+    sums: Vec, offset: Scalar, ahead: Scalar, reach: Scalar, steps: Sequence[Vec]
+) -> Vec:
+    """Add the sample before each step to the sums of a quadratic fit to the steps' running total.
+
+    The first of them is at the time `offset` from the window's own sample, which is `ahead` steps
+    further on. The sums are: five moments of time, the running total, that total at the own sample,
     and its three moments.
     """
-    n, u = len(step), offset / reach
-    travelled = sums[5 : 5 + n] + step
-    own = select(equal(offset, 0), travelled, sums[5 + n : 5 + 2 * n])
-    weights = [*accumulate([u] * 4, lambda a, b: a * b, initial=(1 - u * u) * (1 - u * u))]
-    moments = sums[5 + 2 * n :] + Vec(*weights[:3]).outer(travelled).flat()
-    return Vec(*(sums[:5] + Vec(*weights)), *travelled, *own, *moments)
+    n, rate = len(steps[0]) - 1, 1 / reach
+    for k, step in enumerate(steps):
+        sums = _with_sample(sums, offset * rate)
+        travelled = sums[5 : 5 + n] + step[:n]
+        own = select(equal(ahead, k + 1), travelled, sums[5 + n : 5 + 2 * n])
+        sums, offset = Vec(*sums[:5], *travelled, *own, *sums[5 + 2 * n :]), offset + step[n]
+    return sums
 
 
-def window_fit(g: Element, sums: Vec, reach: Scalar, frame: str) -> tuple[Element, Vec]:
-    """Return the smoothed value and velocity, from the sums of `add_to_window`."""
-    n = g.tangent_size
+def window_fit(
+    g: Element, sums: Vec, last_offset: Scalar, reach: Scalar, frame: str
+) -> tuple[Element, Vec]:
+    """Add the last sample to the sums of `add_to_window`. Return the smooth value and velocity."""
+    n, sums = g.tangent_size, _with_sample(sums, last_offset / reach)
     normal = Mat(sums[0:3], sums[1:4], sums[2:5])
     moments = Mat(*(sums[5 + k * n : 5 + (k + 1) * n] for k in (2, 3, 4))).T
     level, slope = (moments @ solve(normal, Vec.axis(k)) for k in (0, 1))

@@ -4,39 +4,45 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..engine.arrays import Array, backend_of, take_along, unify
+from ..engine.arrays import Array, backend_of, detached, move_axis, take_along, unify
+from ..engine.errors import InvalidItemError, batch_shape
 from ..engine.kernel import Kernel
-from ..formulas.alignment import best_rotation, checked_pair, checked_total
-from ..formulas.operands import matrix, scalar, vector
+from ..engine.loops import total
+from ..formulas import alignment
+from ..formulas.operands import scalar, vector
 
-_pairs = {
-    d: Kernel("align", checked_pair, vector("source", d), vector("target", d), scalar("weights"))
-    for d in (2, 3)
-}
-_total = Kernel("align", checked_total, scalar("the sum of the weights"))
-_rotation = {d: Kernel("align", best_rotation, matrix("the correlation", d)) for d in (2, 3)}
+
+class _Kernels:
+    def __init__(self, d: int) -> None:
+        pair = vector("source", d), vector("target", d), scalar("weights")
+        both, sums = vector("the centres", 2 * d), vector("the correlation", d * d + 1)
+        self.pair = Kernel("align", alignment.checked_pair, *pair)
+        self.offsets = Kernel("align", alignment.offset_terms, *pair, both)
+        self.moments = Kernel("align", alignment.moment_terms, *pair, both, both)
+        self.best = Kernel("align", alignment.best_fit, sums, both, both)
+
+
+_KERNELS = {d: _Kernels(d) for d in (2, 3)}
+_share = Kernel("align", alignment.share, scalar("weights"), scalar("the sum of the weights"))
 
 
 class Fit(NamedTuple):
-    """The stored numbers of the best rotation, and the weighted moments that it came from."""
+    """The stored numbers of the best rotation, and the rest of a similarity."""
 
     rotation: Array
-    source_centre: Array
-    target_centre: Array
-    correlation: Array
-    source_variance: Array
-
-
-def _centred(points: Array, shares: Array) -> tuple[Array, Array]:
-    """Measure from the heaviest point first, so that a distant origin costs no accuracy."""
-    pivot = take_along(points, shares.argmax(-1)[..., None], -2)
-    points = points - pivot
-    offset = backend_of(points).matmul(shares, points)
-    return points - offset, pivot + offset
+    translation: Array
+    scale: Array
 
 
 def fit(
-    source: Array, target: Array, weights: Array, dimension: int, *, centre: bool, invalid: str
+    source: Array,
+    target: Array,
+    weights: Array,
+    dimension: int,
+    *,
+    centre: bool,
+    scaled: bool = False,
+    invalid: str,
 ) -> Fit:
     _, (source, target) = unify([source, target])
     if source.ndim < 2 or target.ndim < 2 or source.shape[-2] != target.shape[-2]:
@@ -46,20 +52,35 @@ def fit(
         )
     if source.shape[-2] == 0:
         raise ValueError("align: there are no points")
-    weights = 1.0 if weights is None else weights
-    source, target, weights = _pairs[dimension](source, target, weights, invalid=invalid)
-    backend = backend_of(weights)
-    shares = (weights / _total(weights.sum(-1), invalid=invalid)[..., None])[..., None, :]
-    source_centre = target_centre = 0 * source[..., :1, :]
-    if centre:
-        (source, source_centre), (target, target_centre) = (
-            _centred(x, shares) for x in (source, target)
-        )
-    correlation = backend.matmul(target.mT * shares, source)
-    return Fit(
-        _rotation[dimension](correlation, invalid=invalid),
-        source_centre[..., 0, :],
-        target_centre[..., 0, :],
-        correlation,
-        backend.matmul(shares, source * source).sum(-1)[..., 0],
+    even, kernels = 1 / source.shape[-2], _KERNELS[dimension]
+    backend, (*given, pivots) = unify(
+        [source, target, even if weights is None else weights, [0.0] * 2 * dimension]
     )
+    source, target, shares = _points_first(given, dimension)
+    try:
+        if weights is not None:
+            shares = _share(shares, shares.sum(0), invalid=invalid)
+        samples, offsets = (source, target, shares), pivots
+        if centre:
+            # Measuring from the heaviest pair first, a distant origin costs no accuracy.
+            if weights is not None:
+                heaviest = shares.argmax(0)[None, ..., None]
+                source, target = take_along(source, heaviest, 0), take_along(target, heaviest, 0)
+            pivots = detached(backend.xp.concatenate([source[0], target[0]], -1))
+            offsets = total(kernels.offsets, samples, pivots)
+        sums = total(kernels.moments, samples, pivots, offsets)
+        return Fit(*kernels.best(sums, pivots, offsets, options=(scaled,), invalid=invalid))
+    except InvalidItemError:
+        kernels.pair(*given)  # This names the point, rather than the sums that hold it.
+        raise
+
+
+def _points_first(given: list[Array], dimension: int) -> list[Array]:
+    """Broadcast the two sets of points and the weights, and put their axis N first."""
+    batch = batch_shape(_KERNELS[dimension].pair, [x.shape for x in given])
+    shapes = [(*batch, dimension), (*batch, dimension), batch]
+    broadcast = backend_of(given[0]).xp.broadcast_to
+    return [
+        move_axis(x if x.shape == shape else broadcast(x, shape), len(batch) - 1, 0)
+        for x, shape in zip(given, shapes, strict=True)
+    ]

@@ -124,13 +124,9 @@ class Pose(Group, Generic[R]):
         cls, source: Array, target: Array, weights: Array, invalid: Invalid, *, scaled: bool
     ) -> tuple[Self, Array]:
         d = cls._kernels.kind.dimension
-        best = fit(source, target, weights, d, centre=True, invalid=invalid)
-        rotation, centre, scale = cls._rotations._wrap(best.rotation), best.source_centre, 1.0
-        if scaled:
-            scale = (rotation.as_matrix() * best.correlation).sum((-2, -1)) / best.source_variance
-            centre = centre * scale[..., None]
-        translation = best.target_centre - rotation.apply(centre)
-        return cls.from_parts(rotation, translation, invalid=invalid), scale
+        best = fit(source, target, weights, d, centre=True, scaled=scaled, invalid=invalid)
+        rotation = cls._rotations._wrap(best.rotation)
+        return cls.from_parts(rotation, best.translation, invalid=invalid), best.scale
 
     def _as_code(self) -> str:
         name = f"{type(self).__name__}.from_parts"

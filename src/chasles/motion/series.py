@@ -44,10 +44,10 @@ def cumulative_product(g: G, axis: int = 0, *, side: Literal["right", "left"] = 
     return g._wrap(axis_back(scan(data[:1], [data[1:]]), axis))
 
 
-_latest = Scan("series", euler_rates.latest, vector("the values", 4))
-_latest_quaternion = Scan(
-    "align_signs", lambda a, b: select(b.is_finite(), b, a), vector("the quaternions", 4)
-)
+# Choosing is quick and does not round, so it may go on in turn for long.
+_choices = partial(Scan, item=vector("the values", 4), in_turn=2**22)
+_latest = _choices("unwrap_euler", euler_rates.latest)
+_latest_quaternion = _choices("align_signs", lambda a, b: select(b.is_finite(), b, a))
 _flips = Kernel("align_signs", lambda p, q: sign(p.dot(q)), vector("p", 4), vector("q", 4))
 _signed = group_kernel(
     "align_signs", lambda g, s: Vec(*(Vec(*g)[:4] * s), *Vec(*g)[4:]), value(), number("the sign")

@@ -7,6 +7,7 @@ orientation out of them.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from numbers import Integral
 from typing import Any
 
@@ -14,15 +15,25 @@ import numpy as np
 
 from ..engine.arrays import Array, backend_of, unify
 from ..formulas import rates
-from ..groups.generic import group_kernel, number, packed, tangent, value
+from ..groups.generic import group_kernel, number, packed, value
 from .times import along_first_axis, beside
 
+# Each pass over the samples takes this many steps, since the sums are costly to store.
+_STEPS_AT_ONCE = 12
+
 _sums = packed("the sums", lambda kind: 5 + 5 * kind.tangent_size)
-_steps = group_kernel("smoothing", rates.aligned_step, value(), value())
+_time, _reach = number("the time"), number("the reach")
+_steps = group_kernel("smoothing", rates.aligned_step, value(), value(), _time)
 _add = group_kernel(
-    "smoothing", rates.add_to_window, _sums, tangent("the step"), number("time"), number("reach")
+    "smoothing",
+    lambda *x: rates.add_to_window(x[0], x[1], x[2], x[3], x[4 : 4 + x[-1]]),
+    _sums,
+    _time,
+    number("the steps ahead"),
+    _reach,
+    *[packed("the step", lambda kind: kind.tangent_size + 1)] * _STEPS_AT_ONCE,
 )
-_fit = group_kernel("smoothing", rates.window_fit, value(), _sums, number("reach"))
+_fit = group_kernel("smoothing", rates.window_fit, value(), _sums, _time, _reach)
 
 
 def smooth(times: Array, g: Any, window: int, frame: str) -> tuple[Array, Array]:
@@ -32,16 +43,32 @@ def smooth(times: Array, g: Any, window: int, frame: str) -> tuple[Array, Array]
         raise ValueError(
             f"window must be an odd number of samples from 3 to {count}, not {window!r}"
         )
-    steps = _steps[g](data[:-1], data[1:])
+    half, windows = int(window) // 2, count - int(window) + 1
+
+    def column(x: Array) -> Array:
+        return along_first_axis(beside(x, data), data)
+
+    steps = _steps[g](data[:-1], data[1:], column(times[1:] - times[:-1]))
+    xp, zeros = backend_of(steps).xp, unify([[0.0] * 5 * steps.shape[-1]], like=steps)[1][0]
+
+    def fitted(own: Any, places: Array, kth: Callable[[int], Any]) -> tuple[Array, Array]:
+        """Fit at the samples `own`, which have these places in windows whose samples are `kth`."""
+        first, last = (column(times[kth(k)] - times[own]) for k in (0, 2 * half))
+        reach, sums = backend_of(first).xp.maximum(-first, last) * (1 + 2 / window), zeros
+        for k in range(0, 2 * half, _STEPS_AT_ONCE):
+            block = [steps[kth(i)] for i in range(k, min(k + _STEPS_AT_ONCE, 2 * half))]
+            offset = column(times[kth(k)] - times[own]) if k else first
+            unused = [zeros[: steps.shape[-1]]] * (_STEPS_AT_ONCE - len(block))
+            operands = sums, offset, column(places - k), reach, *block, *unused
+            sums = _add[g](*operands, options=(len(block),))
+        return _fit[g](data[own], sums, last, reach, options=(frame,))
+
     # Near the ends, the window shifts rather than shrinks.
-    first = np.clip(np.arange(count) - window // 2, 0, count - window)
-
-    def time_to(k: int) -> Array:
-        return along_first_axis(beside(times[first + k] - times, data), data)
-
-    reach = backend_of(time_to(0)).xp.maximum(-time_to(0), time_to(window - 1)) * (1 + 2 / window)
-    sums = unify([[0.0] * (5 + 5 * steps.shape[-1])], like=steps)[1][0]
-    for k in range(window):
-        step = steps[first + k - 1] if k else sums[: steps.shape[-1]]
-        sums = _add[g](sums, step, time_to(k), reach)
-    return _fit[g](data, sums, reach, options=(frame,))
+    ends = np.concatenate([np.arange(half), np.arange(count - half, count)])
+    starts = np.where(ends < half, 0, windows - 1)
+    outer = fitted(ends, ends - starts, lambda k: starts + k)
+    inner = fitted(slice(half, -half), np.full(windows, half), lambda k: slice(k, k + windows))
+    keys, velocities = (
+        xp.concatenate([a[:half], b, a[half:]]) for a, b in zip(outer, inner, strict=True)
+    )
+    return keys, velocities

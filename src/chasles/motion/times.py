@@ -63,18 +63,19 @@ class Intervals:
         if own is theirs:
             return times, queries
         if own is on_numpy:
-            return _moved(times, queries, are_keys=True), queries
-        return times, _moved(queries, times, are_keys=False)
+            return theirs.as_times(times, queries, 1e-3 * np.diff(times).min()), queries
+        return times, own.as_times(queries, times, 1e-3)
 
     def locate(self, times: Array, queries: Array) -> Array:
-        xp = backend_of(times).xp
-        # Filling the buckets pays once there are about as many queries as times.
-        if xp is np and not arrays.is_compiling() and self._buckets and queries.size > 100:
+        backend = backend_of(times)
+        if (
+            backend is on_numpy
+            and not arrays.is_compiling()
+            and self._buckets
+            and queries.size > 100
+        ):
             return self._locate_by_bucket(queries)
-        inner, flat = times[1:-1], queries.reshape(-1)
-        if xp.__name__ == "torch":
-            inner, flat = inner.detach().contiguous(), flat.detach().contiguous()
-        return xp.searchsorted(inner, flat, side="right").reshape(queries.shape)
+        return backend.count_at_most(times[1:-1], queries.reshape(-1)).reshape(queries.shape)
 
     def prepare_for(self, count: int) -> None:
         """Make a table from equal spans of time to intervals, if so many queries repay it."""
@@ -96,14 +97,3 @@ class Intervals:
         if is_crowded and (late := queries >= ends.take(index)).any():
             index[late] = np.searchsorted(ends[:-1], queries[late], side="right")
         return index
-
-
-def _moved(times: Array, beside: Array, *, are_keys: bool) -> Array:
-    xp = backend_of(beside).xp
-    if xp.__name__ == "torch":
-        return xp.as_tensor(times if arrays.is_compiling() else times.copy(), device=beside.device)
-    dtype = xp.zeros((), float if times.dtype.kind == "f" else int).dtype
-    span = np.diff(times).min() if times.ndim == 1 and len(times) > 1 and are_keys else 1.0
-    if dtype.itemsize < 8 and times.size and abs(times.astype(dtype) - times).max() > 1e-3 * span:
-        raise ValueError("these times need 64 bits: subtract the first, or enable them in JAX")
-    return xp.asarray(times.astype(dtype))

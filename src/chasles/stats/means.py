@@ -73,7 +73,7 @@ def _solved(g: Any, samples: Any, search: Any, polish: Any, limit: int, what: st
     fixed = detached(samples[0]), detached(samples[1])
     start, reach = _chordal(g, fixed)
     result = iterate(partial(search, g, fixed, reach), start, limit)
-    for _ in range(1 if backend_of(result).xp.__name__ == "numpy" else 2):
+    for _ in range(2 if backend_of(result).differentiates else 1):
         result, unsettled = polish(g, samples, reach, result)
     return _settled[what][g](result, unsettled)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -15,6 +16,8 @@ from .jax_primitive import kernel_p
 from .jax_replay import run_by_replay
 
 xp: Any = jnp
+differentiates = True
+from_numpy: Any = jnp.asarray
 _FLOATS: dict[int, Any] = {4: np.dtype(np.float32), 8: np.dtype(np.float64)}
 
 
@@ -65,8 +68,31 @@ def _jitted(program: Program) -> Any:
     return program.cache["jax"]
 
 
-def matmul(a: Any, b: Any) -> Any:
-    return jnp.matmul(a, b, precision="highest")
+def _loop(step: Any, state: Any, unsettled: Any, limit: int) -> Any:
+    def advance(_: Any, both: Any) -> Any:
+        return lax.cond((both[1] > 0).any(), lambda: step(both[0]), lambda: both)
+
+    # Unlike a while loop, this can be differentiated in reverse.
+    return lax.fori_loop(1, limit, advance, (state, unsettled))[0]
+
+
+traced_loop: Any = _loop
+
+
+def as_times(times: Any, like: Any, resolution: float) -> Any:
+    narrowed = times.astype(jax.dtypes.canonicalize_dtype(times.dtype))
+    if times.size and abs(narrowed - times).max() > resolution:
+        raise ValueError("these times need 64 bits: subtract the first, or enable them in JAX")
+    return jnp.asarray(narrowed)
+
+
+def count_at_most(ordered: Any, queries: Any) -> Any:
+    return jnp.searchsorted(ordered, queries, side="right")
+
+
+def numpy_views(arrays: Sequence[Any]) -> Sequence[Any] | None:
+    # Reading would wait for JAX's queue, and drop the arrays' placement.
+    return None
 
 
 def normal(rng: Any, shape: Shape, like: Any) -> Any:

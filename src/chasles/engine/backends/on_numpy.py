@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from ..errors import first_invalid_item
+from ..native.loop_ir import Mode
 from ..native.plan import Plan, array_address, remember
 from ..program import Program, Shape
 
 xp: Any = np
-matmul: Any = np.matmul
+differentiates = False
+traced_loop: Any = None
 _FLOATS: dict[int, Any] = {4: np.dtype(np.float32), 8: np.dtype(np.float64)}
 
 
@@ -41,11 +43,11 @@ def on_device_of(x: Any, like: Any) -> Any:
     return x
 
 
-def _plan(program: Program, arrays: Sequence[Any], summing: bool = False) -> Plan:
+def _plan(program: Program, arrays: Sequence[Any], mode: Mode = "map") -> Plan:
     if any([x.dtype != _FLOATS[program.precision.size] for x in arrays]):
         raise TypeError(f"{program.name}: the operands must have one float type")
     plans = program.cache.setdefault("numpy plans", {})
-    key = tuple([x.shape for x in arrays]), tuple([x.strides for x in arrays]), summing
+    key = tuple([x.shape for x in arrays]), tuple([x.strides for x in arrays]), mode
     return plans.get(key) or remember(plans, key, Plan(program, *key))
 
 
@@ -73,14 +75,37 @@ def add_up(kernel: Any, *arrays: Any) -> Any:
     """Sum a kernel's one output over the whole batch, without storing it. Nothing is refused."""
     program = kernel.program((), arrays[0].itemsize)
     shape = program.outputs[0].shape
-    sums = _plan(program, arrays, summing=True).add_up(arrays, math.prod(shape))
+    sums = _plan(program, arrays, "sum").add_up(arrays, math.prod(shape))
     return sums.astype(arrays[0].dtype, copy=False).reshape(shape)
+
+
+def accumulate(kernel: Any, items: Any) -> None:
+    """Replace each item along the first axis by kernel(the result before it, the item)."""
+    arrays = items[:-1], items[1:]
+    plan = _plan(kernel.program((), items.itemsize), arrays, "in turn")
+    plan.run(array_address, [*arrays, items[1:]])
 
 
 def refuse(program: Program, arrays: Sequence[Any]) -> None:
     """Raise the error for the first invalid item, now that one is known to exist."""
     (failed,), _ = _outputs(_plan(program.diagnosis, arrays), arrays)
     raise first_invalid_item(program, arrays, failed)
+
+
+def as_times(times: Any, like: Any, resolution: float) -> Any:
+    return times
+
+
+def count_at_most(ordered: Any, queries: Any) -> Any:
+    return np.searchsorted(ordered, queries, side="right")
+
+
+def numpy_views(arrays: Sequence[Any]) -> Sequence[Any] | None:
+    return arrays
+
+
+def from_numpy(x: Any) -> Any:
+    return x
 
 
 def normal(rng: Any, shape: Shape, like: Any) -> Any:

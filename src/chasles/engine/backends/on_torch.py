@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from contextlib import nullcontext
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
@@ -20,6 +20,9 @@ from ..threads import get_num_threads
 from . import on_numpy
 
 xp: Any = torch
+differentiates = True
+traced_loop: Any = None
+from_numpy: Any = torch.from_numpy
 _FLOATS = {4: torch.float32, 8: torch.float64}
 _PLAIN_TYPES = (Tensor, torch.nn.Parameter)
 _internal: Any = torch._C
@@ -52,11 +55,13 @@ def run(kernel: Any, options: tuple[Any, ...], invalid: str, *arrays: Any) -> An
 def _run(program: Program, invalid: str, tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
     if not _have_plain_memory(tensors):
         return run_by_replay(program, tensors)
-    if torch.is_grad_enabled():
-        for x in tensors:
-            if x.requires_grad:
-                return _apply_differentiable(program, invalid, *tensors)
+    if _need_gradients(tensors):
+        return _apply_differentiable(program, invalid, *tensors)
     return _run_compiled(program, invalid, tensors)
+
+
+def _need_gradients(tensors: Sequence[Tensor]) -> bool:
+    return torch.is_grad_enabled() and _internal._any_requires_grad(*tensors)
 
 
 def _is_traced() -> bool:
@@ -145,10 +150,20 @@ def run_by_replay(program: Program, tensors: Sequence[Tensor]) -> tuple[Tensor, 
     )
 
 
-def matmul(a: Any, b: Any) -> Any:
-    has_autocast = a.device.type != "meta"
-    with torch.autocast(a.device.type, enabled=False) if has_autocast else nullcontext():
-        return a @ b
+def as_times(times: Any, like: Any, resolution: float) -> Any:
+    own = times if torch.compiler.is_dynamo_compiling() else times.copy()
+    return torch.as_tensor(own, device=like.device)
+
+
+def count_at_most(ordered: Any, queries: Any) -> Any:
+    return torch.searchsorted(*[x.detach().contiguous() for x in (ordered, queries)], side="right")
+
+
+def numpy_views(arrays: Sequence[Any]) -> Sequence[Any] | None:
+    if not _have_plain_memory(arrays) or _need_gradients(arrays):
+        return None
+    # Unlike Tensor.numpy, this leaves the tensor resizable.
+    return [np.from_dlpack(x.detach()) for x in arrays]
 
 
 def normal(rng: Any, shape: Shape, like: Any) -> Any:

@@ -2,12 +2,12 @@
 
 Its loop takes (buffers, table, start, stop), and returns whether any of those items was invalid.
 The buffers are the inputs, then the outputs. Outputs are packed; `layout` describes the inputs.
-A summing module instead adds the items' outputs to `SUM_LANES` doubles for each scalar.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Literal, TypeAlias
 
 from ..graph import Node
 from ..program import Program
@@ -15,6 +15,10 @@ from . import transposing
 from .layout import PACKED, Layout
 from .lowering import lowered, rare_guards
 from .vector_ir import VectorWriter
+
+# "sum" adds the items' outputs to `SUM_LANES` doubles for each scalar, instead of storing them.
+# "in turn" finishes one item before it reads the next, so that an output may be a later input.
+Mode: TypeAlias = Literal["map", "sum", "in turn"]
 
 # A long loop body reads in bursts, which the processor's own prefetcher follows badly.
 _PREFETCH_BYTES = 4096
@@ -46,12 +50,14 @@ def piece_size(program: Program) -> int:
 
 
 def module_ir(
-    program: Program, layouts: Sequence[Layout], register_bytes: int, *, summing: bool = False
+    program: Program, layouts: Sequence[Layout], register_bytes: int, mode: Mode = "map"
 ) -> str:
     program, widths = lowered(program), _widths(program)
     # Two registers per value hide the latency of long arithmetic, but slow down mere shuffling.
     registers = 2 if 4 * sum(widths) < len(program.nodes) < 1000 else 1
-    loop = _Loop(program, register_bytes, registers)
+    if mode == "in turn":
+        register_bytes, registers = program.precision.size, 1
+    loop, summing = _Loop(program, register_bytes, registers), mode == "sum"
     loop.write(layouts, summing)
     packed = [layout == PACKED for layout in layouts] + [not summing] * len(program.outputs)
     sizes = [

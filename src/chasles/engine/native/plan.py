@@ -15,7 +15,7 @@ from ..threads import get_num_threads, run_in_pieces
 from . import driver, python_entry
 from .compiler import Library, compile_for_good, compile_module, ffi, host
 from .layout import Layout, arrange
-from .loop_ir import SUM_LANES, module_ir, piece_size
+from .loop_ir import SUM_LANES, Mode, module_ir, piece_size
 
 _MOST_PLANS = 256
 _pointer_at = ctypes.c_void_p.from_address
@@ -28,8 +28,8 @@ def runtime() -> Library:
 
 
 class _Compiled:
-    def __init__(self, program: Program, layouts: tuple[Layout, ...], summing: bool) -> None:
-        ir = module_ir(program, layouts, host().register_bytes, summing=summing)
+    def __init__(self, program: Program, layouts: tuple[Layout, ...], mode: Mode) -> None:
+        ir = module_ir(program, layouts, host().register_bytes, mode)
         self.library = compile_module(ir, ["kernel"])
         self.kernel, self.piece = self.library["kernel"], piece_size(program)
         self.run = ffi.cast("int(*)(uintptr_t, char*, char*, int64_t, int64_t)", runtime()["run"])
@@ -57,14 +57,14 @@ class Plan:
         program: Program,
         shapes: Sequence[Shape],
         strides: Sequence[Shape],
-        summing: bool = False,
+        mode: Mode = "map",
     ) -> None:
         self._batch, layouts, table = arrange(program, shapes, strides)
-        if (layouts, summing) not in program.cache:
-            program.cache[layouts, summing] = _Compiled(program, layouts, summing)
-        self._code: _Compiled = program.cache[layouts, summing]
+        if (layouts, mode) not in program.cache:
+            program.cache[layouts, mode] = _Compiled(program, layouts, mode)
+        self._code: _Compiled = program.cache[layouts, mode]
         self._count, self._table = table[0], Struct(f"{len(table)}q").pack(*table)
-        self.is_large = self._count > 2 * self._code.piece
+        self.is_large = mode != "in turn" and self._count > 2 * self._code.piece
         self.output_shapes = [self._batch + item.shape for item in program.outputs]
 
     def run(
