@@ -304,6 +304,13 @@ def test_a_spreadsheets_days_are_not_seconds(file, step):
     assert ch.read(path, time_unit="s").seconds[0] == 45_000.5
 
 
+@pytest.mark.parametrize("step", [0.001, 0.01, 0.033, 0.1])
+def test_seconds_of_the_day_are_not_a_spreadsheets_days(file, step):
+    rows = "".join(f"{45_000.5 + i * step:.3f},1,0,0,0\n" for i in range(3))
+    seconds = ch.read(file("time,qw,qx,qy,qz\n" + rows)).seconds
+    assert np.abs(seconds - 45_000.5 - step * np.arange(3)).max() < 1e-9
+
+
 def test_the_numbering_of_pandas_above_whole_numbers(file):
     path, options = file("0,1,2\n10,20,30\n"), {**ZYX, "angle_unit": "deg"}
     with pytest.raises(ValueError, match=r"line 1: 0,1,2 may be a sample.*--first-row header"):

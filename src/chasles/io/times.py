@@ -238,7 +238,8 @@ def _unit(layout: Layout, column: int, fixed: dict[str, str]) -> str:
         if 1e9 <= times[0] * seconds < 4e9 and step * seconds <= 60:
             return unit
     # A spreadsheet turns the dates from 2000 to 2099 into these numbers of days.
-    if "time" not in fixed and 36526 <= times[0] < 73051 and step <= 1:
+    may_be_days = 36526 <= times[0] < 73051 and step <= 1 and not _tick_like_seconds(times)
+    if "time" not in fixed and may_be_days:
         raise ValueError(
             f"the time {_cells(layout, column)[0]} may be a spreadsheet's date, in days: "
             f"pass {option('time_unit', 'days')}, or another unit such as 's'"
@@ -247,6 +248,13 @@ def _unit(layout: Layout, column: int, fixed: dict[str, str]) -> str:
     if "time" in fixed or times == [0] or (has_decimals and step <= 1):
         return "s"
     raise _unit_unknown(layout, column)
+
+
+def _tick_like_seconds(times: list[float]) -> bool:
+    """As days, whole thousandths would be times of day that nobody picks, except whole hours."""
+    thousandths, hours = (np.multiply(times, n) for n in (1000, 24))
+    is_whole = [np.abs(x - x.round()).max() < 1e-4 for x in (thousandths, hours)]
+    return len(times) > 2 and is_whole[0] and not is_whole[1]
 
 
 def _unit_unknown(layout: Layout, column: int) -> ValueError:
