@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DEMO := build/demo
-BENCHMARKS ?= core footprint gradients motion kinematics files audit explorer survey soak accuracy
+BENCHMARKS ?= core footprint gradients motion series kinematics files audit explorer survey soak accuracy
 
 .PHONY: demo test lint docs bench
 
@@ -10,7 +10,7 @@ demo: .venv/.has-core
 	$(BIN)/chasles convert --from euler-zyx-intrinsic --to wxyz --degrees 60 30 45
 	mkdir -p $(DEMO)
 	$(BIN)/chasles convert examples/sample.tum $(DEMO)/angles.csv --to euler-zyx-intrinsic --degrees --force
-	$(BIN)/chasles resample examples/sample.tum $(DEMO)/even.tum --rate 100 --method spline --force
+	$(BIN)/chasles resample examples/sample.tum $(DEMO)/even.tum --rate 100 --method cubic --force
 	$(BIN)/python examples/planted_fault.py $(DEMO)
 	@# The audit exits with 1 when it finds an error, as it must here.
 	$(BIN)/chasles audit $(DEMO)/faulty.tum --reference $(DEMO)/truth.tum --fix $(DEMO)/repaired.tum --force; test $$? -eq 1

@@ -18,7 +18,7 @@ from chasles.engine.loops import total
 from chasles.engine.native import compiler, driver, python_entry, xla_entry
 from chasles.engine.native.layout import PACKED, Layout
 from chasles.engine.native.loop_ir import module_ir
-from chasles.engine.native.plan import Plan, array_address
+from chasles.engine.native.plan import Plan, array_address, drafting
 from chasles.formulas.operands import matrix, vector
 from tests.support.backends import assert_close, run_fresh
 
@@ -120,7 +120,7 @@ def test_a_result_depends_on_neither_place_nor_layout_nor_threads(dtype, rng):
 def test_other_processors_need_nothing_beyond_the_c_library(target):
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    modules = [driver.ir() + python_entry.ir(), xla_entry.shared_ir(1)]
+    modules = [driver.ir(), python_entry.ir(), xla_entry.shared_ir(1)]
     for kernel, options in [
         (SE3._kernels.interpolate, ("nlerp",)),
         (SE3._kernels.left_jacobian, ()),
@@ -158,6 +158,20 @@ def test_older_processors_are_as_accurate(cpu, features):
         ))
     """)
     assert float(printed) <= 8
+
+
+@pytest.mark.parametrize("name", ["exp", "left_jacobian_inv", "nearest"])
+def test_a_draft_gives_the_same_bits_and_then_gives_way(name, dtype, rng):
+    original = getattr((SO3 if name == "nearest" else SE3)._kernels, name)
+    kernel = Kernel(name, original.formula, *original.operands)
+    x = rng.normal(size=(30_000, *kernel.operands[0].shape))
+    x = (x.T * 10.0 ** rng.uniform(-9, 7, len(x))).T.astype(dtype)
+    expected = original(x)
+    with drafting():
+        for modes in (["draft"], ["draft", "map"]):
+            assert np.array_equal(kernel(x), expected, equal_nan=True)
+            cache = kernel.program((), x.itemsize).cache
+            assert [key[1] for key in cache if key[0] == (PACKED,)] == modes
 
 
 def test_a_dropped_kernel_frees_its_code():

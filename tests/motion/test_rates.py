@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import chasles as ch
-from chasles import SE2, SE3, SO3
+from chasles import SE2, SE3, SO2, SO3
 from tests.support.backends import as_numpy, assert_close
 from tests.support.sweeps import EULER
 

@@ -9,6 +9,7 @@ from importlib import import_module
 import click
 
 from .. import __version__
+from ..engine.native.plan import drafting
 
 # Each is a click command of that name, in the module of that name.
 _COMMANDS = ("info", "convert", "resample", "compare", "audit", "plot", "explore", "lab")
@@ -35,7 +36,7 @@ def chasles() -> None:
 def main() -> None:
     """Run the command. Bad input gets one line on standard error, and exit status 2."""
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), drafting():
             warnings.showwarning = lambda message, *_, **__: click.echo(
                 f"Note: {message}", err=True
             )

@@ -18,11 +18,10 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from ..errors import batch_shape
-from ..native import xla_entry
+from ..native import driver, xla_entry
 from ..native.compiler import Library, compile_for_good, compile_module, host
 from ..native.layout import Layout, arrange, packed_strides
 from ..native.loop_ir import module_ir, piece_size
-from ..native.plan import runtime
 from ..program import Program
 from .jax_replay import run_by_replay
 
@@ -102,7 +101,7 @@ def _run_compiled(*arrays: Any, program: Program) -> Any:
 @cache
 def _shared_code() -> Library:
     ir = xla_entry.shared_ir(_api_version()[1])
-    return compile_for_good(ir, ["handle"], run=runtime()["run"])
+    return compile_for_good(ir, ["handle"], run=driver.address())
 
 
 def _register(program: Program, layouts: tuple[Layout, ...]) -> str:

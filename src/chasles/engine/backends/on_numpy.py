@@ -48,7 +48,8 @@ def _plan(program: Program, arrays: Sequence[Any], mode: Mode = "map") -> Plan:
         raise TypeError(f"{program.name}: the operands must have one float type")
     plans = program.cache.setdefault("numpy plans", {})
     key = tuple([x.shape for x in arrays]), tuple([x.strides for x in arrays]), mode
-    return plans.get(key) or remember(plans, key, Plan(program, *key))
+    plan = plans.get(key) or Plan(program, *key)
+    return plan if key in plans or plan.is_draft else remember(plans, key, plan)
 
 
 def _outputs(plan: Plan, arrays: Sequence[Any]) -> tuple[list[Any], bool]:
@@ -63,7 +64,9 @@ def run(kernel: Any, options: tuple[Any, ...], invalid: str, *arrays: Any) -> An
         return result
     program, refuses = kernel.program(options, arrays[0].itemsize), invalid == "raise"
     plan = _plan(program, arrays)
-    remember(kernel.entries, (options, invalid), plan.taught_to(entry, program, arrays, refuses))
+    if not plan.is_draft:
+        entry = plan.taught_to(entry, program, arrays, refuses)
+        remember(kernel.entries, (options, invalid), entry)
     outputs, has_invalid = _outputs(plan, arrays)
     if has_invalid and refuses:
         refuse(program, arrays)

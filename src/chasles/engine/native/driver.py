@@ -6,11 +6,19 @@ place, and the items left go through the same loop on a padded copy.
 
 from __future__ import annotations
 
+from functools import cache
+
+from .compiler import compile_for_good
 from .loop_ir import Header
 from .writer import Writer
 
 DECLARATION = "declare i32 @run(ptr, ptr, ptr, i64, i64) nonlazybind\n"
 _MOST_LANES = 32
+
+
+@cache
+def address() -> int:
+    return compile_for_good(ir(), ["run"])["run"]
 
 
 def ir() -> str:

@@ -18,7 +18,8 @@ from .vector_ir import VectorWriter
 
 # "sum" adds the items' outputs to `SUM_LANES` doubles for each scalar, instead of storing them.
 # "in turn" finishes one item before it reads the next, so that an output may be a later input.
-Mode: TypeAlias = Literal["map", "sum", "in turn"]
+# "draft" gives the same bits as "map", but compiles faster and runs slower.
+Mode: TypeAlias = Literal["map", "sum", "in turn", "draft"]
 
 # A long loop body reads in bursts, which the processor's own prefetcher follows badly.
 _PREFETCH_BYTES = 4096
@@ -55,7 +56,7 @@ def module_ir(
     program, widths = lowered(program), _widths(program)
     # Two registers per value hide the latency of long arithmetic, but slow down mere shuffling.
     registers = 2 if 4 * sum(widths) < len(program.nodes) < 1000 else 1
-    if mode == "in turn":
+    if mode in ("in turn", "draft"):
         register_bytes, registers = program.precision.size, 1
     loop, summing = _Loop(program, register_bytes, registers), mode == "sum"
     loop.write(layouts, summing)

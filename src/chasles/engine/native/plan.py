@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from struct import Struct
 from typing import Any
 
@@ -13,32 +14,42 @@ import numpy as np
 from ..program import Program, Shape
 from ..threads import get_num_threads, run_in_pieces
 from . import driver, python_entry
-from .compiler import Library, compile_for_good, compile_module, ffi, host
+from .compiler import compile_module, ffi, host
 from .layout import Layout, arrange
 from .loop_ir import SUM_LANES, Mode, module_ir, piece_size
 
 _MOST_PLANS = 256
+# A draft loses as much on this many items as it saved in compiling. A call counts as some too.
+_MOST_DRAFTED_ITEMS, _ITEMS_PER_CALL = 50_000, 200
+_drafting = ContextVar("drafting", default=False)
 _pointer_at = ctypes.c_void_p.from_address
 
 
-@cache
-def runtime() -> Library:
-    """Compile the code that all programs share."""
-    return compile_for_good(driver.ir() + python_entry.ir(), ["run", "from_python"])
+@contextmanager
+def drafting() -> Iterator[None]:
+    """Run each program as a draft until better code would have paid off: for short processes.
+
+    The library does not do this by itself, since a later call would then stop to compile.
+    """
+    token = _drafting.set(True)
+    try:
+        yield
+    finally:
+        _drafting.reset(token)
+
+
+def _draft_will_do(program: Program, count: int) -> bool:
+    program.cache["drafted"] = program.cache.get("drafted", 0) + count + _ITEMS_PER_CALL
+    return program.cache["drafted"] <= _MOST_DRAFTED_ITEMS
 
 
 class _Compiled:
     def __init__(self, program: Program, layouts: tuple[Layout, ...], mode: Mode) -> None:
         ir = module_ir(program, layouts, host().register_bytes, mode)
-        self.library = compile_module(ir, ["kernel"])
+        self.library = compile_module(ir, ["kernel"], mode != "draft")
         self.kernel, self.piece = self.library["kernel"], piece_size(program)
-        self.run = ffi.cast("int(*)(uintptr_t, char*, char*, int64_t, int64_t)", runtime()["run"])
+        self.run = ffi.cast("int(*)(uintptr_t, char*, char*, int64_t, int64_t)", driver.address())
         self.pointers = Struct(f"{len(program.inputs) + len(program.outputs)}P").pack
-
-
-@cache
-def _built_in() -> Callable[..., Callable[..., Any]]:
-    return python_entry.maker(runtime()["from_python"])
 
 
 def array_address(array: Any) -> int:
@@ -60,6 +71,8 @@ class Plan:
         mode: Mode = "map",
     ) -> None:
         self._batch, layouts, table = arrange(program, shapes, strides)
+        self.is_draft = mode == "map" and _drafting.get() and _draft_will_do(program, table[0])
+        mode = "draft" if self.is_draft else mode
         if (layouts, mode) not in program.cache:
             program.cache[layouts, mode] = _Compiled(program, layouts, mode)
         self._code: _Compiled = program.cache[layouts, mode]
@@ -124,7 +137,7 @@ class Plan:
             most_rows=code.piece // (self._count // rows),
             refuses=refuses,
         )
-        return _built_in()(entry, pattern, owner=code)
+        return python_entry.extended(entry, pattern, owner=code)
 
 
 def remember(plans: dict[Any, Any], key: Any, plan: Any) -> Any:

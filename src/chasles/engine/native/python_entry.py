@@ -9,12 +9,15 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy._core._multiarray_umath import _ARRAY_API  # type: ignore[import-not-found]
 
 from ..program import Shape
+from . import driver
+from .compiler import compile_for_good
 from .writer import Writer
 
 MOST_AXES = 8
@@ -64,20 +67,23 @@ class _PyMethodDef(ctypes.Structure):
     )
 
 
-def maker(address: int) -> Callable[..., Callable[..., Any]]:
-    """Return a function that makes a new entry from an old one, or None, and one more pattern."""
-    method = _PyMethodDef(b"kernel", address, _METH_FASTCALL, None)
+@cache
+def _method() -> Any:
+    library = compile_for_good(ir(), ["from_python"], run=driver.address())
+    return _PyMethodDef(b"kernel", library["from_python"], _METH_FASTCALL, None)
 
-    def make(old: Any, pattern: bytes, owner: object) -> Callable[..., Any]:
-        # Each pattern stands beside the object that keeps its code alive.
-        known = old.__self__[-1][0] if old else {}
-        if pattern in known:
-            return old
-        known = dict([*known.items(), (pattern, owner)][-_MOST_PATTERNS:])
-        own = (*(np.frombuffer(words, np.int64) for words in known), (known, method))
-        return _new_function(ctypes.addressof(method), own, "chasles")
 
-    return make
+def extended(entry: Any, pattern: bytes, owner: object) -> Callable[..., Any]:
+    """Return an entry for one more pattern than `entry`, which may be None.
+
+    It keeps `owner` alive, which must hold the pattern's compiled code.
+    """
+    known, method = entry.__self__[-1] if entry else ({}, _method())
+    if pattern in known:
+        return entry
+    known = dict([*known.items(), (pattern, owner)][-_MOST_PATTERNS:])
+    own = (*(np.frombuffer(words, np.int64) for words in known), (known, method))
+    return _new_function(ctypes.addressof(method), own, "chasles")
 
 
 def pattern(
@@ -110,7 +116,7 @@ def ir() -> str:
     """Write the entry, for this process alone. It calls `driver`'s function."""
     w = _Entry()
     w.write()
-    return w.function("ptr @from_python(ptr %self, ptr %args, i64 %given)")
+    return driver.DECLARATION + w.function("ptr @from_python(ptr %self, ptr %args, i64 %given)")
 
 
 class _Entry(Writer):
