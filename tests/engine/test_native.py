@@ -187,7 +187,7 @@ def test_caches_do_not_grow_with_each_batch_size():
     for n in range(600):
         SO3.identity(n).inv()
         SO3.identity((2, n)).inv()
-    assert len(SO3._kernels.inv.program((), 8).cache["numpy plans"]) <= 256
+    assert len(SO3._kernels.inv.program((), 8).plans) <= 256
     assert len(SO3._kernels.inv.entries[(), "raise"].__self__) <= 13
 
 
@@ -196,5 +196,5 @@ def test_sums_count_each_item_once(count, dtype, rng):
     v = rng.integers(-9, 9, (2 * count, 2)).astype(dtype)
     m = np.array([[1, 2], [3, 4]], dtype)
     product = Kernel("product", lambda v, m: m @ v, vector("v", 2), matrix("m", 2))
-    for items in (v[:count], v[::-2]):
+    for items in (v[:count], v[::-2], v[count:], v[: 1 + count // 2]):
         assert_close(total(product, [items], m), m @ items.sum(0), 0)

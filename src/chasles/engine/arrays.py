@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, Protocol, TypeAlias
 
 from .backends import on_numpy
@@ -18,6 +18,8 @@ class Backend(Protocol):
     """What the library needs from an array library, beyond the functions they share in `xp`."""
 
     xp: Any
+    # Pairs of an array type and a float type, which need no conversion among their own kind.
+    ready: Collection[tuple[type, Any]]
     differentiates: bool
     # Like `loops.iterate` after its first step, if the library can trace a loop as a whole.
     traced_loop: Callable[..., Array] | None
@@ -107,6 +109,8 @@ def unify(operands: Sequence[Any], like: Array = None) -> tuple[Backend, list[Ar
     Tensors and JAX arrays lead, and everything else follows them. The widest float type among the
     leaders wins; if they have none, that among the NumPy arrays.
     """
+    if like is None and not is_compiling() and (own := _backend_if_ready(operands)):
+        return own, list(operands)
     if like is not None and (isinstance(like, type) or not hasattr(like, "reshape")):
         raise TypeError(f"like must be an array or a group value, not {like!r}")
     operands = [_stacked(x) if type(x) in (list, tuple) else x for x in operands]
@@ -132,6 +136,17 @@ def unify(operands: Sequence[Any], like: Array = None) -> tuple[Backend, list[Ar
         x = backend.as_floats(x, size, leader)
         converted.append(x if like is None else backend.on_device_of(x, like))
     return backend, converted
+
+
+def _backend_if_ready(operands: Sequence[Any]) -> Backend | None:
+    kind, dtype = type(operands[0]), getattr(operands[0], "dtype", None)
+    backend = _backends.get(kind)
+    if backend is None or (kind, dtype) not in backend.ready:
+        return None
+    for x in operands[1:]:
+        if type(x) is not kind or x.dtype is not dtype:
+            return None
+    return backend
 
 
 def _stacked(items: Any) -> Any:

@@ -96,6 +96,7 @@ class Program:
         self.nodes = needed_by([self.valid, *(x for item in self.outputs for x in item.scalars)])
         # Back ends keep what they make of this program here, so that it dies with the program.
         self.cache: dict[Any, Any] = {}
+        self.plans: dict[Any, Any] = {}
 
     def _nan_where_invalid(self, item: Item) -> Item:
         factor = select(self.valid, 1.0, math.nan)

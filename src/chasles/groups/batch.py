@@ -91,8 +91,10 @@ class Batch:
 
     def broadcast_to(self, shape: ShapeLike) -> Self:
         """Repeat to a larger batch shape, without copying."""
-        xp = backend_of(self._data).xp
-        return self._wrap(xp.broadcast_to(self._data, (*as_shape(shape), self._kernels.kind.size)))
+        data, full = self._data, (*as_shape(shape), self._kernels.kind.size)
+        return (
+            self if data.shape == full else self._wrap(backend_of(data).xp.broadcast_to(data, full))
+        )
 
     @classmethod
     def stack(cls, items: Iterable[Self], axis: int = 0) -> Self:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import jax
@@ -19,6 +19,8 @@ xp: Any = jnp
 differentiates = True
 from_numpy: Any = jnp.asarray
 _FLOATS: dict[int, Any] = {4: np.dtype(np.float32), 8: np.dtype(np.float64)}
+# The float type does not tell whether it is weak.
+ready: Collection[tuple[type, Any]] = ()
 
 
 def float_size(x: Any) -> int | None:

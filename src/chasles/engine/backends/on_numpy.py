@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ xp: Any = np
 differentiates = False
 traced_loop: Any = None
 _FLOATS: dict[int, Any] = {4: np.dtype(np.float32), 8: np.dtype(np.float64)}
+ready: Collection[tuple[type, Any]] = [(np.ndarray, dtype) for dtype in _FLOATS.values()]
 
 
 def float_size(x: Any) -> int | None:
@@ -46,7 +46,7 @@ def on_device_of(x: Any, like: Any) -> Any:
 def _plan(program: Program, arrays: Sequence[Any], mode: Mode = "map") -> Plan:
     if any([x.dtype != _FLOATS[program.precision.size] for x in arrays]):
         raise TypeError(f"{program.name}: the operands must have one float type")
-    plans = program.cache.setdefault("numpy plans", {})
+    plans = program.plans
     key = tuple([x.shape for x in arrays]), tuple([x.strides for x in arrays]), mode
     plan = plans.get(key) or Plan(program, *key)
     return plan if key in plans or plan.is_draft else remember(plans, key, plan)
@@ -76,10 +76,13 @@ def run(kernel: Any, options: tuple[Any, ...], invalid: str, *arrays: Any) -> An
 
 def add_up(kernel: Any, *arrays: Any) -> Any:
     """Sum a kernel's one output over the whole batch, without storing it. Nothing is refused."""
-    program = kernel.program((), arrays[0].itemsize)
-    shape = program.outputs[0].shape
-    sums = _plan(program, arrays, "sum").add_up(arrays, math.prod(shape))
-    return sums.astype(arrays[0].dtype, copy=False).reshape(shape)
+    entry = kernel.entries.get("sum")
+    if not entry or (sums := entry(*arrays)) is None:
+        program = kernel.program((), arrays[0].itemsize)
+        plan = _plan(program, arrays, "sum")
+        kernel.entries["sum"] = plan.taught_to(entry, program, arrays, refuses=False)
+        sums = plan.add_up(arrays)
+    return np.asarray(np.add.reduce(sums, (0, -1)), arrays[0].dtype)
 
 
 def accumulate(kernel: Any, items: Any) -> None:

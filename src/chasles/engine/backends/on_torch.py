@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ traced_loop: Any = None
 from_numpy: Any = torch.from_numpy
 _FLOATS = {4: torch.float32, 8: torch.float64}
 _PLAIN_TYPES = (Tensor, torch.nn.Parameter)
+ready: Collection[tuple[type, Any]] = {(Tensor, dtype) for dtype in _FLOATS.values()}
 _internal: Any = torch._C
 
 
@@ -94,16 +95,16 @@ def _most_threads() -> int:
 
 
 def _run_compiled(program: Program, invalid: str, tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
-    plans = program.cache.setdefault("torch plans", {})
     signature = tuple([(x.shape, x.stride(), x.dtype) for x in tensors])
-    plan = plans.get(signature)
+    plan = program.plans.get(signature)
     if plan is None:
         size = program.precision.size
         if any(x.dtype is not _FLOATS[size] for x in tensors):
             # A hook on saved tensors has handed back another type than the one traced.
             return _run_compiled(program, invalid, [x.to(_FLOATS[size]) for x in tensors])
         strides = [tuple(size * step for step in x.stride()) for x in tensors]
-        plan = remember(plans, signature, Plan(program, [x.shape for x in tensors], strides))
+        plan = Plan(program, [x.shape for x in tensors], strides)
+        remember(program.plans, signature, plan)
     outputs = tuple(map(tensors[0].new_empty, plan.output_shapes))
     if plan.is_large:
         for x in outputs:

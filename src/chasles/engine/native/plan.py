@@ -79,6 +79,11 @@ class Plan:
         self._count, self._table = table[0], Struct(f"{len(table)}q").pack(*table)
         self.is_large = mode != "in turn" and self._count > 2 * self._code.piece
         self.output_shapes = [self._batch + item.shape for item in program.outputs]
+        self._sums = mode == "sum"
+        if self._sums:
+            # Each piece has its own sums, so threads do not change the result.
+            pieces = -(-self._count // self._code.piece)
+            self.output_shapes = [(pieces, *program.outputs[0].shape, SUM_LANES)]
 
     def run(
         self,
@@ -97,10 +102,10 @@ class Plan:
 
         return run_in_pieces(work, self._count, code.piece, most_threads())
 
-    def add_up(self, arrays: Sequence[Any], width: int) -> Any:
-        """Run a summing plan. Each piece has its own sums, so threads do not change the result."""
+    def add_up(self, arrays: Sequence[Any]) -> Any:
+        """Run a summing plan, and return the sums of each piece and lane."""
         code, addresses = self._code, [*map(array_address, arrays)]
-        sums = np.zeros((-(-self._count // code.piece), width, SUM_LANES))
+        sums = np.zeros(self.output_shapes[0])
         first, step = array_address(sums), sums.strides[0]
 
         def work(start: int, stop: int, keep_alive: object = (arrays, sums)) -> int:
@@ -111,7 +116,7 @@ class Plan:
             work(0, self._count)
         else:
             run_in_pieces(work, self._count, code.piece, get_num_threads())
-        return np.add.reduce(sums, (0, 2))
+        return sums
 
     def taught_to(self, entry: Any, program: Program, arrays: Sequence[Any], refuses: bool) -> Any:
         """Return a `python_entry` that also takes calls like this one, if the batch is small.
@@ -132,10 +137,11 @@ class Plan:
             self._table,
             arrays,
             self.output_shapes,
-            has_rows + [rows > 1] * len(self.output_shapes),
+            has_rows + [rows > 1 and not self._sums] * len(self.output_shapes),
             row_size=self._count // rows,
             most_rows=code.piece // (self._count // rows),
             refuses=refuses,
+            sums=self._sums,
         )
         return python_entry.extended(entry, pattern, owner=code)
 

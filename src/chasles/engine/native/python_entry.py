@@ -30,7 +30,7 @@ _METH_FASTCALL = 0x80
 
 # The words of a pattern. A slot for each input and each output follows them, and then the table.
 _KERNEL, _FLOAT_TYPE, _FLOAT_SIZE, _MOST_ROWS, _ROW_SIZE, _REFUSES, _INPUTS, _OUTPUTS = range(8)
-_SLOTS = 8
+_ALLOCATE, _OUTPUT_TYPE, _SLOTS = range(8, 11)
 # The words of a slot. With rows, its first length is that of the call.
 _RANK, _HAS_ROWS, _TAKES_FLOAT, _LENGTHS = range(4)
 _STEPS, _SLOT_SIZE = _LENGTHS + MOST_AXES, _LENGTHS + 2 * MOST_AXES
@@ -44,9 +44,13 @@ _FUNCTIONS = {
     "Py_DecRef": "void",
     "PyArray_Return": "ptr",
     "PyArray_EquivTypes": "i8",
-    "PyArray_Empty": "ptr",
 }
-_IN_NUMPY_API = {"PyArray_Return": 76, "PyArray_EquivTypes": 182, "PyArray_Empty": 184}
+_IN_NUMPY_API = {
+    "PyArray_Return": 76,
+    "PyArray_EquivTypes": 182,
+    "PyArray_Zeros": 183,
+    "PyArray_Empty": 184,
+}
 
 
 def _python_api(name: str, result: Any, *parameters: Any) -> Any:
@@ -56,6 +60,12 @@ def _python_api(name: str, result: Any, *parameters: Any) -> Any:
 _object, _pointer = ctypes.py_object, ctypes.c_void_p
 _new_function = _python_api("PyCFunction_NewEx", _object, _pointer, _object, _object)
 _open_capsule = _python_api("PyCapsule_GetPointer", ctypes.POINTER(_pointer), _object, _pointer)
+
+
+def _function_address(name: str) -> Any:
+    if name in _IN_NUMPY_API:
+        return _open_capsule(_ARRAY_API, None)[_IN_NUMPY_API[name]]
+    return ctypes.cast(ctypes.pythonapi[name], _pointer).value
 
 
 class _PyMethodDef(ctypes.Structure):
@@ -96,11 +106,16 @@ def pattern(
     row_size: int,
     most_rows: int,
     refuses: bool,
+    sums: bool,
 ) -> bytes:
-    """Describe calls like one on these arrays. `has_rows` is for the inputs, then the outputs."""
+    """Describe calls like one on these arrays. `has_rows` is for the inputs, then the outputs.
+
+    Outputs that are `sums` are doubles, and start at zero.
+    """
     dtype = np.dtype(inputs[0].dtype.type)
     words = [kernel, id(dtype), dtype.itemsize, most_rows, row_size, refuses]
-    words += [len(inputs), len(outputs)]
+    allocate = _function_address("PyArray_Zeros" if sums else "PyArray_Empty")
+    words += [len(inputs), len(outputs), allocate, id(np.dtype(np.float64) if sums else dtype)]
     buffers = [(x.shape, x.strides) for x in inputs] + [(shape, ()) for shape in outputs]
     for i, ((shape, strides), rows) in enumerate(zip(buffers, has_rows, strict=True)):
         # A float follows the arrays beside it. Without any, it is a double.
@@ -142,11 +157,7 @@ class _Entry(Writer):
         self.do(f"ret ptr {_address(id(None))}")
 
     def call(self, name: str, arguments: str) -> str:
-        if name in _IN_NUMPY_API:
-            address = _open_capsule(_ARRAY_API, None)[_IN_NUMPY_API[name]]
-        else:
-            address = ctypes.cast(ctypes.pythonapi[name], _pointer).value
-        instruction = f"call {_FUNCTIONS[name]} {_address(address)}({arguments})"
+        instruction = f"call {_FUNCTIONS[name]} {_address(_function_address(name))}({arguments})"
         if _FUNCTIONS[name] != "void":
             return self.let(instruction)
         self.do(instruction)
@@ -233,10 +244,11 @@ class _Entry(Writer):
         self.copy(self.lengths, self.at(slot, _LENGTHS), 8 * MOST_AXES)
         with self.unless(f"eq i64 {self.word(slot, _HAS_ROWS)}, 0"):
             self.set_word(self.lengths, 0, f"i64 {rows}")
-        rank, dtype = self.word(slot, _RANK), self.field(_FLOAT_TYPE, "ptr")
+        rank, dtype = self.word(slot, _RANK), self.field(_OUTPUT_TYPE, "ptr")
         self.call("Py_IncRef", f"ptr {dtype}")
         rank = self.let(f"trunc i64 {rank} to i32")
-        return self.call("PyArray_Empty", f"i32 {rank}, ptr {self.lengths}, ptr {dtype}, i32 0")
+        arguments = f"i32 {rank}, ptr {self.lengths}, ptr {dtype}, i32 0"
+        return self.let(f"call ptr {self.field(_ALLOCATE, 'ptr')}({arguments})")
 
 
 def _address(number: int) -> str:
