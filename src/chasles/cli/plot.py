@@ -99,13 +99,13 @@ def _figures(
 
 
 def _read(file: str, reading: Reading) -> Any:
-    from ..io.reading import read_gyro, read_poses_or_rates
+    from ..io.reading import read_poses_or_rates
 
     options = dict(reading)
     repeated, sort = options.pop("repeated", None), options.pop("sort", False)
     recording = read_poses_or_rates(file, **options)
-    if recording.rotation == "gyro":
-        return read_gyro(file, **reading)
     for note in recording.notes(repeated):
         warnings.warn(note, stacklevel=1)
-    return recording.trajectory(repeated, sort)
+    return (recording.gyro if recording.rotation == "gyro" else recording.trajectory)(
+        repeated, sort
+    )

@@ -36,6 +36,9 @@ class Backend(Protocol):
     def run(self, kernel: Any, options: tuple[Any, ...], invalid: str, *arrays: Array) -> Any:
         """Map a kernel over arrays of one float type."""
 
+    def sum_rows(self, x: Array) -> Array:
+        """Sum over the first axis."""
+
     def as_times(self, times: Array, like: Array, resolution: float) -> Array:
         """Convert NumPy times without rounding them by more than `resolution`, or refuse."""
 

@@ -98,7 +98,8 @@ def total(kernel: Kernel, samples: Sequence[Array], *shared: Array) -> Array:
     """
     operands = _views([*samples, *shared])
     if operands is None:
-        return kernel(*samples, *shared, invalid="nan").sum(0)
+        terms = kernel(*samples, *shared, invalid="nan")
+        return backend_of(terms).sum_rows(terms)
     operands = [np.asarray(x) for x in operands]
     if operands[0].ndim == len(kernel.operands[0].shape) + 1:
         return backend_of(samples[0]).from_numpy(on_numpy.add_up(kernel, *operands))
@@ -110,7 +111,7 @@ def _totals_by_chunk(kernel: Kernel, operands: Sequence[Array]) -> Array:
     program = kernel.program((), operands[0].itemsize)
     batch = batch_shape(program, [x.shape for x in operands])
     if math.prod(batch) <= _CHUNK:
-        return kernel(*operands, invalid="nan").sum(0, np.float64).astype(operands[0].dtype)
+        return on_numpy.sum_rows(kernel(*operands, invalid="nan"))
     whole = [
         np.broadcast_to(x, batch + o.shape) for x, o in zip(operands, kernel.operands, strict=True)
     ]

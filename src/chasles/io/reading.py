@@ -12,13 +12,10 @@ from ..engine.arrays import Array
 from ..trajectories.frames import FrameGraph
 from ..trajectories.trajectory import DataWarning, Trajectory
 from .options import (
-    ANGLE_UNITS,
-    FileError,
     NoSamplesError,
     Options,
     Path,
     TooFewColumnsError,
-    option,
 )
 from .recording import Gyro, Recording
 
@@ -69,15 +66,9 @@ def read_gyro(
 ) -> Gyro:
     """Read angular rates from a table or a bag, in rad/s. The options are those of `read`."""
     recording = read_recording(path, format=format, gyro=True, **options)
-    if recording.times_ns is None:
-        raise FileError(path, f"there are no times: pass {option('rate')} in hertz")
-    finite = np.isfinite(recording.values).all(axis=1)
-    if not finite.all():
-        raise recording.error("the rate is infinite", int(np.argmin(finite)))
-    rows = recording.rows_in_order(repeated, sort)
+    gyro = recording.gyro(repeated, sort)
     _warn(recording.notes(repeated))
-    unit = ANGLE_UNITS["deg" if recording.degrees else "rad"]
-    return Gyro(recording.times_ns[rows], recording.values[rows] * unit)
+    return gyro
 
 
 def read_recording(path: Path, *, gyro: bool = False, **options: Any) -> Recording:

@@ -18,7 +18,7 @@ from ..groups.se3 import SE3
 from ..groups.so3 import SO3
 from ..trajectories import clock
 from ..trajectories.trajectory import Trajectory
-from .options import LENGTH_UNITS, FileError, option
+from .options import ANGLE_UNITS, LENGTH_UNITS, FileError, option
 
 _LINES_SHOWN = 8
 
@@ -103,6 +103,19 @@ class Recording:
             return SE3._wrap(pose(self.values, self.positions, options=scaled, invalid=invalid))
         except InvalidItemError as error:
             raise self.error(error.cause, error.index[0]) from None
+
+    def gyro(self, repeated: str | None = None, sort: bool = False) -> Gyro:
+        """Put rows of rates in order of time, in rad/s."""
+        if self.times_ns is None:
+            raise FileError(self.path, f"there are no times: pass {option('rate')} in hertz")
+        finite = np.isfinite(self.values).all(axis=1)
+        if not finite.all():
+            raise self.error("the rate is infinite", int(np.argmin(finite)))
+        rows, unit = (
+            self.rows_in_order(repeated, sort),
+            ANGLE_UNITS["deg" if self.degrees else "rad"],
+        )
+        return Gyro(self.times_ns[rows], self.values[rows] * unit)
 
     def trajectory(self, repeated: str | None = None, sort: bool = False) -> Trajectory:
         """Decode the rows and put them in order of time. `notes` tells what that changes."""

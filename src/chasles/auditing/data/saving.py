@@ -9,7 +9,6 @@ import polars as pl
 
 from ...engine.arrays import Array
 from ...io import Recording
-from ...io.cells import Cells
 from ...io.converting import Rewriter, null_unless, rows_at, unused_columns
 from ...io.named_columns import some_of
 from ...io.options import LENGTH_UNITS
@@ -95,8 +94,7 @@ class _TableRepairer(Rewriter):
 
     def write_in(self, order: Array, dropouts: Array, target: str, force: bool) -> None:
         """Write the lines in this `order`. Each dropout stays behind the row that it followed."""
-        types = dict.fromkeys(range(self._table.layout.width), pl.String())
-        rows = pl.concat(map(self._table.selected, Cells(self._table.path).typed(types)))
+        rows = pl.concat(self._table.text_rows())
         line = pl.col("line").cast(pl.Int64)
         rank = line.replace_strict(pl.Series(order), pl.Series(range(len(order))), default=None)
         rows = rows.filter(line.is_in(pl.Series(np.append(order, dropouts)).implode()))

@@ -81,6 +81,14 @@ def _loop(step: Any, state: Any, unsettled: Any, limit: int) -> Any:
 traced_loop: Any = _loop
 
 
+def sum_rows(x: Any) -> Any:
+    # XLA's sum of a few long rows takes twenty times as long as this product, which for many rows
+    # would round worse.
+    if isinstance(x.shape[0], int) and x.shape[0] <= 512 and x.ndim > 2:
+        return jnp.tensordot(jnp.ones(len(x), x.dtype), x, 1, precision="highest")
+    return x.sum(0)
+
+
 def as_times(times: Any, like: Any, resolution: float) -> Any:
     narrowed = times.astype(jax.dtypes.canonicalize_dtype(times.dtype))
     if times.size and abs(narrowed - times).max() > resolution:

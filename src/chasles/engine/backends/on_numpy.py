@@ -98,6 +98,11 @@ def refuse(program: Program, arrays: Sequence[Any]) -> None:
     raise first_invalid_item(program, arrays, failed)
 
 
+def sum_rows(x: Any) -> Any:
+    # Along this axis NumPy adds one row after another, which needs the wider type.
+    return x.sum(0, np.float64).astype(x.dtype, copy=False)
+
+
 def as_times(times: Any, like: Any, resolution: float) -> Any:
     return times
 

@@ -151,6 +151,10 @@ def run_by_replay(program: Program, tensors: Sequence[Tensor]) -> tuple[Tensor, 
     )
 
 
+def sum_rows(x: Any) -> Any:
+    return x.sum(0)
+
+
 def as_times(times: Any, like: Any, resolution: float) -> Any:
     own = times if torch.compiler.is_dynamo_compiling() else times.copy()
     return torch.as_tensor(own, device=like.device)

@@ -10,11 +10,12 @@ from collections.abc import Sequence
 
 from .vector_ir import VectorWriter
 
-_WIDEST_IN_ONE_SHUFFLE = 3
+# Up to these widths, one long shuffle measured faster.
+_WIDEST_PLAIN_LOAD, _WIDEST_PLAIN_STORE = 3, 4
 
 
 def load_packed(w: VectorWriter, first: str, width: int) -> list[str]:
-    if width > _WIDEST_IN_ONE_SHUFFLE:
+    if width > _WIDEST_PLAIN_LOAD:
         return load_items(w, [w.at(first, i * width, w.float) for i in range(w.lanes)], width)
     kind = w.vector(w.float, width)
     items = w.let(f"load {kind}, ptr {first}, align 1")
@@ -39,7 +40,7 @@ def load_items(w: VectorWriter, items: Sequence[str], width: int) -> list[str]:
 
 def store_packed(w: VectorWriter, first: str, vectors: Sequence[str]) -> None:
     width = len(vectors)
-    if width <= _WIDEST_IN_ONE_SHUFFLE:
+    if width <= _WIDEST_PLAIN_STORE:
         picks = (i * w.lanes + lane for lane in range(w.lanes) for i in range(width))
         kind = w.vector(w.float, 1 << (width - 1).bit_length())
         items = w.shuffle(kind, _joined(w, vectors, w.lanes), "poison", picks)
