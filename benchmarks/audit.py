@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 import chasles as ch
 
@@ -68,8 +69,17 @@ def pipeline():
     )
 
 
+def function():
+    def to_matrix(v):
+        return Rotation.from_rotvec(v).as_matrix()
+
+    seconds = race({"": lambda: ch.audit_function(to_matrix, takes="rotvec", returns="matrix")})[""]
+    print(f"`ch.audit_function` takes {duration(seconds)} on SciPy's rotation vector to matrix.\n")
+
+
 def main(size=10**6):
     long_pair(size)
+    function()
     pipeline()
 
 

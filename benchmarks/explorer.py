@@ -1,4 +1,4 @@
-"""How long a slider of the explorer takes to answer. Needs `chromium` on PATH.
+"""How long a figure takes to make, and a slider to answer. Needs `chromium` on PATH.
 
 Usage: python -m benchmarks.explorer [MOVES]
 """
@@ -6,6 +6,9 @@ Usage: python -m benchmarks.explorer [MOVES]
 import statistics
 import sys
 
+import numpy as np
+
+import chasles as ch
 from chasles.explorer.pages import PAGES
 from tests.explorer.browser import CHROMIUM, chromium, serving
 
@@ -55,7 +58,30 @@ def in_browser(tab, address, page, moves):
     return map(statistics.median, zip(*times[1:], strict=True))
 
 
+def figures(count):
+    steps = 0.01 * np.random.default_rng(0).normal(size=(count, 6))
+    g, arm = ch.cumulative_product(ch.SE3.exp(steps)), ch.Chain.example_arm()
+    path = ch.Trajectory(g, seconds=np.arange(count) / 200)
+    x = ch.Gaussian(g, 0.01 * np.eye(6), frame="body", order="rotation-first")
+    makers = {
+        "frames": lambda: ch.plot.frames(g),
+        "trajectory": lambda: ch.plot.trajectory(path),
+        "sphere": lambda: ch.plot.sphere(path),
+        "angles": lambda: ch.plot.angles(path, "zyx", axes="intrinsic"),
+        "positions": lambda: ch.plot.positions(path),
+        "rates": lambda: ch.plot.rates(path, frame="body"),
+        "ellipsoids": lambda: ch.plot.ellipsoids(x),
+        "banana": lambda: ch.plot.banana(x[0], g),
+        "robot": lambda: ch.plot.robot(arm, steps),
+    }
+    return race({name: lambda f=f: ch.plot.html_fragment(f()) for name, f in makers.items()})
+
+
 def main(moves=11):
+    times = {count: figures(count) for count in (100, 1_000_000)}
+    print("### Making a figure and its HTML\n")
+    rows = [[f"{n:,} samples", *map(duration, own.values())] for n, own in times.items()]
+    print_table(["", *times[100]], rows)
     if CHROMIUM is None:
         sys.exit("there is no chromium on PATH")
     with serving() as address, chromium() as browser:

@@ -1,4 +1,4 @@
-"""Reading, comparing and converting TUM files, beside evo."""
+"""Reading, writing, comparing and converting files, beside evo."""
 
 import argparse
 import os
@@ -6,10 +6,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from evo.tools.file_interface import read_tum_trajectory_file
+from evo.tools import file_interface as evo_files
+from rosbags import rosbag1
 
 import chasles as ch
 
@@ -51,15 +53,70 @@ def run(folder, program, *arguments):
     return time.perf_counter() - start, peak * (1 if sys.platform == "darwin" else 1024)
 
 
+def make_clip(path, frames, joints=30):
+    """Write a BVH file of one long limb, and return the number of lines above its frames."""
+    names = ["ROOT hips", *(f"JOINT bone{i}" for i in range(1, joints))]
+    bones = [
+        f"{name}\n{{\nOFFSET 0 1 0\nCHANNELS 3 Zrotation Xrotation Yrotation\n" for name in names
+    ]
+    header = "HIERARCHY\n" + "".join(bones) + "End Site\n{\nOFFSET 0 1 0\n}\n" + "}\n" * joints
+    header += f"MOTION\nFrames: {frames}\nFrame Time: 0.01"
+    angles = np.random.default_rng(0).uniform(-90, 90, (frames, 3 * joints))
+    np.savetxt(path, angles, "%.4f", header=header, comments="")
+    return header.count("\n") + 1
+
+
+def read_bag_with_evo(path):
+    with rosbag1.Reader(path) as reader:
+        return evo_files.read_bag_trajectory(reader, "/pose")
+
+
 def loading(paths):
     cases = {
         f"{rows:,} rows": {
-            "chasles": lambda path=path: ch.read(path),
-            "evo": lambda path=path: read_tum_trajectory_file(path),
+            "chasles": partial(ch.read, path),
+            "evo": partial(evo_files.read_tum_trajectory_file, path),
         }
         for rows, path in paths.items()
     }
     compare("Loading a TUM file", cases, ["evo"])
+
+
+def other_formats(folder, rows):
+    tum, kitti, euroc, bag, gyro, clip, out = (
+        folder / name
+        for name in ("a.tum", "a.kitti", "a.csv", "a.bag", "gyro.csv", "a.bvh", "out.tum")
+    )
+    ours, theirs = ch.read(make_file(tum, rows)), evo_files.read_tum_trajectory_file(tum)
+    evo_files.write_kitti_poses_file(kitti, theirs)
+    ours.write(euroc, "euroc")
+    with rosbag1.Writer(bag) as writer:
+        evo_files.write_bag_trajectory(writer, theirs, "/pose")
+    names = "time (s),wx (rad/s),wy (rad/s),wz (rad/s)"
+    np.savetxt(gyro, np.c_[ours.seconds, ours.positions], "%.6f", ",", header=names, comments="")
+    above = make_clip(clip, rows // 10)
+    cases = {
+        "reading KITTI": (partial(ch.read, kitti), partial(evo_files.read_kitti_poses_file, kitti)),
+        "reading EuRoC": (
+            partial(ch.read, euroc),
+            partial(evo_files.read_euroc_csv_trajectory, euroc),
+        ),
+        "reading a ROS bag": (partial(ch.read, bag), partial(read_bag_with_evo, bag)),
+        "writing TUM": (
+            partial(ours.write, out, force=True),
+            partial(evo_files.write_tum_trajectory_file, out, theirs),
+        ),
+    }
+    cases = {name: {"chasles": a, "evo": b} for name, (a, b) in cases.items()}
+    cases["reading a gyro's table"] = {
+        "chasles": partial(ch.read_gyro, gyro),
+        "np.loadtxt": partial(np.loadtxt, gyro, delimiter=",", skiprows=1),
+    }
+    cases["reading BVH, 30 joints and a tenth of the rows"] = {
+        "chasles": partial(ch.read_bvh, clip),
+        "np.loadtxt": partial(np.loadtxt, clip, skiprows=above),
+    }
+    compare(f"Other formats, {rows:,} rows", cases, ["evo", "np.loadtxt"])
 
 
 def comparing(folder, paths):
@@ -67,7 +124,8 @@ def comparing(folder, paths):
     for rows, truth in paths.items():
         estimate = make_file(folder / "estimate.tum", rows, noise=0.01)
         ours = min(run(folder, "chasles", "compare", estimate, truth)[0] for _ in range(3))
-        theirs, _ = run(folder, "evo_ape", "tum", truth, estimate, "--align")
+        command = "evo_ape", "tum", truth, estimate, "--align"
+        theirs = min(run(folder, *command)[0] for _ in range(3 if rows < 10**5 else 1))
         table.append([f"{rows:,} rows", duration(ours), duration(theirs), f"{theirs / ours:.1f}×"])
     print("### Comparing two TUM files, as whole commands\n")
     print_table(["", "chasles compare", "evo_ape --align", "speed-up"], table)
@@ -96,6 +154,7 @@ def main():
         folder = Path(name)
         paths = {n: make_file(folder / f"{n}.tum", n) for n in sorted({min(3000, rows), rows})}
         loading(paths)
+        other_formats(folder, rows // 10)
         comparing(folder, paths)
         converting(folder, [rows, 3 * rows, 10 * rows])
 

@@ -190,7 +190,17 @@ def main(folder, count=10_000):
     results = dict(single_inverse(robots[name]) for name in ("panda", "ur5", "kuka_iiwa"))
     print_against("Inverse kinematics, one target at a time", ["Pinocchio"], results, duration)
 
-    romeo = Path(folder, "romeo.urdf")
+    paths = {name: Path(folder, f"{name}.urdf") for name in ("ur5", "romeo")}
+    cases = {
+        name: {
+            "chasles": lambda path=path: ch.Chain.from_urdf(path),
+            "Pinocchio": lambda path=path: pin.buildModelFromUrdf(str(path)),
+        }
+        for name, path in paths.items()
+    }
+    compare("Reading a URDF file", cases, ["Pinocchio"])
+
+    romeo = paths["romeo"]
     gradient = "jax.jit(jax.grad(lambda q: robot.forward_all(q).translation.sum()))(q)"
     rows = [
         ["one link", first_result(romeo, "robot.forward(q, 'l_wrist')")],

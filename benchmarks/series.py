@@ -1,4 +1,4 @@
-"""Functions of whole series and sets, ranked by their gap to a peer or to a memory copy."""
+"""Functions of whole series and sets, ranked by their speed-up over the fastest peer."""
 
 import sys
 from functools import partial
@@ -12,7 +12,7 @@ import torch
 from evo.core import geometry
 from pytransform3d import batch_rotations, transform_manager
 from scipy.signal import savgol_filter
-from scipy.spatial.transform import Rotation, Slerp
+from scipy.spatial.transform import Rotation, RotationSpline, Slerp
 
 import chasles as ch
 from chasles import SE3, SO3
@@ -30,7 +30,7 @@ def on_any_back_end(count):
     rng = np.random.default_rng(count)
     t, steps = np.arange(count) / 200, SE3.exp(0.02 * rng.normal(size=(count, 6)))
     g = ch.cumulative_product(steps)
-    r, source = g.rotation.inv().inv(), rng.normal(size=(count, 3))
+    r, source = ch.cumulative_product(steps.rotation), rng.normal(size=(count, 3))
     target, weights = g[-1].apply(source) + 0.01 * g.translation, rng.uniform(size=count)
     clouds, moved = (x.reshape(count // 10, 10, 3) for x in (source, target))
     few, large = SO3.random(10, rng), source.reshape(10, -1, 3)
@@ -38,6 +38,7 @@ def on_any_back_end(count):
     spread = np.broadcast_to(0.01 * np.eye(6), (count // 10, 6, 6)).copy()
     estimates = [ch.Gaussian(x[: count // 10], spread, **BODY) for x in (g, g @ steps)]
     cube, group = ch.symmetry.octahedral(), Rotation.create_group("O")
+    curve, queries = ch.Spline(t[:100], r[:100]), rng.uniform(0, t[99], count)
 
     def in_roma(function, *arrays):
         return partial(function, *map(torch.from_numpy, arrays))
@@ -99,6 +100,19 @@ def on_any_back_end(count):
             (r,),
             {"SciPy": lambda: savgol_filter(in_scipy.as_rotvec(), WINDOW, 2, deriv=1, axis=0)},
         ),
+        "Spline, building it": (
+            partial(ch.Spline, t),
+            (r,),
+            {"SciPy": partial(RotationSpline, t, in_scipy)},
+        ),
+        **{
+            f"Spline.{name}, 100 keys": (
+                partial(getattr(ch.Spline, name), frame="body"),
+                (curve, queries),
+                {"SciPy": partial(RotationSpline(t[:100], in_scipy[:100]), queries, order)},
+            )
+            for order, name in enumerate(["velocity", "acceleration"], 1)
+        },
         f"Spline.fit, window of {WINDOW}": (lambda g: ch.Spline.fit(t, g, WINDOW), (g,), {}),
         "mean, sets of 10": (lambda g: ch.mean(g, axis=1), (g.reshape(-1, 10),), {}),
         "median": (ch.median, (SO3.exp(0.1 * turns),), {}),
@@ -113,7 +127,7 @@ def on_any_back_end(count):
 
 
 def on_numpy(count):
-    """Return functions without arguments, each with its peers and the data that it handles."""
+    """Return functions without arguments, each with its peers."""
     rng = np.random.default_rng(count)
     t, g = (
         np.arange(count) / 200,
@@ -147,6 +161,7 @@ def on_numpy(count):
         "Trajectory.at": (lambda: ch.Trajectory(g, seconds=t).at(queries), {"SciPy": by_scipy}),
         "Trajectory.resample": (partial(path.resample, 190), {"SciPy": by_scipy}),
         "Trajectory.change_axes": (partial(path.change_axes, world=("ned", "enu")), {}),
+        "Trajectory.velocity": (partial(path.velocity, frame="body"), {}),
         "compare": (partial(ch.compare, path, path.shifted(0.001)), {}),
         "FrameGraph.pose, moving": (partial(frames.pose, "map", "camera", queries), {}),
         "FrameGraph.pose, fixed": (

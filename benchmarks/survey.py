@@ -2,6 +2,7 @@
 
 import sys
 import time
+from functools import partial
 from types import SimpleNamespace
 
 import jax
@@ -9,6 +10,7 @@ import numpy as np
 import quaternion
 import torch
 from scipy.spatial.transform import RigidTransform, Rotation
+from torch.autograd import grad
 
 import chasles as ch
 from chasles import SE2, SE3, SO2, SO3
@@ -35,6 +37,16 @@ CASES = {
     "SO3.about_x": (SO3.about_x, "t"),
     "SO3.nearest": (SO3.nearest, "SO3.matrix"),
     "SO3.from_two_vectors": (SO3.from_two_vectors, "v SO3.log"),
+    "SO3.distance_to_singularity": (
+        lambda r: r.distance_to_singularity("euler-zyx-intrinsic"),
+        "SO3",
+    ),
+    "SE3.translation": (lambda g: g.translation, "SE3"),
+    "SE3.from_translation": (SE3.from_translation, "v"),
+    "SE3.ad": (SE3.ad, "SE3.log"),
+    "SE3.vee": (SE3.vee, "SE3.matrix"),
+    "SE3.minus": (partial(SE3.minus, frame="body"), "SE3 SE3.other"),
+    "SE3.isclose": (SE3.isclose, "SE3 SE3.other"),
     "SO2.from_angle": (SO2.from_angle, "t"),
     "SE3.from_parts": (SE3.from_parts, "SO3 v"),
     "SE3.from_screw": (SE3.from_screw, "v SO3.log t t"),
@@ -44,17 +56,36 @@ CASES = {
     "convert, xyzw to Euler": (lambda q: ch.convert(q, "xyzw", "euler-zyx-intrinsic"), "q"),
     "wxyz.multiply": (ch.wxyz.multiply, "q q"),
     "wxyz.power": (ch.wxyz.power, "q t"),
+    "wxyz.rate": (partial(ch.wxyz.rate, frame="body"), "q v"),
+    "wxyz.angular_velocity": (partial(ch.wxyz.angular_velocity, frame="body"), "q q"),
     **{
         f"wxyz.{name}": (getattr(ch.wxyz, name), "q")
         for name in ("conjugate", "inverse", "norm", "normalize", "exp", "log")
     },
     **{f"losses.{name}": (getattr(ch.losses, name), "SO3 SO3.other") for name in ch.losses.__all__},
     "euler_rate_matrix": (lambda v: ch.euler_rate_matrix(v, **EULER, frame="body"), "v"),
+    "euler_rate_matrix_inv": (lambda v: ch.euler_rate_matrix_inv(v, **EULER, frame="body"), "v"),
+    "euler_rate_condition": (lambda v: ch.euler_rate_condition(v, **EULER), "v"),
+    "change_frame": (partial(ch.change_frame, source="body", target="space"), "SE3.log SE3"),
+    "Gaussian.inv": (ch.Gaussian.inv, "gaussian"),
+    "Gaussian.covariance": (lambda x: x.covariance(**BODY | {"frame": "space"}), "gaussian"),
+    "Gaussian.euler_covariance": (
+        lambda x: x.euler_covariance(**EULER, order="rotation-first"),
+        "gaussian",
+    ),
+    "Gaussian.mahalanobis": (ch.Gaussian.mahalanobis, "gaussian SE3.other"),
+    "Gaussian.apply_direction": (ch.Gaussian.apply_direction, "gaussian v"),
+    "Gaussian.with_clock_error": (
+        partial(ch.Gaussian.with_clock_error, frame="body"),
+        "gaussian SE3.log t",
+    ),
     "Gaussian": (lambda g, c: ch.Gaussian(g, c, **BODY), "SE3 covariance"),
     "Gaussian.compose": (ch.Gaussian.compose, "gaussian gaussian"),
     "Gaussian.log_prob": (ch.Gaussian.log_prob, "gaussian SE3.other"),
     "Gaussian.apply": (ch.Gaussian.apply, "gaussian v"),
     "Chain.forward": (ARM.forward, "SE3.log"),
+    "Chain.forward_all": (ARM.forward_all, "SE3.log"),
+    "Chain.manipulability": (ARM.manipulability, "SE3.log"),
     "Chain.jacobian": (lambda q: ARM.jacobian(q, frame="body"), "SE3.log"),
 }
 for G in (SO2, SE2, SO3, SE3):
@@ -119,6 +150,20 @@ def peers(x):
     }
 
 
+def with_gradient(function, arguments):
+    """Run forward and backward in PyTorch, unless the result has no gradient."""
+    leaves, structure = jax.tree.flatten(arguments)
+    leaves = [x.detach().requires_grad_() for x in leaves]
+    arguments = jax.tree.unflatten(structure, leaves)
+
+    def outputs():
+        return [y for y in jax.tree.leaves(function(*arguments)) if y.requires_grad]
+
+    seeds = [torch.ones_like(y) for y in outputs()]
+    both_ways = {"PyTorch gradient": lambda: grad(outputs(), leaves, seeds, allow_unused=True)}
+    return both_ways if seeds else {}
+
+
 def main(count=300_000):
     plain = make_inputs((count,), np.zeros(1))
     variants = {
@@ -136,6 +181,7 @@ def main(count=300_000):
         calls = {v: lambda f=function, a=a: f(*a) for v, a in arguments.items()}
         jitted, on_jax = jax.jit(function), arguments["jax.jit"]
         calls["jax.jit"] = lambda f=jitted, a=on_jax: jax.block_until_ready(f(*a))
+        calls |= with_gradient(function, arguments["PyTorch"])
         if others:
             calls["broadcast"] = lambda f=function, a=(first[0], *others): f(*a)
         # No input was made with strides, so this call has to compile.
@@ -148,7 +194,7 @@ def main(count=300_000):
         gap = times["NumPy"] / times.get("peer", times["copy"])
         rows.append((gap, name, {**times, "first call": cold}))
 
-    columns = ["first call", *variants, "broadcast", "copy", "peer"]
+    columns = ["first call", *variants, "PyTorch gradient", "broadcast", "copy", "peer"]
     print(f"### Every function, {count:,} items\n")
     print_table(
         ["", *columns, "NumPy over peer or copy"],
