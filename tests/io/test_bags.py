@@ -49,6 +49,39 @@ def test_a_route_through_the_frames(bag):
     assert [link["poses"] for link in summarize(bag)["links"]] == [1, 3]
 
 
+RESTART = [(i % 20, "base", "arm", 5) for i in range(40)]
+
+
+@pytest.mark.parametrize(
+    "links",
+    [
+        pytest.param(RESTART, id="restart"),
+        pytest.param([(0, "base", "a", 1), (0, "a", "b", 1), (0, "b", "base", 1)], id="loop"),
+        pytest.param([(0, "base", "arm", np.nan), (0, "a", "a", 1)], id="invalid"),
+    ],
+)
+def test_a_route_ignores_faults_of_other_links(tmp_path, links):
+    tr = ch.read(write_bag(tmp_path, "ros1", links), topic="/tf:odom.cam.left")
+    assert_close(tr.positions[0], [1, 2, 3])
+
+
+def test_a_second_route_is_an_error(tmp_path):
+    bag = write_bag(tmp_path, "ros1", [(0, "odom", "a", 1), (0, "a", "base", 1)])
+    with pytest.raises(ValueError, match=r"run\.bag: linking 'a' to 'base' closes a loop"):
+        ch.read(bag, topic="/tf:odom.cam.left")
+
+
+@pytest.mark.filterwarnings("ignore::chasles.trajectories.trajectory.DataWarning")
+def test_a_restart_on_the_route_needs_sort(tmp_path):
+    bag = write_bag(tmp_path, "ros1", RESTART)
+    with pytest.raises(ValueError, match=r"message 24: the clock of /tf:base\.arm.*--sort"):
+        ch.read(bag, topic="/tf:cam.left.arm")
+    assert ch.read(bag, topic="/tf:cam.left.arm", sort=True).positions.tolist() == [[4, 0, 0]] * 20
+    with pytest.raises(ValueError, match="--sort"):
+        read_frames(bag)
+    assert len(read_frames(bag, sort=True).pose("base", "arm")) == 20
+
+
 def test_errors_list_the_choices(bag):
     with pytest.raises(ValueError, match=r"--topic.*/imu, /odom, /pose, /tf"):
         ch.read(bag)

@@ -10,7 +10,7 @@ START = 1714741164177519307
 VARIANCES = [1.0, 2, 3, 4, 5, 6]
 
 
-def messages(store, is_ros1):
+def messages(store, is_ros1, links):
     def new(name, *fields):
         return store.types[name.replace("/", "/msg/")](*fields)
 
@@ -52,9 +52,12 @@ def messages(store, is_ros1):
             ),
         )
         yield "/tf", tf(i, "/odom", "base", (i, 2, 3), q)
+    for i, parent, child, x in links:
+        yield "/tf", tf(i, parent, child, (x, 0, 0), geometry("Quaternion", 0, 0, 0, 1))
 
 
-def write_bag(folder, storage):
+def write_bag(folder, storage, links=()):
+    """`links` are further transforms, each as its tenth of a second, two frames and a shift."""
     is_ros1 = storage == "ros1"
     path = folder / ("run.bag" if is_ros1 else "run")
     store = get_typestore(Stores.ROS1_NOETIC if is_ros1 else Stores.LATEST)
@@ -70,7 +73,7 @@ def write_bag(folder, storage):
         )
     connections = {}
     with writer:
-        for logged, (topic, message) in enumerate(messages(store, is_ros1), 1):
+        for logged, (topic, message) in enumerate(messages(store, is_ros1, links), 1):
             kind = message.__msgtype__
             if topic not in connections:
                 connections[topic] = writer.add_connection(topic, kind, typestore=store)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import pathlib
-import warnings
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
@@ -17,10 +17,10 @@ import numpy as np
 
 from ..trajectories.clock import NS_PER_SECOND
 from ..trajectories.frames import FrameGraph
-from ..trajectories.trajectory import DataWarning
 from . import progress
 from .options import MOST_ROWS, FileError, NoSamplesError, Options, Path, option
 from .recording import Recording, ros_covariances
+from .transforms import Link, Links, between_frames, graph_of
 
 # Where each type of message keeps its orientation, its position and its covariance.
 _POSES = {
@@ -38,8 +38,6 @@ _RATES = {
     "TwistStamped": "twist.angular",
 }
 _TF = ("TFMessage", "tfMessage")
-
-Link = tuple[str, str]
 
 
 class _Samples:
@@ -115,7 +113,7 @@ def read_bag(path: Path, options: Options, gyro: bool) -> Recording:
         topic, _, frames = (options.topic or "").partition(":")
         topic = _topic(path, kinds, topic, gyro)
         if kinds[topic] in _TF:
-            recording = _between_frames(path, bag, topic, frames)
+            recording = between_frames(path, _links(path, bag, topic), topic, frames)
         elif frames:
             raise FileError(path, f"{topic} holds no tf messages: leave out :{frames}")
         else:
@@ -133,9 +131,9 @@ def read_bag(path: Path, options: Options, gyro: bool) -> Recording:
     )
 
 
-def read_transforms(path: Path) -> FrameGraph:
+def read_transforms(path: Path, sort: bool) -> FrameGraph:
     with _opened(path) as bag:
-        return _graph(path, *_links(path, bag, "/tf"))
+        return graph_of(path, _links(path, bag, "/tf"), sort)
 
 
 def contents(path: Path) -> list[dict[str, Any]]:
@@ -215,7 +213,7 @@ def _messages(path: Path, bag: Any, topics: list[str]) -> Iterator[tuple[str, in
             progress.report(f"Reading {path}", done, total)
 
 
-def _links(path: Path, bag: Any, topic: str) -> tuple[dict[Link, Recording], dict[Link, Recording]]:
+def _links(path: Path, bag: Any, topic: str) -> Links:
     """Return the moving links of a tf topic, and the fixed ones of its static twin."""
     name = topic.removesuffix("_static").strip("/")
     topics = [x for x in _kinds(bag) if x.strip("/") in (name, f"{name}_static")]
@@ -228,59 +226,7 @@ def _links(path: Path, bag: Any, topic: str) -> tuple[dict[Link, Recording], dic
             link = each.header.frame_id.lstrip("/"), each.child_frame_id.lstrip("/")
             (fixed if _is_static(own) else moving)[link].add(number, logged_ns, each)
     first, second = (
-        {link: x.recording(path, f"{topic}:{'.'.join(link)}") for link, x in links.items()}
+        {link: partial(x.recording, path, f"{topic}:{'.'.join(link)}") for link, x in links.items()}
         for links in (moving, fixed)
     )
-    return first, second
-
-
-def _graph(path: Path, moving: dict[Link, Recording], fixed: dict[Link, Recording]) -> FrameGraph:
-    # As in tf2, the last fixed transform holds, and the first moving one of each time.
-    links = {link: recording.poses()[-1] for link, recording in fixed.items()}
-    for link, recording in moving.items():
-        links[link] = recording.trajectory("first")
-        for note in recording.notes("first"):
-            warnings.warn(f"{note}, for {link[1]} in {link[0]}", DataWarning, stacklevel=4)
-    graph = FrameGraph()
-    for link, pose in links.items():
-        try:
-            graph.add(*link, pose)
-        except ValueError as error:
-            raise FileError(path, str(error)) from None
-    return graph
-
-
-def _between_frames(path: Path, bag: Any, topic: str, frames: str) -> Recording:
-    moving, fixed = _links(path, bag, topic)
-    if not frames and len(moving) == 1:
-        return next(iter(moving.values()))
-    names = {name for link in [*moving, *fixed] for name in link}
-    # A frame's name may itself hold a dot.
-    cuts = [
-        (frames[:i].lstrip("/"), frames[i + 1 :].lstrip("/"))
-        for i, x in enumerate(frames)
-        if x == "."
-    ]
-    link = next((cut for cut in cuts if names.issuperset(cut)), None)
-    if link is None:
-        example = option("topic", f"{topic}:{'.'.join(next(iter(moving), ('PARENT', 'CHILD')))}")
-        raise FileError(path, f"name two frames, as in {example}, among {', '.join(sorted(names))}")
-    if link in moving:
-        return moving[link]
-    graph = _graph(path, moving, fixed)
-    try:
-        result = graph.pose(*link)
-    except ValueError as error:
-        raise FileError(path, str(error)) from None
-    times = getattr(result, "times_ns", None)
-    poses = result[None] if times is None else result.poses
-    return Recording(
-        os.fspath(path),
-        "bag",
-        "xyzw",
-        poses.rotation.as_xyzw(),
-        np.arange(1, len(poses) + 1),
-        times_ns=times,
-        positions=poses.translation,
-        columns={"topic": [f"{topic}:{frames}"]},
-    )
+    return Links(first, second)

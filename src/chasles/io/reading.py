@@ -40,8 +40,8 @@ def read(
       "time", "position" and "rotation".
     - `sensor`, `topic`: which of several to read. A topic may be "/tf:PARENT.CHILD".
     - `inverted`: the file's poses go from world to body.
-    - `time_unit` (s, ms, us, ns, days), `length_unit` (m, cm, mm, km, in, ft) and `angle_unit`
-      (rad, deg).
+    - `time_unit` (s, ms, us, ns, min, h, days), `length_unit` (m, cm, mm, um, km, in, ft) and
+      `angle_unit` (rad, deg).
     - `rate` in hertz, or `times`, a file of one time a line: for files without times.
     - `counter`: a frame counter that falls far "wraps", or is "plain" and taken as written.
     - `first_row`: a first row of 0,1,2,... is pandas' "header", or a "sample".
@@ -114,11 +114,11 @@ def read_any_times(path: Path, **options: Any) -> Array:
     return recording.times_ns[recording.rows_in_order("first", sort=True)]
 
 
-def read_frames(path: Path) -> FrameGraph:
-    """Read a bag's /tf and /tf_static."""
+def read_frames(path: Path, *, sort: bool = False) -> FrameGraph:
+    """Read a bag's /tf and /tf_static. `sort` interleaves a link whose clock starts again."""
     from .bags import read_transforms
 
-    return read_transforms(path)
+    return read_transforms(path, sort)
 
 
 def is_bag(path: Path, format: str | None) -> bool:

@@ -88,6 +88,8 @@ class Recording:
     """The line numbers of the rows without a sample."""
     columns: dict[str, list[str]] = field(default_factory=dict)
     """The names of the columns used for the time, position and rotation, and of the "other"."""
+    restart: FileError | None = None
+    """For a route through a bag's frames: a link's clock started again, and was interleaved."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -139,18 +141,28 @@ class Recording:
         rows: Any = slice(None)
         if self.times_ns is None:
             return rows
-        if len(back := self.backward_rows()):
+        if not sort and (error := self.restart_error()):
+            raise error
+        if len(self.backward_rows()):
             rows = np.argsort(self.times_ns, kind="stable")
-            # A late row breaks the order in three places, but a second take in hundreds.
-            if not sort and np.count_nonzero(np.abs(np.diff(rows)) != 1) > 8 * len(back):
-                cause = (
-                    "the clock goes back and runs over the same times again: split the file "
-                    f"there, or pass {option('sort', True)} to interleave the parts"
-                )
-                raise self.error(cause, back[0])
         if repeated is not None:
             rows = np.arange(len(self))[rows][clock.without_repeats(self.times_ns[rows], repeated)]
         return rows
+
+    def restart_error(self) -> FileError | None:
+        """Return the error for a clock that starts again, which only `sort` accepts."""
+        if not len(back := self.backward_rows()):
+            return self.restart
+        # A late row breaks the order in three places, but a second take in hundreds.
+        order = np.argsort(self.times_ns, kind="stable")
+        if np.count_nonzero(np.abs(np.diff(order)) != 1) <= 8 * len(back):
+            return None
+        of = f" of {self.columns['topic'][0]}" if self.format == "bag" else ""
+        cause = (
+            f"the clock{of} goes back and runs over the same times again: split the file "
+            f"there, or pass {option('sort', True)} to interleave the parts"
+        )
+        return self.error(cause, back[0])
 
     def require_distinct_times(self, repeated: str | None) -> None:
         """Refuse rows that cannot be interpolated, naming the first line."""

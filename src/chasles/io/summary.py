@@ -19,7 +19,7 @@ def summarize(
 ) -> dict[str, Any]:
     """Describe a file's poses, or else its angular rates, or a bag's topics, in plain values."""
     if is_bag(path, options.get("format")) and "topic" not in options:
-        return _bag(path)
+        return _bag(path, sort)
     recording = read_poses_or_rates(path, **options)
     rows = recording.rows_in_order(repeated, sort)
     times = None if recording.times_ns is None else recording.times_ns[rows]
@@ -69,13 +69,13 @@ def _motion(recording: Recording, rows: Any) -> dict[str, Any]:
     }
 
 
-def _bag(path: Path) -> dict[str, Any]:
+def _bag(path: Path, sort: bool) -> dict[str, Any]:
     from .bags import contents
 
     topics, links, notes = contents(path), [], []
     if any(x["topic"].strip("/") in ("tf", "tf_static") and x["readable"] for x in topics):
         try:
-            for parent, child, pose in read_frames(path).links:
+            for parent, child, pose in read_frames(path, sort=sort).links:
                 is_fixed = not hasattr(pose, "times_ns")
                 count = 1 if is_fixed else len(pose)
                 links.append({"parent": parent, "child": child, "fixed": is_fixed, "poses": count})
