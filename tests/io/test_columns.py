@@ -35,11 +35,42 @@ def read(tmp_path):
         ("time (s),nanosec", "5.25,5250000000"),
         ("time_s,time_ms", "5,5250"),
         ("Time,header.stamp.secs,header.stamp.nsecs", "5.25,0,0"),
+        ("timeMs", "5250"),
+        ("TimeUS", "5250000"),
+        ("timeSec,timeNsec", "5,250000000"),
+        ("time_min", "0.0875"),
+        ("time (min)", "0.0875"),
+        ("t_min,timestamp", "7,5.25"),
         ("", "1970-01-01 00:00:05.250"),
     ],
 )
 def test_times(read, names, cells):
     assert read(f"{names},{NAMES}\n{cells},{Q}").times_ns.tolist() == [5_250_000_000]
+
+
+@pytest.mark.parametrize(
+    ("name", "metres"),
+    [
+        ("pos_{}_um", 1e-6),
+        ("{}_µm", 1e-6),
+        ("{} (microns)", 1e-6),
+        ("pos{}Mm", 1e-3),
+        ("pos_mm_{}", 1e-3),
+        ("pos_{}_mm_filtered", 1e-3),
+        ("left_ft_pos_{}", 1),
+        ("pos_{}_sacrum", 1),
+        ("pos_{}_in_world", 1),
+    ],
+)
+def test_a_unit_in_a_name_is_honoured(read, name, metres):
+    names = ",".join(map(name.format, "xyz"))
+    assert_close(read(f"{names},{NAMES}\n1,2,3,{Q}").positions / metres, [[1, 2, 3]])
+
+
+def test_a_rare_unit_is_refused_unless_a_plainer_column_serves(read):
+    with pytest.raises(ValueError, match=r"'nm' is not known.*--length-unit"):
+        read(f"pos_x_nm,pos_y_nm,pos_z_nm,{NAMES}\n1,2,3,{Q}")
+    assert read(f"x_nm,y_nm,z_nm,x,y,z,{NAMES}\n7,8,9,1,2,3,{Q}").positions.tolist() == [[1, 2, 3]]
 
 
 def test_a_total_is_not_added_to_the_seconds(read):

@@ -304,11 +304,51 @@ def test_a_spreadsheets_days_are_not_seconds(file, step):
     assert ch.read(path, time_unit="s").seconds[0] == 45_000.5
 
 
-@pytest.mark.parametrize("step", [0.001, 0.01, 0.033, 0.1])
+@pytest.mark.parametrize("decimals", [5, 6, 10])
+def test_a_spreadsheets_days_at_uneven_steps(file, decimals):
+    rows = "".join(f"{45_000.5 + x / 86_400:.{decimals}f},1,0,0,0\n" for x in (7, 400, 1013, 3001))
+    with pytest.raises(ValueError, match="spreadsheet's date"):
+        ch.read(file("time,qw,qx,qy,qz\n" + rows))
+
+
+def test_short_times_with_an_exponent_may_repeat(file):
+    rows = "".join(f"{x:.5E},1,0,0,0\n" for x in (1, 1.5, 1.5))
+    assert read_recording(file("time,qw,qx,qy,qz\n" + rows)).times_ns[-1] == 1.5e9
+
+
+@pytest.mark.parametrize("step", [0.001, 0.0025, 0.010003, 0.033, 1 / 30, 0.1])
 def test_seconds_of_the_day_are_not_a_spreadsheets_days(file, step):
-    rows = "".join(f"{45_000.5 + i * step:.3f},1,0,0,0\n" for i in range(3))
+    rows = "".join(f"{45_000.5 + i * step:.9f},1,0,0,0\n" for i in range(3))
     seconds = ch.read(file("time,qw,qx,qy,qz\n" + rows)).seconds
     assert np.abs(seconds - 45_000.5 - step * np.arange(3)).max() < 1e-9
+
+
+@pytest.mark.parametrize(
+    ("start", "step", "decimals"),
+    [
+        (36_000, 1, 7),
+        (36_000, 1, 6),
+        (36_007, 60, 9),
+        (36_000, 0.1, 7),
+        (80_000, 0.01, 9),
+        (0, 1, 9),
+    ],
+)
+def test_a_spreadsheets_time_of_day_is_not_seconds(file, start, step, decimals):
+    seconds = start + step * np.arange(12)
+    rows = "".join(f"{x / 86_400:.{decimals}f},1,0,0,0\n" for x in seconds)
+    path = file("time,qw,qx,qy,qz\n" + rows)
+    with pytest.raises(ValueError, match=r"time of day.*--time-unit days"):
+        ch.read(path)
+    assert np.abs(ch.read(path, time_unit="days").seconds - seconds).max() < 0.05
+
+
+@pytest.mark.parametrize("rate", [24, 30, 120, 240, 1000, 1600, 1920, 32_000, 10**5, 10**6])
+@pytest.mark.parametrize("start", [0, 0.5])
+def test_fast_seconds_are_no_time_of_day(file, start, rate):
+    seconds = start + np.arange(12) / rate
+    rows = "".join(f"{x:.9f},1,0,0,0\n" for x in seconds)
+    assert np.abs(ch.read(file("time,qw,qx,qy,qz\n" + rows)).seconds - seconds).max() < 1e-9
 
 
 def test_the_numbering_of_pandas_above_whole_numbers(file):
@@ -398,7 +438,7 @@ def test_a_long_quaternion_is_reported(file):
         ("0 0.6 0 0 0.8 5 6 7", {}, "8 unnamed columns"),
         ("1403715529112143517,1,2,3,1,0,0,0", {}, "EuRoC.*TUM.*--format"),
         ("time,qw,qx,qy,qz\n10,1,0,0,0\n20,1,0,0,0", {}, "--time-unit"),
-        ("time (min),qw,qx,qy,qz\n0.5,1,0,0,0", {}, "--time-unit"),
+        ("time (frames),qw,qx,qy,qz\n0.5,1,0,0,0", {}, "--time-unit"),
         ("time,qw,qx,qy,qz\n04/03/2024 10:00,1,0,0,0", {}, "line 2.*ISO 8601"),
         ("t,x (px),y (px),z (px),qw,qx,qy,qz\n0,1,2,3,1,0,0,0", {}, "'px'.*--length-unit"),
         ("time,qw,qx,qy,qz\n9999-12-31 00:00:00,1,0,0,0", {}, "line 2.*1678 to 2261"),
@@ -442,5 +482,7 @@ def test_errors_name_the_file_the_line_and_the_option(file, text, options, messa
 def test_a_gyros_unit_and_times_are_never_guessed(file):
     with pytest.raises(ValueError, match="--angle-unit"):
         ch.read_gyro(file("t,gyro_x,gyro_y,gyro_z\n0,1,2,3"))
+    with pytest.raises(ValueError, match="--angle-unit"):
+        ch.read_gyro(file("t,gyro_x_mdps,gyro_y_mdps,gyro_z_mdps\n0,1,2,3"))
     with pytest.raises(ValueError, match="--rate"):
         ch.read_gyro(file("gyro_x,gyro_y,gyro_z\n1,2,3"), angle_unit="rad")

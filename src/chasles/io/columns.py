@@ -114,7 +114,7 @@ def _settle_units(choice: Choice, layout: Layout, options: Options) -> None:
 def _unit_of(layout: Layout, columns: list[int]) -> str | None:
     if not layout.header:
         return None
-    units = {split_unit(layout.names[i])[1] for i in columns} - {None}
+    units = {meaning(layout.names[i]).unit for i in columns} - {None}
     if len(units) > 1:
         raise ValueError(f"{describe(layout, columns)} have different units")
     return units.pop() if units else None

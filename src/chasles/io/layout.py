@@ -58,6 +58,10 @@ class Layout:
             names.append(" ".join(filter(None, [*(x for x, _ in upper), cells[-1], *units[-1:]])))
         return names
 
+    def filled(self, column: int) -> list[str]:
+        cells = (row[column] for row in self.sample if column < len(row))
+        return [cell for cell in cells if cell.lower() not in MISSING]
+
     def numbers(self, column: int) -> list[float]:
         cells = (row[column] for row in self.sample if column < len(row))
         return [float(x.replace(",", ".").replace("−", "-")) for x in cells if is_number(x)]

@@ -36,8 +36,10 @@ class Choice:
 def group_columns(layout: Layout) -> Groups:
     """Gather the columns by quantity and sensor. A part has several if its name is repeated."""
     groups: Groups = defaultdict(lambda: defaultdict(list))
-    for i, found in enumerate(map(meaning, layout.names)):
-        if found.part and found.quantity != "other":
+    ranks: dict[tuple[str, ...], int] = {}
+    for i, found in sorted(enumerate(map(meaning, layout.names)), key=lambda x: x[1].rank):
+        is_best = ranks.setdefault(found[:3], found.rank) == found.rank
+        if found.part and found.quantity != "other" and is_best:
             groups[found.quantity, found.sensor][found.part].append(i)
     # Beside qx, qy and qz, plain x, y and z are a position, whatever a plain w is.
     for (quantity, sensor), parts in list(groups.items()):

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..formulas.representations import REPRESENTATIONS
+from .options import LENGTH_UNITS, LONG_TIME_UNITS, TIME_UNITS
 
 _UNITS = {
     "s": "s|secs?|seconds?",
@@ -16,6 +17,7 @@ _UNITS = {
     "m": "m|met(er|re)s?",
     "cm": "cm|centimet(er|re)s?",
     "mm": "mm|millimet(er|re)s?",
+    "um": "[uµμ]m|microns?|micromet(er|re)s?",
     "km": "km|kilomet(er|re)s?",
     "in": "in|inch(es)?",
     "ft": "ft|feet",
@@ -25,6 +27,31 @@ _UNITS = {
     "deg/s": r"(deg(rees?)?|[°º])[ _/]*(per[ _]?)?(s|sec|second)(\^?-1|⁻¹)?|dps",
 }
 _UNIT = re.compile("|".join(f"(?P<u{i}>{pattern})" for i, pattern in enumerate(_UNITS.values())))
+# These are units only in the name of a time or a position, and ordinary words elsewhere.
+_RARE_UNITS = {
+    "min": "mins?|minutes?",
+    "h": "(?<=_)h$|hrs?|hours?",
+    "days": "days?",
+    "nm": "nm|nanomet(er|re)s?",
+    "dm": "dm|decimet(er|re)s?",
+    "yd": "yds?|yards?",
+    "mi": "mi|miles?",
+    "px": "px|pixels?",
+}
+_ANY_UNIT = {**_UNITS, **_RARE_UNITS}
+# A unit that ends any word, as in timeMs or pos_mm_x. There, m, s and in would be chance.
+_INNER_UNIT = re.compile(
+    r"(?<=[^_])(?:_in)?_?(?!(?:m|s|in)(?![^_]))(?:"
+    + "|".join(f"(?P<u{i}>{pattern})" for i, pattern in enumerate(_ANY_UNIT.values()))
+    + ")(?![^_])"
+)
+_SUITABLE_UNITS = {
+    **dict.fromkeys(["time", "stamp"], (*TIME_UNITS, *LONG_TIME_UNITS)),
+    "position": (*LENGTH_UNITS, "nm", "dm", "yd", "mi", "px"),
+    "bare": (*LENGTH_UNITS, "nm", "dm", "yd", "mi"),
+    **dict.fromkeys(["rpy", "angles", "turn", "rotvec"], ("rad", "deg")),
+    "gyro": ("rad/s", "deg/s"),
+}
 _IN_BRACKETS = re.compile(r"\s*[(\[](?!\d+[)\]])([^()\[\]]*)[)\]]\s*$")
 _AS_SUFFIX = re.compile(rf"[ _/.]+(?:in[ _])?({'|'.join(reversed(_UNITS.values()))})$")
 
@@ -89,6 +116,7 @@ class Meaning(NamedTuple):
     sensor: str = ""
     unit: str | None = None
     rank: int = 0
+    """Of the columns that mean the same, the lowest is used."""
 
 
 def known_unit(text: str) -> str | None:
@@ -133,9 +161,28 @@ def meaning(name: str) -> Meaning:
 
     >>> meaning("Left Foot Gyroscope X (deg/s)")[:4]
     ('gyro', 'x', 'left_foot', 'deg/s')
+    >>> meaning("timeMs").unit, meaning("pos_x_mm_raw").unit, meaning("ft_pos_x").unit
+    ('ms', 'mm', None)
     """
     bare, unit = split_unit(name[-200:])
     key = key_of(bare)
+    plain = _meaning_of_key(key, unit)
+    if plain.quantity != "other" and (unit or not plain.sensor):
+        return plain
+    for match in _INNER_UNIT.finditer(key):
+        inner = list(_ANY_UNIT)[int(str(match.lastgroup)[1:])]
+        before, after = key[: match.start()], key[match.end() :]
+        found = _meaning_of_key(before + after, unit or inner)
+        # Only the quantity's own words take a unit: not so in left_ft_pos_x or pos_x_sacrum.
+        is_own = before.rpartition("_")[2] not in found.sensor.split("_")
+        if inner in _SUITABLE_UNITS.get(found.quantity, ()) and (
+            is_own or (not after and match[0].startswith("_"))
+        ):
+            return found._replace(rank=found.rank + len(_CLOCKS))
+    return plain
+
+
+def _meaning_of_key(key: str, unit: str | None) -> Meaning:
     for rank, (kind, clock) in enumerate(_CLOCKS):
         if re.fullmatch(clock, key):
             last_word = key.rsplit("_", 1)[-1]

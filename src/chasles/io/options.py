@@ -11,9 +11,10 @@ from ..engine.errors import one_of
 from ..formulas.representations import known_name
 
 FORMATS = ("tum", "kitti", "euroc", "csv", "bag")
-# Nanoseconds as a power of ten, metres, and radians.
+# Nanoseconds as a power of ten, seconds, metres, and radians.
 TIME_UNITS = {"s": 9, "ms": 6, "us": 3, "ns": 0}
-LENGTH_UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "km": 1000.0, "in": 0.0254, "ft": 0.3048}
+LONG_TIME_UNITS = {"min": 60, "h": 3600, "days": 86_400}
+LENGTH_UNITS = {"m": 1.0, "cm": 0.01, "mm": 1e-3, "um": 1e-6, "km": 1e3, "in": 0.0254, "ft": 0.3048}
 ANGLE_UNITS = {"rad": 1.0, "deg": math.pi / 180}
 MOST_ROWS = 10**8
 
@@ -42,7 +43,7 @@ class Options:
     def __post_init__(self) -> None:
         for name, choices in [
             ("format", FORMATS),
-            ("time_unit", (*TIME_UNITS, "days")),
+            ("time_unit", (*TIME_UNITS, *LONG_TIME_UNITS)),
             ("length_unit", LENGTH_UNITS),
             ("angle_unit", ANGLE_UNITS),
             ("counter", ("wraps", "plain")),

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import re
-import statistics
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -13,13 +11,14 @@ import polars as pl
 from ..engine.arrays import Array
 from ..trajectories import clock
 from .cells import Cells
-from .layout import MISSING, Layout, split
-from .named_columns import Choice, describe
+from .layout import Layout, split
+from .named_columns import Choice
 from .names import Meaning, meaning
-from .options import TIME_UNITS, FileError, Options, Path, option
+from .options import LONG_TIME_UNITS, TIME_UNITS, FileError, Options, Path, option
+from .time_units import time_unit, unit_unknown
 
 # A day's fourteenth decimal is 0.864 ns.
-_DIGITS = {**TIME_UNITS, "100us": 5, "days": 14}
+_DIGITS = {**TIME_UNITS, "100us": 5, **dict.fromkeys(LONG_TIME_UNITS, 14)}
 _RATE = re.compile(
     r"(?i)(?:(?:sampl(?:e|ing)|update|output|export frame)[ _]?(?:rate|frequency)"
     r"|\A(?:objects|segments|joints)(?=[,;\t]*$))[\s:=,;\"]+"  # Vicon's rate is its second line.
@@ -28,7 +27,7 @@ _RATE = re.compile(
 )
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
-_ROUNDED = re.compile(r"\d(?:[.,]\d{1,5})?E\+\d\d")
+_ROUNDED = re.compile(r"\d(?:[.,]\d{1,5})?E\+(?!0[0-4])\d\d")
 _FRACTIONS = ("ms", "us", "ns")
 _COUNTER_BITS = {"counter": 16, "ticks": 32}
 _MOST_LOST_AT_A_WRAP = 10
@@ -45,8 +44,10 @@ class TimeSource:
     fraction_unit: str = "ns"
 
     def __post_init__(self) -> None:
-        if self.unit == "days" and (self.kind != "time" or len(self.columns) > 1):
-            raise ValueError(f"these times cannot be days: leave out {option('time_unit')}")
+        if self.unit in LONG_TIME_UNITS and (self.kind != "time" or len(self.columns) > 1):
+            raise ValueError(
+                f"these times cannot be in {self.unit}: leave out {option('time_unit')}"
+            )
 
     def types(self) -> dict[int, pl.DataType]:
         """A decimal with this many places is stored as a whole number of nanoseconds."""
@@ -62,8 +63,8 @@ class TimeSource:
         if len(parts) == 2 and (over := parts[1] > clock.NS_PER_SECOND).any():
             cause = f"the fraction is over a second: name the time with {option('columns')}"
             raise FileError(path, cause, rows["line"][over.arg_true()[0]])
-        if self.unit == "days":
-            total = pl.select(pl.lit(total).clip(-(2**100), 2**100) * 864 // 1000).to_series()
+        if seconds := LONG_TIME_UNITS.get(self.unit):
+            total = pl.select(pl.lit(total).clip(-(2**100), 2**100) * seconds // 10**5).to_series()
         times = total.cast(pl.Int64, strict=False)
         if times.has_nulls():
             row = times.is_null().arg_true()[0]
@@ -126,7 +127,7 @@ def choose_times(layout: Layout, choice: Choice, options: Options) -> TimeSource
             stated = _meaning(layout, columns[1]).unit
             fraction = next((x for x in _FRACTIONS if x == stated), "ns")
             return TimeSource("time", columns, options.time_unit or "s", fraction_unit=fraction)
-        own = options.time_unit or _unit(layout, columns[0], choice.fixed)
+        own = options.time_unit or time_unit(layout, columns[0], choice.fixed)
         return TimeSource("time", columns, own)
     counters, ticks = (
         [i for i, x in found if x.quantity == kind][:1] for kind in ("counter", "ticks")
@@ -138,7 +139,7 @@ def choose_times(layout: Layout, choice: Choice, options: Options) -> TimeSource
     if ticks:
         unit = options.time_unit or choice.fixed.get("ticks")
         if unit is None:
-            raise _unit_unknown(layout, ticks[0])
+            raise unit_unknown(layout, ticks[0])
         return TimeSource("ticks", ticks, unit)
     return TimeSource()
 
@@ -159,7 +160,7 @@ def _rate_in_titles(layout: Layout) -> float | None:
 
 def _refuse_rounded(layout: Layout, column: int) -> None:
     """A spreadsheet saves a long stamp as it shows it, with six digits."""
-    cells = _cells(layout, column)
+    cells = layout.filled(column)
     if len(set(cells)) < len(cells) and all(map(_ROUNDED.fullmatch, cells)):
         raise ValueError(
             f"a spreadsheet has rounded the times, as in {cells[0]}: use the original file, "
@@ -190,7 +191,7 @@ def _candidates(layout: Layout, choice: Choice) -> list[tuple[int, Meaning]]:
         (i, x)
         for i, x in found
         if not x.part and x.quantity != "other"
-        if i not in choice.values + choice.position and _cells(layout, i)
+        if i not in choice.values + choice.position and layout.filled(i)
     ]
     has_stamps = any(any(layout.numbers(i)) for i, x in found if x.quantity == "stamp")
 
@@ -212,57 +213,7 @@ def _meaning(layout: Layout, column: int) -> Meaning:
 
 
 def _has_dates(layout: Layout, column: int) -> bool:
-    return any(map(_ISO_DATE.match, _cells(layout, column)))
-
-
-def _cells(layout: Layout, column: int) -> list[str]:
-    cells = (row[column] for row in layout.sample if column < len(row))
-    return [cell for cell in cells if cell.lower() not in MISSING]
-
-
-def _unit(layout: Layout, column: int, fixed: dict[str, str]) -> str:
-    stated = _meaning(layout, column).unit
-    if stated is not None:
-        if stated not in (*TIME_UNITS, "days"):
-            raise _unit_unknown(layout, column)
-        return stated
-    times = sorted(set(layout.numbers(column)))
-    if not times:
-        return "s"  # Parsing then names the line and the cell.
-    step = statistics.median([b - a for a, b in pairwise(times)] or [0])
-    if fixed.get("time", "s") != "s" and not any(time % 1 for time in times):
-        return fixed["time"]
-    # Only one unit makes a stamp a date from 2001 to 2096, with samples within a minute.
-    for unit, digits in TIME_UNITS.items():
-        seconds = 10.0 ** (digits - 9)
-        if 1e9 <= times[0] * seconds < 4e9 and step * seconds <= 60:
-            return unit
-    # A spreadsheet turns the dates from 2000 to 2099 into these numbers of days.
-    may_be_days = 36526 <= times[0] < 73051 and step <= 1 and not _tick_like_seconds(times)
-    if "time" not in fixed and may_be_days:
-        raise ValueError(
-            f"the time {_cells(layout, column)[0]} may be a spreadsheet's date, in days: "
-            f"pass {option('time_unit', 'days')}, or another unit such as 's'"
-        )
-    has_decimals = any(not cell.lstrip("-").isdecimal() for cell in _cells(layout, column))
-    if "time" in fixed or times == [0] or (has_decimals and step <= 1):
-        return "s"
-    raise _unit_unknown(layout, column)
-
-
-def _tick_like_seconds(times: list[float]) -> bool:
-    """As days, whole thousandths would be times of day that nobody picks, except whole hours."""
-    thousandths, hours = (np.multiply(times, n) for n in (1000, 24))
-    is_whole = [np.abs(x - x.round()).max() < 1e-4 for x in (thousandths, hours)]
-    return len(times) > 2 and is_whole[0] and not is_whole[1]
-
-
-def _unit_unknown(layout: Layout, column: int) -> ValueError:
-    name = describe(layout, [column])
-    return ValueError(
-        f"{name} does not state a known unit of time: pass {option('time_unit', 's')}, "
-        "'ms', 'us', 'ns' or 'days'"
-    )
+    return any(map(_ISO_DATE.match, layout.filled(column)))
 
 
 def read_times(path: Path, unit: str | None) -> Array:
@@ -272,10 +223,10 @@ def read_times(path: Path, unit: str | None) -> Array:
     if layout.width > 2 or layout.numbers(1):
         raise FileError(path, "a file of times has one number a line, and at most a label after it")
     title = split(layout.titles[-1].lstrip("#%/ "), layout.separator) if layout.titles else []
-    if unit is None and title and meaning(title[0]).unit in TIME_UNITS:
+    if unit is None and title and meaning(title[0]).unit in _DIGITS:
         unit = meaning(title[0]).unit
     try:
-        source = TimeSource("time", [0], unit or _unit(layout, 0, {}))
+        source = TimeSource("time", [0], unit or time_unit(layout, 0, {}))
     except ValueError as error:
         raise FileError(path, str(error)) from None
     return np.concatenate([source.read(path, rows) for rows in cells.typed(source.types())])
