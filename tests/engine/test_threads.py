@@ -89,6 +89,7 @@ def test_works_while_the_interpreter_exits():
         import chasles as ch
 
         atexit.register(lambda: print(ch.SO3.exp(np.zeros((500_000, 3))).angle().max()))
+        ch.SO3.exp(np.zeros(3))  # The handler needs this code, and compiles more.
     """)
     assert printed == "0.0"
 
@@ -137,3 +138,18 @@ def test_ctrl_c_during_large_calls_leaves_the_library_working():
         print(abs(ch.SO3.exp(v).log() - v).max())
     """)
     assert float(printed) < 1e-15
+
+
+def test_sums_of_tensors_respect_pytorchs_number_of_threads():
+    printed = run_fresh("""
+        import threading
+        import torch
+        import chasles as ch
+
+        ch.set_num_threads(4)
+        torch.set_num_threads(1)
+        for shape in [(400_000,), (20, 20_000), (2, 2, 200_000)]:
+            ch.mean(ch.SO3.exp(torch.zeros(*shape, 3)), method="chordal")
+        print([thread.name for thread in threading.enumerate()])
+    """)
+    assert printed == "['MainThread']"

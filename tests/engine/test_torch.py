@@ -179,6 +179,15 @@ def test_containers_and_constants_compile_with_dynamic_shapes():
         assert_close(compiled(x), function(x), 1e-5)
 
 
+def test_a_scan_compiles_with_dynamic_shapes():
+    def function(x):
+        return ch.cumulative_product(SO2.from_angle(x)).as_angle()
+
+    x = torch.linspace(0, 0.1, 30).reshape(15, 2)
+    compiled = torch.compile(function, fullgraph=True, dynamic=True, backend="eager")
+    assert_close(compiled(x), x.cumsum(0), 1e-6)
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 def test_on_a_gpu():
     for prepare, function in CATALOG.values():

@@ -36,6 +36,9 @@ class Backend(Protocol):
     def run(self, kernel: Any, options: tuple[Any, ...], invalid: str, *arrays: Array) -> Any:
         """Map a kernel over arrays of one float type."""
 
+    def most_threads(self) -> int:
+        """Return how many threads may work on this library's arrays."""
+
     def sum_rows(self, x: Array) -> Array:
         """Sum over the first axis."""
 

@@ -52,12 +52,14 @@ class Scan:
             items = np.empty((count, *shape), shared[0].dtype)
             on_numpy.accumulate(self._pair, np.concatenate(shared, out=items))
             return backend_of(start).from_numpy(items)
-        padding = [start] * (1 + -count % _RADIX)
-        blocks = xp.concatenate([*parts, *padding]).reshape((-(-count // _RADIX), _RADIX, *shape))
+        # torch.compile simplifies the shorter -(-count // _RADIX) wrongly.
+        block_count = (count + _RADIX - 1) // _RADIX
+        padding = [start] * (1 + block_count * _RADIX - count)
+        blocks = xp.concatenate([*parts, *padding]).reshape((block_count, _RADIX, *shape))
         blocks = move_axis(blocks, 1, -2)
         before = self(start, [self._totals(blocks[:-1])])
         results = move_axis(self._finish(before, blocks), -2, 1)
-        return results.reshape((len(blocks) * _RADIX, *shape))[:count]
+        return results.reshape((block_count * _RADIX, *shape))[:count]
 
 
 def _views(operands: Sequence[Array]) -> Sequence[Array] | None:
@@ -70,9 +72,9 @@ def _views(operands: Sequence[Array]) -> Sequence[Array] | None:
     return backend.numpy_views(operands)
 
 
-def _for_each_chunk(work: Callable[[slice], None], count: int, row_size: int) -> None:
+def _for_each_chunk(work: Callable[[slice], None], count: int, row_size: int, threads: int) -> None:
     rows = max(1, _CHUNK // max(1, row_size))
-    run_in_pieces(lambda start, stop: work(slice(start, stop)), count, rows, get_num_threads())
+    run_in_pieces(lambda start, stop: work(slice(start, stop)), count, rows, threads)
 
 
 def in_chunks(function: Callable[[Array], Array], x: Array, row_size: int = 1) -> Array:
@@ -87,7 +89,11 @@ def in_chunks(function: Callable[[Array], Array], x: Array, row_size: int = 1) -
     rows = x.reshape(-1)
     first = function(rows[:1])
     results = np.empty((len(rows), *first.shape[1:]), first.dtype)
-    _for_each_chunk(lambda s: results.__setitem__(s, function(rows[s])), len(rows), row_size)
+
+    def fill(chunk: slice) -> None:
+        results[chunk] = function(rows[chunk])
+
+    _for_each_chunk(fill, len(rows), row_size, get_num_threads())
     return results.reshape((*x.shape, *first.shape[1:]))
 
 
@@ -100,18 +106,20 @@ def total(kernel: Kernel, samples: Sequence[Array], *shared: Array) -> Array:
     if operands is None:
         terms = kernel(*samples, *shared, invalid="nan")
         return backend_of(terms).sum_rows(terms)
-    operands = [np.asarray(x) for x in operands]
+    backend, operands = backend_of(samples[0]), [np.asarray(x) for x in operands]
     if operands[0].ndim == len(kernel.operands[0].shape) + 1:
-        return backend_of(samples[0]).from_numpy(on_numpy.add_up(kernel, *operands))
-    return backend_of(samples[0]).from_numpy(_totals_by_chunk(kernel, operands))
+        return backend.from_numpy(on_numpy.add_up(kernel, operands, backend.most_threads))
+    return backend.from_numpy(_totals_by_chunk(kernel, operands, backend.most_threads))
 
 
-def _totals_by_chunk(kernel: Kernel, operands: Sequence[Array]) -> Array:
+def _totals_by_chunk(
+    kernel: Kernel, operands: Sequence[Array], threads: Callable[[], int]
+) -> Array:
     """Sum many sets, a few sets and samples at a time."""
     program = kernel.program((), operands[0].itemsize)
     batch = batch_shape(program, [x.shape for x in operands])
     if math.prod(batch) <= _CHUNK:
-        return on_numpy.sum_rows(kernel(*operands, invalid="nan"))
+        return on_numpy.sum_rows(on_numpy.run(kernel, (), "nan", *operands, threads=threads))
     whole = [
         np.broadcast_to(x, batch + o.shape) for x, o in zip(operands, kernel.operands, strict=True)
     ]
@@ -120,10 +128,11 @@ def _totals_by_chunk(kernel: Kernel, operands: Sequence[Array]) -> Array:
     def add_up(sets: slice) -> None:
         rows = max(1, _CHUNK // ((sets.stop - sets.start) * math.prod(batch[2:])))
         for first in range(0, batch[0], rows):
-            terms = kernel(*[x[first : first + rows, sets] for x in whole], invalid="nan")
+            chunk = [x[first : first + rows, sets] for x in whole]
+            terms = on_numpy.run(kernel, (), "nan", *chunk, threads=threads)
             sums[sets] += terms.sum(0, np.float64)
 
-    _for_each_chunk(add_up, batch[1], batch[0] * math.prod(batch[2:]))
+    _for_each_chunk(add_up, batch[1], batch[0] * math.prod(batch[2:]), threads())
     return sums.astype(operands[0].dtype, copy=False)
 
 

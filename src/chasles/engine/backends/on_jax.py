@@ -12,12 +12,14 @@ from jax import lax
 
 from ..errors import first_invalid_item
 from ..program import Program, Shape
+from ..threads import get_num_threads
 from .jax_primitive import kernel_p
 from .jax_replay import run_by_replay
 
 xp: Any = jnp
 differentiates = True
 from_numpy: Any = jnp.asarray
+most_threads: Any = get_num_threads
 _FLOATS: dict[int, Any] = {4: np.dtype(np.float32), 8: np.dtype(np.float64)}
 # The float type does not tell whether it is weak.
 ready: Collection[tuple[type, Any]] = ()

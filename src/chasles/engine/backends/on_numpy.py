@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,12 @@ from ..errors import first_invalid_item
 from ..native.loop_ir import Mode
 from ..native.plan import Plan, array_address, remember
 from ..program import Program, Shape
+from ..threads import get_num_threads
 
 xp: Any = np
 differentiates = False
 traced_loop: Any = None
+most_threads: Any = get_num_threads
 _FLOATS: dict[int, Any] = {4: np.dtype(np.float32), 8: np.dtype(np.float64)}
 ready: Collection[tuple[type, Any]] = [(np.ndarray, dtype) for dtype in _FLOATS.values()]
 
@@ -52,13 +54,21 @@ def _plan(program: Program, arrays: Sequence[Any], mode: Mode = "map") -> Plan:
     return plan if key in plans or plan.is_draft else remember(plans, key, plan)
 
 
-def _outputs(plan: Plan, arrays: Sequence[Any]) -> tuple[list[Any], bool]:
+def _outputs(
+    plan: Plan, arrays: Sequence[Any], threads: Callable[[], int]
+) -> tuple[list[Any], bool]:
     """Return the outputs, and whether a row was invalid."""
     outputs = [np.empty(shape, arrays[0].dtype) for shape in plan.output_shapes]
-    return outputs, bool(plan.run(array_address, [*arrays, *outputs]))
+    return outputs, bool(plan.run(array_address, [*arrays, *outputs], threads))
 
 
-def run(kernel: Any, options: tuple[Any, ...], invalid: str, *arrays: Any) -> Any:
+def run(
+    kernel: Any,
+    options: tuple[Any, ...],
+    invalid: str,
+    *arrays: Any,
+    threads: Callable[[], int] = most_threads,
+) -> Any:
     entry = kernel.entries.get((options, invalid))
     if entry and (result := entry(*arrays)) is not None:
         return result
@@ -67,21 +77,21 @@ def run(kernel: Any, options: tuple[Any, ...], invalid: str, *arrays: Any) -> An
     if not plan.is_draft:
         entry = plan.taught_to(entry, program, arrays, refuses)
         remember(kernel.entries, (options, invalid), entry)
-    outputs, has_invalid = _outputs(plan, arrays)
+    outputs, has_invalid = _outputs(plan, arrays, threads)
     if has_invalid and refuses:
         refuse(program, arrays)
     results = tuple([output if output.ndim else output[()] for output in outputs])
     return results if len(results) > 1 else results[0]
 
 
-def add_up(kernel: Any, *arrays: Any) -> Any:
+def add_up(kernel: Any, arrays: Sequence[Any], threads: Callable[[], int]) -> Any:
     """Sum a kernel's one output over the whole batch, without storing it. Nothing is refused."""
     entry = kernel.entries.get("sum")
     if not entry or (sums := entry(*arrays)) is None:
         program = kernel.program((), arrays[0].itemsize)
         plan = _plan(program, arrays, "sum")
         kernel.entries["sum"] = plan.taught_to(entry, program, arrays, refuses=False)
-        sums = plan.add_up(arrays)
+        sums = plan.add_up(arrays, threads)
     return np.asarray(np.add.reduce(sums, (0, -1)), arrays[0].dtype)
 
 
@@ -94,7 +104,7 @@ def accumulate(kernel: Any, items: Any) -> None:
 
 def refuse(program: Program, arrays: Sequence[Any]) -> None:
     """Raise the error for the first invalid item, now that one is known to exist."""
-    (failed,), _ = _outputs(_plan(program.diagnosis, arrays), arrays)
+    (failed,), _ = _outputs(_plan(program.diagnosis, arrays), arrays, most_threads)
     raise first_invalid_item(program, arrays, failed)
 
 

@@ -90,7 +90,7 @@ def _have_plain_memory(tensors: Sequence[Tensor]) -> bool:
     return True
 
 
-def _most_threads() -> int:
+def most_threads() -> int:
     return min(get_num_threads(), torch.get_num_threads())
 
 
@@ -109,7 +109,7 @@ def _run_compiled(program: Program, invalid: str, tensors: Sequence[Tensor]) -> 
     if plan.is_large:
         for x in outputs:
             huge_pages.compiled()(x.data_ptr(), x.nbytes)
-    if plan.run(Tensor.data_ptr, (*tensors, *outputs), _most_threads) and invalid == "raise":
+    if plan.run(Tensor.data_ptr, (*tensors, *outputs), most_threads) and invalid == "raise":
         on_numpy.refuse(program, [to_numpy(x) for x in tensors])
     return outputs
 

@@ -69,7 +69,9 @@ class Library:
     def __init__(self, code: Any, linker: Any) -> None:
         self._code = code
         # Freeing waits for the next compile: it needs the lock, and must precede the linker's.
-        weakref.finalize(self, _dropped.append, (code, linker))
+        finalizer = weakref.finalize(self, _dropped.append, (code, linker))
+        # Exit handlers and daemon threads may still run this code.
+        finalizer.atexit = False
 
     def __getitem__(self, name: str) -> int:
         return self._code[name]

@@ -102,7 +102,7 @@ class Plan:
 
         return run_in_pieces(work, self._count, code.piece, most_threads())
 
-    def add_up(self, arrays: Sequence[Any]) -> Any:
+    def add_up(self, arrays: Sequence[Any], most_threads: Callable[[], int]) -> Any:
         """Run a summing plan, and return the sums of each piece and lane."""
         code, addresses = self._code, [*map(array_address, arrays)]
         sums = np.zeros(self.output_shapes[0])
@@ -115,7 +115,7 @@ class Plan:
         if len(sums) == 1:
             work(0, self._count)
         else:
-            run_in_pieces(work, self._count, code.piece, get_num_threads())
+            run_in_pieces(work, self._count, code.piece, most_threads())
         return sums
 
     def taught_to(self, entry: Any, program: Program, arrays: Sequence[Any], refuses: bool) -> Any:
