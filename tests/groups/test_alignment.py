@@ -43,7 +43,9 @@ def test_flat_points_far_from_the_origin(rng):
     [
         ([[1, 2, 3], [2, 4, 6], [3, 6, 9]], None, "one line"),
         (np.eye(3), [1, -1, 1], "index 1: a weight is negative"),
-        (np.eye(3), [0, 0, 0], "all zero"),
+        (np.eye(3), [0, 0, 0], "align: the weights are all zero"),
+        (np.eye(3), [[1, 1, 1], [0, 0, 0]], "index 1: the weights are all zero"),
+        (np.eye(3), [1e200, 1e200, -1e-200], "index 2: a weight is negative"),
         (np.eye(3), [1, 1], "do not broadcast"),
         ([[1, 0, 0], [0, 1, 0], [0, np.nan, 1]], None, "index 2: NaN in source"),
         ([[1, 0, 0]], None, r"\(\.\.\., N, 3\)"),
@@ -64,3 +66,20 @@ def test_many_float32_points_far_from_the_origin(backend, rng):
 def test_refuses_points_that_coincide():
     with pytest.raises(ValueError, match="coincide"):
         SE2.align([[0.1, 0.7]] * 10, [[0.3, 0.9]] * 10)
+
+
+def test_many_float32_weights_shared_by_a_batch(rng):
+    g, source = SE3.random(2, rng), rng.normal(size=(300_000, 3))
+    points = (x.astype(np.float32) for x in (source, g[:, None].apply(source)))
+    pose, scale = SE3.align_scaled(*points, np.full(len(source), 0.1, np.float32))
+    assert_close(pose, g, 2e-6)
+    assert_close(scale, 1, 1e-6)
+
+
+def test_a_weight_of_zero_hides_a_point_of_any_size(backend, dtype, rng):
+    g, source = SE3.random(rng=rng), rng.normal(size=(6, 3))
+    target = g.apply(2 * source)
+    source[0] = target[0] = np.finfo(dtype).max / 2
+    pose, scale = SE3.align_scaled(backend(source, dtype), backend(target, dtype), np.arange(6))
+    assert_close(pose, g, 1e-5)
+    assert_close(scale, 2, 1e-5)

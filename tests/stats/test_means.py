@@ -131,3 +131,9 @@ def test_median_of_tight_windows_along_a_smooth_path(count, dtype):
 def test_a_flat_median_still_moves_with_its_samples(autodiff):
     gradient = autodiff.gradient(lambda x: ch.median(SO2.from_angle(x)).as_angle())
     assert_close(gradient(autodiff([0.1, 0.2, 0.4, 0.5])).sum(), 1, 1e-5)
+
+
+def test_many_float32_weights_over_a_batch():
+    g = SE3.from_translation(np.full((300_000, 2, 3), 100, np.float32))
+    mean = ch.mean(g, np.full(g.shape, 0.1, np.float32), method="chordal")
+    assert_close(mean.translation, 100, 1e-4)

@@ -46,7 +46,7 @@ def strongest_rotation(m: Mat) -> tuple[Rotation2 | Rotation3, Condition]:
 
 
 def share(weight: Scalar, total: Scalar) -> Scalar:
-    return weight / checked_total(total)
+    return checked_weight(weight) / checked_total(total)
 
 
 def offset_terms(source: Vec, target: Vec, share: Scalar, pivots: Vec) -> Vec:
@@ -57,7 +57,9 @@ def moment_terms(source: Vec, target: Vec, share: Scalar, pivots: Vec, offsets: 
     """The sums of `offset_terms` lead from the pivots to the two centres."""
     checked_pair(source, target, share)
     both, d = Vec(*source, *target) - pivots - offsets, len(source)
-    return Vec(*both[d:].outer(both[:d]).flat(), both[:d].squared_norm()) * share
+    # Weighting comes first, so that a point of weight zero cannot overflow a product.
+    weighted = both[:d] * share
+    return Vec(*both[d:].outer(weighted).flat(), both[:d].dot(weighted))
 
 
 def best_fit(

@@ -23,7 +23,8 @@ class _Kernels:
 
 
 _KERNELS = {d: _Kernels(d) for d in (2, 3)}
-_share = Kernel("align", alignment.share, scalar("weights"), scalar("the sum of the weights"))
+_total = Kernel("align", alignment.checked_total, scalar("the sum of the weights"))
+_share = Kernel("align", alignment.share, scalar("weights"), *_total.operands)
 
 
 class Fit(NamedTuple):
@@ -59,7 +60,7 @@ def fit(
     source, target, shares = _points_first(given, dimension)
     try:
         if weights is not None:
-            shares = _share(shares, shares.sum(0), invalid=invalid)
+            shares = _share(shares, backend.sum_rows(shares), invalid=invalid)
         samples, offsets = (source, target, shares), pivots
         if centre:
             # Measuring from the heaviest pair first, a distant origin costs no accuracy.
@@ -71,7 +72,8 @@ def fit(
         sums = total(kernels.moments, samples, pivots, offsets)
         return Fit(*kernels.best(sums, pivots, offsets, options=(scaled,), invalid=invalid))
     except InvalidItemError:
-        kernels.pair(*given)  # This names the point, rather than the sums that hold it.
+        # These name the point or the set, rather than the sums that hold it.
+        _total(kernels.pair(*given)[2].sum(-1))
         raise
 
 

@@ -61,7 +61,7 @@ def weighted_samples(g: Any, weights: Array, axis: int) -> tuple[Array, Array]:
         shares = shares.reshape(column)
     else:
         shares = move_axis(shares, batch_axis(axis, g.ndim), 0)
-    return data, shares / _checked_total(shares.sum(0))
+    return data, shares / _checked_total(backend.sum_rows(shares))
 
 
 def _chordal(g: Any, samples: tuple[Array, Array]) -> tuple[Array, Array]:
