@@ -163,3 +163,13 @@ def test_a_window_is_a_weighted_quadratic_fit(window, backend, rng):
         slopes.append(np.polyfit(offsets, angles[first : first + window], 2, w=weights)[1])
     g = backend.group(SO2.from_angle(angles))
     assert_close(ch.velocity(backend(t), g, frame="body", window=window)[:, 0], slopes, 1e-10)
+
+
+@pytest.mark.parametrize("gap", [10.0, 1e3, 1e5])
+@pytest.mark.parametrize("window", [5, 21])
+def test_a_window_in_float32_is_accurate_beside_a_gap(gap, window):
+    t = 0.01 * (np.arange(60) + gap * (np.arange(60) >= 30))
+    g = SO2.from_angle(np.sin(0.05 * np.arange(60, dtype=np.float32)))
+    single, double = (ch.velocity(t, x, frame="body", window=window) for x in (g, g.like(t)))
+    # Seen from across the gap, float32 rounds the times by this share of a step.
+    assert_close(single, double, 1e-5 + gap * np.finfo(np.float32).eps)

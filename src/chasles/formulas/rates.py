@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import accumulate
+from itertools import accumulate, chain, pairwise
+from typing import NamedTuple
 
 from ..engine.derivatives import derivative_along
 from ..engine.graph import Scalar
 from ..engine.scalars import equal, select
 from .element import Element, checked_tangent
 from .linear import Mat, Vec
-from .symmetric import solve
+from .symmetric import reciprocal_above
 
 
 def rate_of(function: Callable[[Scalar], Vec], t: Scalar) -> Vec:
@@ -91,38 +92,70 @@ def aligned_step(a: Element, b: Element, duration: Scalar) -> Vec:
     return Vec(*(a.to_frame("aligned") @ a.to(b).decoupled_log()), duration)
 
 
-def _with_sample(sums: Vec, u: Scalar) -> Vec:
-    n = len(sums) // 5 - 1
-    weights = [*accumulate([u] * 4, lambda a, b: a * b, initial=(1 - u * u) * (1 - u * u))]
-    moments = sums[5 + 2 * n :] + Vec(*weights[:3]).outer(sums[5 : 5 + n]).flat()
-    return Vec(*(sums[:5] + Vec(*weights)), *sums[5 : 5 + 2 * n], *moments)
+class Window(NamedTuple):
+    """A weighted quadratic fit, under way, to the running total of the steps between samples.
+
+    It is held as a QR factorisation without square roots (Gentleman, 1973). Normal equations would
+    lose every digit of float32 beside a long gap.
+    """
+
+    pivots: Vec
+    # Each is a row of the unit triangular factor, after its 1, and then its right-hand side.
+    rows: list[Vec]
+    travelled: Vec
+    # The running total at the sample that the fit is for.
+    own: Vec
+
+    @staticmethod
+    def size(n: int) -> int:
+        return 6 + 5 * n
+
+    @classmethod
+    def unpacked(cls, numbers: Vec) -> Window:
+        n = (len(numbers) - 6) // 5
+        edges = accumulate([3, n + 2, n + 1, n, n, n], initial=0)
+        pivots, *rows, travelled, own = (numbers[a:b] for a, b in pairwise(edges))
+        return cls(pivots, rows, travelled, own)
+
+    def packed(self) -> Vec:
+        return Vec(*self.pivots, *chain(*self.rows), *self.travelled, *self.own)
+
+    def with_sample(self, u: Scalar) -> Window:
+        """Add the present total, at the time u in units of the window's reach."""
+        weight, new = (1 - u * u) * (1 - u * u), Vec(1.0, u, u * u, *self.travelled)
+        pivots, rows = [], []
+        for pivot, row in zip(self.pivots, self.rows, strict=True):
+            lead, new = new[0], new[1:] - row * new[0]
+            pivots.append(pivot + weight * lead * lead)
+            share = weight * reciprocal_above(pivots[-1], 0.0)
+            rows.append(row + new * (share * lead))
+            weight = select(pivots[-1] > 0, share * pivot, weight)
+        return self._replace(pivots=Vec(*pivots), rows=rows)
 
 
 def add_to_window(
-    sums: Vec, offset: Scalar, ahead: Scalar, reach: Scalar, steps: Sequence[Vec]
+    numbers: Vec, offset: Scalar, ahead: Scalar, reach: Scalar, steps: Sequence[Vec]
 ) -> Vec:
-    """Add the sample before each step to the sums of a quadratic fit to the steps' running total.
+    """Add the sample before each step to a `Window`.
 
-    The first of them is at the time `offset` from the window's own sample, which is `ahead` steps
-    further on. The sums are: five moments of time, the running total, that total at the own sample,
-    and its three moments.
+    The first is at the time `offset` from the window's own sample, which is `ahead` steps on.
     """
-    n, rate = len(steps[0]) - 1, 1 / reach
+    window, rate = Window.unpacked(numbers), 1 / reach
     for k, step in enumerate(steps):
-        sums = _with_sample(sums, offset * rate)
-        travelled = sums[5 : 5 + n] + step[:n]
-        own = select(equal(ahead, k + 1), travelled, sums[5 + n : 5 + 2 * n])
-        sums, offset = Vec(*sums[:5], *travelled, *own, *sums[5 + 2 * n :]), offset + step[n]
-    return sums
+        travelled = window.travelled + step[:-1]
+        own = select(equal(ahead, k + 1), travelled, window.own)
+        window = window.with_sample(offset * rate)._replace(travelled=travelled, own=own)
+        offset = offset + step[-1]
+    return window.packed()
 
 
 def window_fit(
-    g: Element, sums: Vec, last_offset: Scalar, reach: Scalar, frame: str
+    g: Element, numbers: Vec, last_offset: Scalar, reach: Scalar, frame: str
 ) -> tuple[Element, Vec]:
-    """Add the last sample to the sums of `add_to_window`. Return the smooth value and velocity."""
-    n, sums = g.tangent_size, _with_sample(sums, last_offset / reach)
-    normal = Mat(sums[0:3], sums[1:4], sums[2:5])
-    moments = Mat(*(sums[5 + k * n : 5 + (k + 1) * n] for k in (2, 3, 4))).T
-    level, slope = (moments @ solve(normal, Vec.axis(k)) for k in (0, 1))
-    smooth = g.after_aligned(g.decoupled_exp(level - sums[5 + n : 5 + 2 * n]))
+    """Add the last sample to a `Window`, and return the smoothed value and velocity."""
+    window = Window.unpacked(numbers).with_sample(last_offset / reach)
+    first, second, curvature = window.rows
+    slope = second[1:] - curvature * second[0]
+    level = first[2:] - slope * first[0] - curvature * first[1]
+    smooth = g.after_aligned(g.decoupled_exp(level - window.own))
     return smooth, smooth.to_frame(frame) @ (smooth.from_frame("aligned") @ slope) / reach

@@ -21,7 +21,7 @@ from .times import along_first_axis, beside
 # Each pass over the samples takes this many steps, since the sums are costly to store.
 _STEPS_AT_ONCE = 12
 
-_sums = packed("the sums", lambda kind: 5 + 5 * kind.tangent_size)
+_sums = packed("the sums", lambda kind: rates.Window.size(kind.tangent_size))
 _time, _reach = number("the time"), number("the reach")
 _steps = group_kernel("smoothing", rates.aligned_step, value(), value(), _time)
 _add = group_kernel(
@@ -49,26 +49,32 @@ def smooth(times: Array, g: Any, window: int, frame: str) -> tuple[Array, Array]
         return along_first_axis(beside(x, data), data)
 
     steps = _steps[g](data[:-1], data[1:], column(times[1:] - times[:-1]))
-    xp, zeros = backend_of(steps).xp, unify([[0.0] * 5 * steps.shape[-1]], like=steps)[1][0]
+    _, (empty,) = unify([[0.0] * rates.Window.size(steps.shape[-1] - 1)], like=steps)
 
-    def fitted(own: Any, places: Array, kth: Callable[[int], Any]) -> tuple[Array, Array]:
-        """Fit at the samples `own`, which have these places in windows whose samples are `kth`."""
-        first, last = (column(times[kth(k)] - times[own]) for k in (0, 2 * half))
-        reach, sums = backend_of(first).xp.maximum(-first, last) * (1 + 2 / window), zeros
-        for k in range(0, 2 * half, _STEPS_AT_ONCE):
-            block = [steps[kth(i)] for i in range(k, min(k + _STEPS_AT_ONCE, 2 * half))]
-            offset = column(times[kth(k)] - times[own]) if k else first
-            unused = [zeros[: steps.shape[-1]]] * (_STEPS_AT_ONCE - len(block))
-            operands = sums, offset, column(places - k), reach, *block, *unused
-            sums = _add[g](*operands, options=(len(block),))
-        return _fit[g](data[own], sums, last, reach, options=(frame,))
+    def fitted(place: Any, kth: Callable[[Any], Any]) -> tuple[Array, Array]:
+        """Fit at the samples that have this place in their windows, whose samples are `kth`."""
+
+        def time_to(k: int) -> Array:
+            return column(times[kth(k)] - times[kth(place)])
+
+        first, last = time_to(0), time_to(2 * half)
+        reach, sums = backend_of(first).xp.maximum(-first, last) * (1 + 2 / window), empty
+        places = column(np.zeros(len(first)) + place)
+        for start in range(0, 2 * half, _STEPS_AT_ONCE):
+            stop = min(start + _STEPS_AT_ONCE, 2 * half)
+            block = [steps[kth(k)] for k in range(start, stop)]
+            block += [empty[: steps.shape[-1]]] * (_STEPS_AT_ONCE - len(block))
+            operands = sums, time_to(start) if start else first, places - start, reach, *block
+            sums = _add[g](*operands, options=(stop - start,))
+        return _fit[g](data[kth(place)], sums, last, reach, options=(frame,))
 
     # Near the ends, the window shifts rather than shrinks.
     ends = np.concatenate([np.arange(half), np.arange(count - half, count)])
     starts = np.where(ends < half, 0, windows - 1)
-    outer = fitted(ends, ends - starts, lambda k: starts + k)
-    inner = fitted(slice(half, -half), np.full(windows, half), lambda k: slice(k, k + windows))
+    outer = fitted(ends - starts, lambda k: starts + k)
+    inner = fitted(half, lambda k: slice(k, k + windows))
     keys, velocities = (
-        xp.concatenate([a[:half], b, a[half:]]) for a, b in zip(outer, inner, strict=True)
+        backend_of(b).xp.concatenate([a[:half], b, a[half:]])
+        for a, b in zip(outer, inner, strict=True)
     )
     return keys, velocities
