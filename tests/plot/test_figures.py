@@ -313,3 +313,13 @@ ch.plot.save(figure, "a.html", force=True)
     done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True)
     assert b"File too large" in done.stderr
     assert {path.name: path.read_text()[:9] for path in tmp_path.iterdir()} == old
+
+
+def test_a_large_batch_of_gaussians_shows_an_even_share():
+    origins = np.arange(1000.0).reshape(20, 50, 1) * [1, 0]
+    x = ch.Gaussian(SE2.from_translation(origins), 0.01 * np.eye(3), **BODY)
+    shown = points(ch.plot.ellipsoids(x).data[-1])[:, 0]
+    assert (len(shown), shown[0], shown[-1]) == (100, 0, 999)
+    assert np.ptp(np.diff(shown)) <= 1
+    with pytest.raises(ValueError, match="one Gaussian, not 1000"):
+        ch.plot.banana(x)

@@ -23,7 +23,7 @@ _MOST_ELLIPSOIDS = 100
 
 
 def _flat(x: Any, sigmas: float, groups: tuple[type[Any], ...]) -> Any:
-    """Return a Gaussian on NumPy with one batch axis, after checking what was passed."""
+    """Return a Gaussian on NumPy with one batch axis and few enough items, after checks."""
     if not 0 < sigmas < np.inf:
         raise ValueError(f"sigmas must be positive and finite, not {sigmas!r}")
     if not isinstance(x, Gaussian) or not isinstance(x.mean, groups):
@@ -32,6 +32,8 @@ def _flat(x: Any, sigmas: float, groups: tuple[type[Any], ...]) -> Any:
         raise TypeError(f"expected a Gaussian on {names}, not {kind}")
     if not x.mean.size:
         raise ValueError("there is nothing to draw: the batch is empty")
+    if x.mean.size > _MOST_ELLIPSOIDS:
+        x = x[np.unravel_index(evenly(x.mean.size, _MOST_ELLIPSOIDS), x.shape)]
     mean = x.mean.detach().like(np.zeros(0)).reshape(-1)
     form: Any = {"frame": "body"} | ({} if isinstance(mean, SO3) else {"order": "rotation-first"})
     covariance = floats(x.covariance(**form))
@@ -72,8 +74,8 @@ def ellipsoids(data: Any, sigmas: float = 2, *, up: Up = "z", title: str = "") -
     if len({type(x.mean) for x in batches.values()}) > 1:
         raise TypeError("the Gaussians of one figure must be on the same group")
     traces, means = [], []
-    for number, (name, batch) in enumerate(batches.items()):
-        x, colour = batch[evenly(len(batch), _MOST_ELLIPSOIDS)], marks.colour(number)
+    for number, (name, x) in enumerate(batches.items()):
+        colour = marks.colour(number)
         means.append(x.mean)
         if isinstance(x.mean, SO3):
             moved = x[:, None].apply_direction(np.eye(3))
@@ -132,9 +134,9 @@ def banana(
     `samples` are poses to show; by default, 1,000 are drawn from `x`. On SE2, the shaded banana
     holds the positions of all poses within `sigmas` deviations.
     """
-    x = _flat(x, sigmas, (SE2, SE3))
+    given, x = x, _flat(x, sigmas, (SE2, SE3))
     if len(x) != 1:
-        raise ValueError(f"a banana shows one Gaussian, not {len(x)}: index the batch")
+        raise ValueError(f"a banana shows one Gaussian, not {given.mean.size}: index the batch")
     points = as_poses(x[0].sample(1000, rng=0) if samples is None else samples).translation
     title = title or f"Uncertainty of the position, {sigmas:g}σ"
     first_order = _origin_traces(x, sigmas, marks.ORANGE, "first order")
