@@ -28,6 +28,8 @@ docs: .venv/.has-dev
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 bench: .venv/.has-bench
+	@# pip has done the same for the peers, and it shows in the time that a process takes to start.
+	$(BIN)/python -m compileall -q src
 	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name; done
 
 .venv/.has-%: pyproject.toml
