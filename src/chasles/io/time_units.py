@@ -48,7 +48,7 @@ def time_unit(layout: Layout, column: int, fixed: dict[str, str]) -> str:
 
 def _may_be_date(times: list[float], step: float) -> bool:
     """A spreadsheet turns the dates from 2000 to 2099 into these numbers of days."""
-    if not 36526 <= times[0] < 73051 or step > 1:
+    if not (36526 <= times[0] < 73051 and times[-1] < 1e6 and step <= 1):
         return False
     if len(times) < 3:
         return True
@@ -65,7 +65,7 @@ def _may_be_date(times: list[float], step: float) -> bool:
 
 def _may_be_time_of_day(times: list[float], step: float) -> bool:
     """Tell whether these are fractions of a day that, as seconds, would tick like no sensor."""
-    if len(times) < 3 or not 0 <= times[0] < 1 or step > 1e-3:
+    if len(times) < 3 or not (0 <= times[0] < 1 and times[-1] < 2 and step < 1e-3):
         return False
     starts_late = times[0] > 0.01
     if step * _DAY < 0.9:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -63,7 +63,7 @@ def between_frames(path: Path, links: Links, topic: str, frames: str) -> Recordi
     try:
         needed = _needed([*{**fixed, **moving}], ends)
         links = Links(*({x: read for x, read in each.items() if x in needed} for each in links))
-        result = graph_of(path, links, sort=True).pose(*ends) if needed else SE3.identity()
+        result: Any = graph_of(path, links, sort=True).pose(*ends) if needed else SE3.identity()
     except FileError:
         raise
     except ValueError as error:
