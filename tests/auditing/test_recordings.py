@@ -163,6 +163,8 @@ def test_a_short_stretch_is_not_moved_to_a_later_lap(data):
         pytest.param("tum", 473, 10, id="a path that any fault fits"),
         pytest.param("euroc", 448, 120, id="body turn"),
         pytest.param("kitti", 0, 20, id="a like stretch far away"),
+        pytest.param("kitti", 1952, 20, id="a better path far away, but no better turns"),
+        pytest.param("kitti", 2956, 20, id="drift that draws the offset on"),
         pytest.param("kitti", 2685, 20, id="turns of world and body that cancel"),
         pytest.param("kitti", 342, 20, id="a change of speed on a straight road"),
         pytest.param("kitti", 3397, 200, id="a tenth of a sample"),
@@ -176,6 +178,52 @@ def test_drift_of_a_short_stretch_is_neither_an_error_nor_repaired(data, pair, s
     assert report.ok
     assert report.repaired().poses.isclose(stretch.poses).all()
     assert np.array_equal(report.repaired().times_ns, stretch.times_ns)
+
+
+@pytest.mark.parametrize(
+    ("pair", "start", "signs"),
+    [
+        pytest.param("tum", 413, [1, 1, -1], id="a mirror or other axes"),
+        pytest.param("kitti", 3369, [1, -1, 1], id="a mirror on a path that is all lever"),
+        pytest.param("kitti", 875, [1, -1, 1], id="a mirror in the poses or the rotations"),
+    ],
+)
+def test_rival_explanations_of_a_short_stretch_are_not_repaired(data, pair, start, signs):
+    estimate, reference = (read(data, name) for name in PAIRS[pair])
+    seconds, r, p = Samples.of(estimate[start : start + 20])
+    mirror = np.diag(signs)
+    r = Rotation.from_matrix(mirror @ r.as_matrix() @ mirror)
+    mirrored = Samples(seconds, r, p @ mirror).trajectory()
+    report = ch.audit(mirrored, reference)
+    assert "mirrored" in by_code(report)["ambiguous"].evidence["codes"]
+    assert report.repaired().poses.isclose(mirrored.poses).all()
+
+
+def test_a_free_scale_on_a_short_stretch_is_no_foot(data):
+    estimate, reference = (read(data, name) for name in PAIRS["tum"])
+    samples = Samples.of(estimate[514:534])
+    scaled = samples._replace(positions=0.4 * samples.positions).trajectory()
+    report = ch.audit(scaled, reference)
+    assert report.ok
+    assert report.repaired().poses.isclose(scaled.poses).all()
+
+
+def test_an_inverted_short_bend_is_not_rescaled(data):
+    estimate, reference = (read(data, name) for name in PAIRS["kitti"])
+    inverted = estimate[2108:2128].inv()
+    assert ch.audit(inverted, reference).repaired().poses.isclose(inverted.poses).all()
+
+
+def test_a_short_stretch_is_not_given_a_lookalike_euler_sequence(data):
+    estimate, reference = (read(data, name) for name in PAIRS["tum"])
+    samples = Samples.of(estimate[550:620])
+    for sequence in ("XYZ", "zyx"):
+        misread = Rotation.from_euler(sequence, samples.rotations.as_euler("ZYX"))
+        faulty = samples._replace(rotations=misread).trajectory()
+        repaired = ch.audit(faulty, reference).repaired().poses
+        assert (
+            repaired.isclose(faulty.poses).all() or repaired.isclose(estimate.poses[550:620]).all()
+        )
 
 
 def test_a_short_stretch_is_put_on_a_far_clock_only_by_a_clear_match(data):

@@ -59,11 +59,15 @@ def check_scale(
     unit = min(factors, key=lambda name: abs(math.log(scale / factors[name])))
     factor = factors[unit]
     is_unit = factor != 1 and abs(math.log(scale / factor)) < np.clip(share, 0.03, 0.1)
+    # On a short path, a free scale such as 0.4 can come out near a foot.
+    is_unit = is_unit and (abs(math.log(factor)) > 2 or clarity >= caution(duration))
     factor = factor if is_unit else scale
     message = f"The positions are {1 / scale:.4g} times the reference's"
     fix = f"tr.positions * {factor:.6g}"
     # To fit away an estimator's own error of scale would flatter it.
-    sure = bool(is_unit or (abs(scale - 1) > _LARGEST_SCALE_DRIFT and clarity >= caution(duration)))
+    is_clear = abs(scale - 1) > _LARGEST_SCALE_DRIFT and clarity >= caution(duration)
+    # A short bend with its poses inverted is a bend too, of any other radius.
+    sure = bool(is_unit or (is_clear and not (reference.is_orbit and caution(duration) > 1)))
     if not sure:
         message += ", which may be the estimator's own error, or a single camera's free scale."
     elif not is_unit:

@@ -72,19 +72,23 @@ def check_against_reference(track: Track, reference: Trajectory) -> Iterator[Fin
     sure = bool(verdict.is_decided and is_unique)
     evidence = _errors(trial, trial.fits.at(0), "_before") | _errors(trial, fit, "_after")
     yield from verdict.findings(sure, **evidence, pairs=len(trial.rows))
-    yield from _blind_spots(trial)
+    open_frames = _open_frames(trial)
+    yield from [open_frames] if open_frames else _blind_spots(trial)
     yield from _unmatched_path(trial)
     if trial.offset and (offset := _offset_finding(pairing, trial)):
         yield offset
         if offset.sure:
             track.trajectory = track.trajectory.shifted(ns=trial.offset)
-    if verdict.faults and not sure:
+    is_open = verdict.faults and not sure
+    # The variants of one fault leave the frames open, but share their scale.
+    if is_open and not verdict.variants_differ:
         return
-    if verdict.faults:
+    if verdict.faults and sure:
         track.set_poses(undone([verdict.faults], track.trajectory.poses, track.stored())[0])
     if trial.paths_match or trial.reference.is_orbit:
         yield from check_scale(track, fit, trial.reference, sample, trial.duration)
-    yield from check_frames(track, fit, trial.reference, sample, trial.duration)
+    if not (is_open or open_frames):
+        yield from check_frames(track, fit, trial.reference, sample, trial.duration)
 
 
 def _best_trial(pairing: Pairing, explanations: list[Explanation]) -> Trial:
@@ -94,7 +98,7 @@ def _best_trial(pairing: Pairing, explanations: list[Explanation]) -> Trial:
         key=lambda x: x.unexplained * (clear_margin(len(x.rows)) ** 2 if x.offset else 1),
     ):
         settled = _settled(pairing, explanations, trial)
-        if not (trial.offset and _may_be_chance(pairing, settled)):
+        if not (trial.offset and _may_be_chance(pairing, settled, trials[0])):
             return settled
     raise ValueError(
         f"the trajectory and the reference share fewer than {FEWEST_SAMPLES} samples, "
@@ -102,11 +106,13 @@ def _best_trial(pairing: Pairing, explanations: list[Explanation]) -> Trial:
     )
 
 
-def _may_be_chance(pairing: Pairing, trial: Trial) -> bool:
+def _may_be_chance(pairing: Pairing, trial: Trial, unshifted: Trial | None) -> bool:
     """Among all the shifts of a long reference, one roughly suits any short stretch."""
     is_far = abs(seconds(trial.offset)) > trial.duration
     if not (is_far and caution(trial.duration) > 1 and pairing.their_duration > 3 * trial.duration):
         return False
+    if unshifted and 3 * trial.fit.angle > unshifted.fit.angle:
+        return True
     reference, margin = trial.reference, clear_margin(len(trial.rows)) ** 2
     misses_path = reference.position_spread and not (trial.paths_match or reference.is_orbit)
     return bool(misses_path or trial.fit.angle * margin > reference.angle_spread / 2)
@@ -139,7 +145,10 @@ def _try(pairing: Pairing, explanations: list[Explanation], offset: int) -> Tria
     turns_match = bool(errors.min() < rough.angle_spread / 2)
     counts = np.array([len(codes_of(each)) for each in explanations])
     good = turns_match & (errors < 3 * errors.min())
-    promising = np.argsort(errors * 1.5**counts, kind="stable")[:_SHORTLIST]
+    duration = pairing.duration(rows)
+    # On a short motion, the true explanation may be any of many that fit.
+    size = round(_SHORTLIST * min(caution(duration), 4))
+    promising = np.argsort(errors * 1.5**counts, kind="stable")[:size]
     plain = np.array([{*codes_of(each)} <= _PLAIN_CODES for each in explanations])
     kept = plain | (good & np.isin(np.arange(len(good)), promising))
     shortlist = [explanations[i] for i in np.flatnonzero(kept)]
@@ -151,7 +160,6 @@ def _try(pairing: Pairing, explanations: list[Explanation], offset: int) -> Tria
     paths_match = not reference.is_orbit and fits.position.min() < reference.position_spread / 2
     misfits = fits.angle**turns_match * fits.position**paths_match
     margin = clear_margin(len(rows)) ** (1.5 if turns_match and paths_match else 1)
-    duration = pairing.duration(rows)
     if not turns_match:
         # A short path is a simple curve, which a lever and wrong turns can fit by chance.
         margin *= math.sqrt(caution(duration))
@@ -160,6 +168,9 @@ def _try(pairing: Pairing, explanations: list[Explanation], offset: int) -> Tria
     rarity = np.array([sum(fault.is_rare for fault in each) / 4 for each in shortlist])
     changes = (body_changes(fits.body) + rarity) * (paths_match & (fits.doubt < LARGEST_DOUBT))
     verdict = decide(shortlist, misfits, margin, oddness, changes)
+    if caution(duration) > 1:
+        # A long motion ties only variants that repair it alike, but a short one ties any.
+        verdict = verdict.with_variants_apart()
     return Trial(offset, rows, duration, reference, fits, verdict, turns_match, bool(paths_match))
 
 
@@ -224,6 +235,28 @@ def _blind_spots(trial: Trial) -> Iterator[Finding]:
         fix = "audit a motion that turns about all axes, on a path that is not flat"
         facts = {**_errors(trial, trial.fit), "codes": verdict.listed(hidden)["codes"]}
         yield Finding("ambiguous", "note", EVERYWHERE, message, facts, fix)
+
+
+def _open_frames(trial: Trial) -> Finding | None:
+    """A short motion is nearly flat, so a fault can pass for a turn of the body's axes."""
+    verdict, changes = trial.verdict, body_changes(trial.fits.body)
+    rivals = [
+        i
+        for i in verdict.possible
+        if changes[i] == 0 and len(codes_of(verdict.explanations[i])) <= len(verdict.faults) + 1
+    ]
+    if not (rivals and changes[verdict.best] and caution(trial.duration) > 1):
+        return None
+    listed = verdict.listed(sorted(rivals, key=lambda i: verdict.misfits[i]))
+    turn = f"frame-change: The body frame is turned {trial.fit.body.angle(degrees=True):.0f}°."
+    facts = {
+        **_errors(trial, trial.fit),
+        "codes": ["frame-change", *listed["codes"]],
+        "candidates": [turn, *listed["candidates"]],
+    }
+    message = "On so short a recording, a change of frames and these faults fit alike."
+    fix = "choose a candidate, or audit a longer recording"
+    return Finding("ambiguous", "warning", EVERYWHERE, message, facts, fix)
 
 
 def _offset_finding(pairing: Pairing, trial: Trial) -> Finding | None:

@@ -27,6 +27,8 @@ class Verdict(NamedTuple):
     tied: list[int]
     # The explanations that do not fit clearly worse, however many faults they need.
     possible: list[int]
+    # The tied explanations have the same codes, but would repair differently.
+    variants_differ: bool = False
 
     @property
     def faults(self) -> Explanation:
@@ -34,7 +36,12 @@ class Verdict(NamedTuple):
 
     @property
     def is_decided(self) -> bool:
-        return len(self._tied_codes()) == 1
+        return len(self._tied_codes()) == 1 and not self.variants_differ
+
+    def with_variants_apart(self) -> Verdict:
+        """Leave tied variants open, except twins that differ by frames and so fit equally."""
+        are_twins = np.allclose(self.misfits[self.tied], self.misfits[self.best], 1e-3, 0)
+        return self._replace(variants_differ=self.is_decided and not are_twins)
 
     def _tied_codes(self) -> set[tuple[str, ...]]:
         return {codes_of(self.explanations[i]) for i in self.tied}
@@ -54,7 +61,7 @@ class Verdict(NamedTuple):
             facts = {**evidence, **self.listed(self.tied)}
             yield Finding("ambiguous", severity, EVERYWHERE, message, facts, fix)
             for code in sorted(set(own).intersection(*self._tied_codes()) - {"frame-change"}):
-                message = "Every explanation that fits has this fault, beside one that is open."
+                message = "Every explanation that fits has a fault of this kind."
                 yield Finding(code, "error", EVERYWHERE, message, evidence, fix)
             return
         rival = min(rivals, key=lambda i: self.misfits[i])
