@@ -150,3 +150,14 @@ def test_comments_may_hold_what_xml_forbids(tmp_path):
     text = one("revolute").encode().replace(b"<joint", b"<!-- ---- 90\xb0 ---- --><joint")
     (tmp_path / "robot.urdf").write_bytes(text)
     assert ch.Chain.from_urdf(tmp_path / "robot.urdf").joint_names == ["j"]
+
+
+def test_xacro_under_another_prefix_is_refused(tmp_path):
+    path = tmp_path / "robot.urdf"
+    path.write_text(
+        '<robot xmlns:x="http://www.ros.org/wiki/xacro"><x:include filename="arm.xacro"/>'
+        '<link name="a"/><link name="b"/><joint name="j" type="fixed">'
+        '<parent link="a"/><child link="b"/></joint></robot>'
+    )
+    with pytest.raises(ValueError, match="unexpanded xacro"):
+        ch.Chain.from_urdf(path)

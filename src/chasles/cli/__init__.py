@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import sys
 import warnings
 from importlib import import_module
@@ -35,6 +37,9 @@ def chasles() -> None:
 
 def main() -> None:
     """Run the command. Bad input gets one line on standard error, and exit status 2."""
+    # Searching the imported modules for garbage would take a tenth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings(), drafting():
             warnings.showwarning = lambda message, *_, **__: click.echo(

@@ -46,12 +46,20 @@ class _Elements(ContentHandler):
     def __init__(self) -> None:
         super().__init__()
         self.tree = TreeBuilder()
+        self._xacro_prefixes: set[str] = set()
 
     def startElement(self, name: str, attrs: Any) -> None:  # noqa: N802
-        self.tree.start(name, dict(attrs))
+        for key, value in attrs.items():
+            if key.startswith("xmlns:") and "xacro" in value:
+                self._xacro_prefixes.add(key.removeprefix("xmlns:"))
+        self.tree.start(self._usual(name), dict(attrs))
 
     def endElement(self, name: str) -> None:  # noqa: N802
-        self.tree.end(name)
+        self.tree.end(self._usual(name))
+
+    def _usual(self, name: str) -> str:
+        prefix, _, own = name.rpartition(":")
+        return f"xacro:{own}" if prefix in self._xacro_prefixes else name
 
 
 def read_urdf(path: str | os.PathLike[str], chain_type: type[C]) -> C:
