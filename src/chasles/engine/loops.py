@@ -27,9 +27,8 @@ class Scan:
     """The running results of an associative formula along the first axis.
 
     Blocks of items are combined, the blocks' totals are scanned, and each block is then finished
-    from the total before it. The work is linear, and no result is more than `in_turn` + 3 log n
-    operations deep, which bounds its rounding error: up to `in_turn` items are simply taken one by
-    one where their memory can be read.
+    from the total before it. The work is linear and the depth logarithmic, which keeps rounding
+    errors small. Up to `in_turn` items are simply taken one by one, where their memory can be read.
     """
 
     def __init__(
@@ -50,7 +49,8 @@ class Scan:
         xp, shape = backend_of(start).xp, tuple(start.shape[1:])
         if count * math.prod(shape[:-1]) <= self._in_turn and (shared := _views([start, *parts])):
             items = np.empty((count, *shape), shared[0].dtype)
-            on_numpy.accumulate(self._pair, np.concatenate(shared, out=items))
+            np.concatenate(shared, out=items)
+            on_numpy.overwrite_last(self._pair, [items[:-1], items[1:]], "in turn")
             return backend_of(start).from_numpy(items)
         # torch.compile simplifies the shorter -(-count // _RADIX) wrongly.
         block_count = (count + _RADIX - 1) // _RADIX
@@ -58,8 +58,11 @@ class Scan:
         blocks = xp.concatenate([*parts, *padding]).reshape((block_count, _RADIX, *shape))
         blocks = move_axis(blocks, 1, -2)
         before = self(start, [self._totals(blocks[:-1])])
-        results = move_axis(self._finish(before, blocks), -2, 1)
-        return results.reshape((block_count * _RADIX, *shape))[:count]
+        if (shared := _views([before, blocks])) and shared[1].flags.c_contiguous:
+            on_numpy.overwrite_last(self._finish, shared, "map", backend_of(start).most_threads)
+        else:
+            blocks = self._finish(before, blocks)
+        return move_axis(blocks, -2, 1).reshape((block_count * _RADIX, *shape))[:count]
 
 
 def _views(operands: Sequence[Array]) -> Sequence[Array] | None:

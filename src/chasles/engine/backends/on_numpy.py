@@ -95,11 +95,12 @@ def add_up(kernel: Any, arrays: Sequence[Any], threads: Callable[[], int]) -> An
     return np.asarray(np.add.reduce(sums, (0, -1)), arrays[0].dtype)
 
 
-def accumulate(kernel: Any, items: Any) -> None:
-    """Replace each item along the first axis by kernel(the result before it, the item)."""
-    arrays = items[:-1], items[1:]
-    plan = _plan(kernel.program((), items.itemsize), arrays, "in turn")
-    plan.run(array_address, [*arrays, items[1:]])
+def overwrite_last(
+    kernel: Any, arrays: Sequence[Any], mode: Mode, threads: Callable[[], int] = most_threads
+) -> None:
+    """Store a kernel's output in its last operand, which is packed and of the same shape."""
+    plan = _plan(kernel.program((), arrays[0].itemsize), arrays, mode)
+    plan.run(array_address, [*arrays, arrays[-1]], threads)
 
 
 def refuse(program: Program, arrays: Sequence[Any]) -> None:
