@@ -15,7 +15,7 @@ from .groups.so2 import SO2
 from .groups.so3 import SO3
 from .motion.interpolation import interpolate
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # These load on first use, which keeps `import chasles` quick and free of optional packages.
 _AREAS = {
