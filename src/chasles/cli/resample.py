@@ -20,7 +20,7 @@ from .options import Reading, force_option, format_and_rotation, json_option, re
 @click.option("--at", "other", metavar="OTHER", help="Sample at another file's times.")
 @click.option(
     "--method",
-    type=method_named,
+    callback=lambda context, option, name: method_named(name),
     metavar=f"[{'|'.join(METHODS)}]",
     default="geodesic",
     show_default=True,
