@@ -42,8 +42,8 @@ class Backend(Protocol):
     def sum_rows(self, x: Array) -> Array:
         """Sum over the first axis."""
 
-    def as_times(self, times: Array, like: Array, resolution: float) -> Array:
-        """Convert NumPy times without rounding them by more than `resolution`, or refuse."""
+    def as_times(self, times: Array, like: Array, *, are_keys: bool) -> Array:
+        """Convert NumPy times, or refuse to round them by over a thousandth of a step or unit."""
 
     def count_at_most(self, ordered: Array, queries: Array) -> Array:
         """Count the ordered values that do not exceed each query."""

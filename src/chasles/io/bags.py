@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from operator import attrgetter
 from typing import Any
 
@@ -226,7 +226,10 @@ def _links(path: Path, bag: Any, topic: str) -> Links:
             link = each.header.frame_id.lstrip("/"), each.child_frame_id.lstrip("/")
             (fixed if _is_static(own) else moving)[link].add(number, logged_ns, each)
     first, second = (
-        {link: partial(x.recording, path, f"{topic}:{'.'.join(link)}") for link, x in links.items()}
+        {
+            link: cache(partial(x.recording, path, f"{topic}:{'.'.join(link)}"))
+            for link, x in links.items()
+        }
         for links in (moving, fixed)
     )
     return Links(first, second)

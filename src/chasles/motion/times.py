@@ -63,8 +63,8 @@ class Intervals:
         if own is theirs:
             return times, queries
         if own is on_numpy:
-            return theirs.as_times(times, queries, 1e-3 * np.diff(times).min()), queries
-        return times, own.as_times(queries, times, 1e-3)
+            return theirs.as_times(times, queries, are_keys=True), queries
+        return times, own.as_times(queries, times, are_keys=False)
 
     def locate(self, times: Array, queries: Array) -> Array:
         backend = backend_of(times)

@@ -17,7 +17,7 @@ from ..forms import rotation_of
 from . import timing
 from .faults import Explanation, turning_explanations, undone
 from .fitting import LEAST_ANGLE, Fit
-from .track import Track, seconds, spread_over, typical
+from .track import Track, spread_over, typical
 from .verdict import FEWEST_SAMPLES, clear_margin
 
 # Rows without times pair in order, as if they were this far apart.
@@ -46,7 +46,7 @@ class Pairing:
         self._lookup = Lookup(self._their_times, self._their_poses, "decoupled", None)
         self._our_step, self._their_step = map(clock.usual_step, (self.times, self._their_times))
         self.sample_step = max(self._our_step, self._their_step)
-        self.their_duration = seconds(self._their_times[-1] - self._their_times[0])
+        self.their_duration = clock.duration(self._their_times)
         self.step = timing.coarse_step(self.times, self._their_times)
 
     def rows(self, offset: int) -> Array:
@@ -62,7 +62,7 @@ class Pairing:
         return spread_over(rows[self._lookup.covers(self.times[rows] + offset)], _MOST_PAIRS)
 
     def duration(self, rows: Array) -> float:
-        return float(seconds(self.times[rows[-1]] - self.times[rows[0]]))
+        return clock.duration(self.times[rows[[0, -1]]])
 
     def theirs(self, rows: Array, offset: Any) -> Any:
         return self._lookup(self.times[rows] + offset)

@@ -91,9 +91,10 @@ def sum_rows(x: Any) -> Any:
     return x.sum(0)
 
 
-def as_times(times: Any, like: Any, resolution: float) -> Any:
+def as_times(times: Any, like: Any, *, are_keys: bool) -> Any:
     narrowed = times.astype(jax.dtypes.canonicalize_dtype(times.dtype))
-    if times.size and abs(narrowed - times).max() > resolution:
+    step = np.diff(times).min() if are_keys else 1.0
+    if times.size and abs(narrowed - times).max() > 1e-3 * step:
         raise ValueError("these times need 64 bits: subtract the first, or enable them in JAX")
     return jnp.asarray(narrowed)
 

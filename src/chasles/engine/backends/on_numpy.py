@@ -48,10 +48,11 @@ def on_device_of(x: Any, like: Any) -> Any:
 def _plan(program: Program, arrays: Sequence[Any], mode: Mode = "map") -> Plan:
     if any([x.dtype != _FLOATS[program.precision.size] for x in arrays]):
         raise TypeError(f"{program.name}: the operands must have one float type")
-    plans = program.plans
     key = tuple([x.shape for x in arrays]), tuple([x.strides for x in arrays]), mode
-    plan = plans.get(key) or Plan(program, *key)
-    return plan if key in plans or plan.is_draft else remember(plans, key, plan)
+    if plan := program.plans.get(key):
+        return plan
+    plan = Plan(program, *key)
+    return plan if plan.is_draft else remember(program.plans, key, plan)
 
 
 def _outputs(
@@ -114,7 +115,7 @@ def sum_rows(x: Any) -> Any:
     return x.sum(0, np.float64).astype(x.dtype, copy=False)
 
 
-def as_times(times: Any, like: Any, resolution: float) -> Any:
+def as_times(times: Any, like: Any, *, are_keys: bool) -> Any:
     return times
 
 

@@ -155,7 +155,7 @@ def sum_rows(x: Any) -> Any:
     return x.sum(0)
 
 
-def as_times(times: Any, like: Any, resolution: float) -> Any:
+def as_times(times: Any, like: Any, *, are_keys: bool) -> Any:
     own = times if torch.compiler.is_dynamo_compiling() else times.copy()
     return torch.as_tensor(own, device=like.device)
 
