@@ -27,7 +27,7 @@ _AREAS = {
     "kinematics": "Chain",
     "trajectories": "FrameGraph Trajectory compare",
     "io": "read read_gyro",
-    "io.bvh": "read_bvh",
+    "io.robots.bvh": "read_bvh",
     "auditing": "audit audit_function audit_pipeline",
 }
 _HOMES = {name: area for area, names in _AREAS.items() for name in names.split()}
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from . import plot as plot
     from .auditing import audit, audit_function, audit_pipeline
     from .io import read, read_gyro
-    from .io.bvh import read_bvh
+    from .io.robots.bvh import read_bvh
     from .kinematics import Chain
     from .motion.euler_rates import euler_rate_condition, euler_rate_matrix, euler_rate_matrix_inv
     from .motion.rates import change_frame, integrate, velocity

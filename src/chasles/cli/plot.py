@@ -75,7 +75,7 @@ def _figures(
 ) -> list[Any]:
     from .. import plot as figures
     from ..io import Gyro
-    from ..io.bvh import read_bvh
+    from ..io.robots.bvh import read_bvh
     from ..kinematics import Chain
 
     drawn, paths, gyros = [], dict[str, Any](), dict[str, Any]()

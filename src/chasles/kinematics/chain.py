@@ -115,7 +115,7 @@ class Chain:
     @classmethod
     def from_urdf(cls, path: str | os.PathLike[str]) -> Self:
         """Read the links and joints of a URDF file. Its meshes are not needed."""
-        from ..io.urdf import read_urdf
+        from ..io.robots.urdf import read_urdf
 
         return read_urdf(path, cls)
 

@@ -12,11 +12,11 @@ from typing import Literal
 
 import numpy as np
 
-from ..engine.arrays import Array
-from ..engine.errors import one_of
-from ..groups.se3 import SE3
-from ..groups.so3 import SO3
-from ..kinematics import Clip
+from ...engine.arrays import Array
+from ...engine.errors import one_of
+from ...groups.se3 import SE3
+from ...groups.so3 import SO3
+from ...kinematics import Clip
 
 _CHANNELS = [axis + kind for kind in ("position", "rotation") for axis in "xyz"]
 _MOTION = re.compile(r"^[ \t]*MOTION[ \t]*$", re.MULTILINE | re.IGNORECASE)

@@ -15,12 +15,12 @@ from typing import Any
 
 import numpy as np
 
-from ..trajectories.clock import NS_PER_SECOND
-from ..trajectories.frames import FrameGraph
-from . import progress
-from .options import MOST_ROWS, FileError, NoSamplesError, Options, Path, option
-from .recording import Recording, ros_covariances
-from .transforms import Link, Links, between_frames, graph_of
+from ...trajectories.clock import NS_PER_SECOND
+from ...trajectories.frames import FrameGraph
+from .. import progress
+from ..options import MOST_ROWS, FileError, NoSamplesError, Options, Path, option
+from ..recording import Recording, ros_covariances
+from .tf import Link, Links, between_frames, graph_of
 
 # Where each type of message keeps its orientation, its position and its covariance.
 _POSES = {

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..groups.se3 import SE3
-from ..trajectories.frames import FrameGraph
-from ..trajectories.trajectory import DataWarning
-from .options import FileError, Path, option
-from .recording import Recording
+from ...groups.se3 import SE3
+from ...trajectories.frames import FrameGraph
+from ...trajectories.trajectory import DataWarning
+from ..options import FileError, Path, option
+from ..recording import Recording
 
 Link = tuple[str, str]
 

@@ -12,11 +12,11 @@ from xml.sax import ContentHandler, SAXParseException
 
 from defusedxml import DefusedXmlException, sax
 
-from ..engine.errors import one_of
-from ..groups.se3 import SE3
-from ..groups.so3 import SO3
-from ..kinematics import Chain, Joint, Mimic
-from ..kinematics.tree import require_unique
+from ...engine.errors import one_of
+from ...groups.se3 import SE3
+from ...groups.so3 import SO3
+from ...kinematics import Chain, Joint, Mimic
+from ...kinematics.tree import require_unique
 
 C = TypeVar("C", bound=Chain)
 

@@ -1,0 +1,1 @@
+"""Robots and skeletons: URDF and BVH."""
