@@ -179,7 +179,7 @@ def test_the_pickled_form_stays():
     tr.at(0.5)
     _, (kind,), state = tr.__reduce_ex__(4)[:3]
     assert f"{kind.__module__}.{kind.__name__}" == "chasles.trajectories.trajectory.Trajectory"
-    assert list(state) == ["poses", "times_ns", "covariances"]
+    assert list(state) == ["poses", "times_ns", "covariances", "length_unit"]
     same(pickle.loads(pickle.dumps(tr)).at(0.5), tr.at(0.5))
 
 

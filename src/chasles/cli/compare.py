@@ -81,6 +81,7 @@ def compare(
     result = {
         "pairs": found.pairs,
         "position_rmse": found.position_rmse,
+        "length_unit": found.length_unit,
         "angle_rmse": found.angle_rmse,
         "angle_rmse_degrees": table["angle_degrees"]["rmse"],
         "scale": found.scale,
@@ -91,8 +92,9 @@ def compare(
     lines = [f"{found.pairs} pairs, of {len(ours)} estimated and {len(theirs)} reference samples"]
     lines += [f"scale {found.scale:.6f}"] * scale
     lines.append(" " * 24 + "".join(f" {name:>11}" for name in _STATISTICS))
+    position_label = f"position ({found.length_unit})" if found.length_unit else "position"
     for name, row in table.items():
-        label = name.replace("_degrees", " (deg)").replace("position", "position (m)")
+        label = name.replace("_degrees", " (deg)").replace("position", position_label)
         lines.append(f"{label.replace('_', ' '):24}" + "".join(f" {x:11.6f}" for x in row.values()))
     show_result(result, notes, as_json, "\n".join(lines))
 

@@ -17,7 +17,7 @@ from ..formulas.se3 import Pose3
 from ..groups.se3 import SE3
 from ..groups.so3 import SO3
 from . import clock
-from .trajectory import Trajectory
+from .trajectory import LengthUnit, Trajectory
 
 ALIGNMENTS = ("best", "first", "none")
 _FLOAT64 = np.zeros(0)
@@ -69,6 +69,11 @@ class Comparison:
     def pairs(self) -> int:
         """The number of pairs."""
         return len(self.estimate)
+
+    @property
+    def length_unit(self) -> LengthUnit:
+        """The unit of the position errors: "m", or None unless both sides are in metres."""
+        return self.estimate.length_unit and self.reference.length_unit
 
     @property
     def position_rmse(self) -> float | None:
@@ -132,7 +137,8 @@ def compare(
         alignment = SO3.nearest(_mean_turn(a, b))
     a = alignment @ (SE3.from_parts(a.rotation, a.translation * factor) if scale else a)
     errors = _absolute_errors(a._data, b._data) if with_positions else (None, a.angle_to(b))
-    aligned = Trajectory._of(a, estimate._times), Trajectory._of(b, reference._times)
+    unit = (reference if scale else estimate).length_unit
+    aligned = Trajectory._of(a, estimate._times, None, unit), reference._with(b, reference._times)
     return Comparison(*aligned, alignment, factor, Errors(*errors))
 
 

@@ -20,6 +20,7 @@ from .axes import in_other_axes
 from .lookup import Lookup, require_usable, stretches
 
 Method = Literal["geodesic", "decoupled", "cubic", "spline"]
+LengthUnit = Literal["m"] | None
 
 
 class DataWarning(UserWarning):
@@ -31,15 +32,28 @@ class Trajectory:
 
     Give the times as `seconds` or as integer `times_ns`. They may repeat, but not go back. Without
     times, as from a KITTI file, everything works that needs none. `poses` may be a `Gaussian`.
+    `length_unit="m"` states that the positions are in metres.
 
     >>> tr = ch.Trajectory(SO3.about_z([0.0, 1.0]), seconds=[10, 12])
     >>> print(tr.at(10.5).angle().round(9))
     0.25
     """
 
-    __slots__ = ("_covariances", "_lookups", "_poses", "_times")
+    __slots__ = ("_covariances", "_length_unit", "_lookups", "_poses", "_times")
 
-    def __init__(self, poses: Any, *, seconds: Array = None, times_ns: Array = None) -> None:
+    def __init__(
+        self,
+        poses: Any,
+        *,
+        seconds: Array = None,
+        times_ns: Array = None,
+        length_unit: LengthUnit = None,
+    ) -> None:
+        if length_unit not in ("m", None):
+            raise ValueError(
+                f'length_unit must be "m", or None if it is unknown, not {length_unit!r}: '
+                "convert the positions to metres first"
+            )
         covariances = None
         if isinstance(poses, Gaussian):
             covariances = poses.covariance(frame="aligned", order=_order(poses.mean))
@@ -53,24 +67,40 @@ class Trajectory:
             if times.shape != poses.shape:
                 raise ValueError(f"there are {len(poses)} poses but times of shape {times.shape}")
             times = _in_order(times.copy())
-        self.__setstate__({"poses": poses, "times_ns": times, "covariances": covariances})
+        self._fill(poses, times, covariances, length_unit)
 
     @classmethod
-    def _of(cls, poses: Any, times_ns: Array, covariances: Array = None) -> Trajectory:
+    def _of(
+        cls, poses: Any, times_ns: Array, covariances: Array = None, length_unit: LengthUnit = None
+    ) -> Trajectory:
         """Skip checks and copies. Covariances are in the aligned frame, rotation first."""
         value = object.__new__(cls)
-        value.__setstate__({"poses": poses, "times_ns": times_ns, "covariances": covariances})
+        value._fill(poses, times_ns, covariances, length_unit)
         return value
 
+    def _with(self, poses: Any, times_ns: Array, covariances: Array = None) -> Trajectory:
+        """Like `_of`, in this trajectory's unit of length."""
+        return self._of(poses, times_ns, covariances, self._length_unit)
+
+    def _fill(
+        self, poses: Any, times_ns: Array, covariances: Array, length_unit: LengthUnit = None
+    ) -> None:
+        self._poses, self._times, self._covariances = poses, times_ns, covariances
+        self._length_unit = length_unit if self.has_positions else None
+        self._lookups: dict[Any, Lookup] = {}
+        if times_ns is not None:
+            times_ns.flags.writeable = False
+
     def __getstate__(self) -> dict[str, Any]:
-        return {"poses": self._poses, "times_ns": self._times, "covariances": self._covariances}
+        return {
+            "poses": self._poses,
+            "times_ns": self._times,
+            "covariances": self._covariances,
+            "length_unit": self._length_unit,
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._poses, self._times = state["poses"], state["times_ns"]
-        self._covariances = state["covariances"]
-        self._lookups: dict[Any, Lookup] = {}
-        if self._times is not None:
-            self._times.flags.writeable = False
+        self._fill(**state)
 
     @property
     def has_times(self) -> bool:
@@ -79,6 +109,11 @@ class Trajectory:
     @property
     def has_positions(self) -> bool:
         return isinstance(self._poses, SE3)
+
+    @property
+    def length_unit(self) -> LengthUnit:
+        """The unit of the positions: "m", or None where nothing states one."""
+        return self._length_unit
 
     @property
     def times_ns(self) -> Array:
@@ -134,7 +169,7 @@ class Trajectory:
             raise IndexError("a trajectory has one axis")
         times = None if self._times is None else _in_order(self._times[index])
         covariances = None if self._covariances is None else self._covariances[index]
-        return self._of(poses, times, covariances)
+        return self._with(poses, times, covariances)
 
     def __repr__(self) -> str:
         what = f"{len(self)} {'poses' if self.has_positions else 'rotations'}"
@@ -221,7 +256,7 @@ class Trajectory:
                 raise ValueError(f"{message}, so none remains")
             warnings.warn(message, DataWarning, stacklevel=2)
             times = times[covered]
-        return self._of(lookup(times), times)
+        return self._with(lookup(times), times)
 
     def velocity(
         self, *, frame: Frame, window: int | None = None, max_gap: float | None = None
@@ -248,13 +283,15 @@ class Trajectory:
         ends = self.times_ns[[0, -1]].tolist() if len(self) else []
         if any(abs(end + int(offset)) > clock.LATEST_NS for end in ends):
             raise ValueError("the shifted times would be more than 292 years from zero")
-        return self._of(self._poses, self.times_ns + offset, self._covariances)
+        return self._with(self._poses, self.times_ns + offset, self._covariances)
 
     def inv(self) -> Trajectory:
         """Invert every pose, so that it goes from world to body."""
         if self._covariances is None:
-            return self._of(self._poses.inv(), self._times)
-        return Trajectory(self.uncertainty.inv(), times_ns=self._times)
+            return self._with(self._poses.inv(), self._times)
+        return Trajectory(
+            self.uncertainty.inv(), times_ns=self._times, length_unit=self._length_unit
+        )
 
     def change_axes(
         self, *, world: tuple[str, str] | None = None, body: tuple[str, str] | None = None
@@ -269,7 +306,7 @@ class Trajectory:
         array([[0., 1., 0.]])
         """
         poses, covariances = in_other_axes(self._poses, self._covariances, world, body)
-        return self._of(poses, self._times, covariances)
+        return self._with(poses, self._times, covariances)
 
     def write(
         self,
