@@ -11,8 +11,8 @@ from __future__ import annotations
 from typing import Any, TypeVar
 
 from .engine.arrays import Array, backend_of, unify
-from .engine.backends import on_numpy
 from .engine.kernel import Kernel
+from .engine.libraries import on_numpy
 from .engine.program import several
 from .formulas.losses import LOSSES, in_space, nearest_turn, without_twist
 from .formulas.operands import vector

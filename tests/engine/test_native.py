@@ -13,12 +13,12 @@ from llvmlite import binding as llvm
 
 import chasles as ch
 from chasles import SE3, SO3
+from chasles.engine.codegen.layout import PACKED, Layout
+from chasles.engine.cpu import compiler, driver, python_entry, xla_entry
+from chasles.engine.cpu.loop_ir import module_ir
+from chasles.engine.cpu.plan import Plan, array_address, drafting
 from chasles.engine.kernel import Kernel
 from chasles.engine.loops import total
-from chasles.engine.native import compiler, driver, python_entry, xla_entry
-from chasles.engine.native.layout import PACKED, Layout
-from chasles.engine.native.loop_ir import module_ir
-from chasles.engine.native.plan import Plan, array_address, drafting
 from chasles.formulas.operands import matrix, vector
 from tests.support.backends import assert_close, run_fresh
 
@@ -145,7 +145,7 @@ def test_older_processors_are_as_accurate(cpu, features):
     if features not in compiler.host().features:
         pytest.skip("this processor is older still")
     printed = run_fresh(f"""
-        from chasles.engine.native import compiler, plan
+        from chasles.engine.cpu import compiler, plan
         older = compiler.Target(compiler.host().triple, {cpu!r}, {features!r})
         compiler.host = plan.host = lambda: older
         import numpy as np

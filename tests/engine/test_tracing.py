@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 
 from chasles.engine import scalars
+from chasles.engine.codegen.lowering import lowered, rare_guards
 from chasles.engine.graph import FLOAT64
 from chasles.engine.kernel import Kernel
-from chasles.engine.native.lowering import lowered, rare_guards
 from chasles.engine.program import Program
 from chasles.formulas.operands import scalar
 from tests.support.backends import assert_close

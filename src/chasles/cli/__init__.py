@@ -11,7 +11,7 @@ from importlib import import_module
 import click
 
 from .. import __version__
-from ..engine.native.plan import drafting
+from ..engine.cpu.plan import drafting
 
 # Each is a click command of that name, in the module of that name.
 _COMMANDS = ("info", "convert", "resample", "compare", "audit", "plot", "explore", "lab")

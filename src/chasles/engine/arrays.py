@@ -6,8 +6,8 @@ import sys
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, Protocol, TypeAlias
 
-from .backends import on_numpy
 from .imports import when_imported
+from .libraries import on_numpy
 from .program import Shape
 
 # A NumPy array, a PyTorch tensor or a JAX array; as an argument, also numbers or nested lists.
@@ -99,11 +99,11 @@ def backend_of(x: object) -> Backend:
 def _find_backend(x: object) -> Backend:
     torch, jax = sys.modules.get("torch"), sys.modules.get("jax")
     if torch is not None and isinstance(x, (torch.Tensor, torch.Generator)):
-        from .backends import on_torch
+        from .libraries import on_torch
 
         return on_torch
     if jax is not None and isinstance(x, jax.Array):
-        from .backends import on_jax
+        from .libraries import on_jax
 
         return on_jax
     return on_numpy
@@ -121,7 +121,7 @@ def unify(operands: Sequence[Any], like: Array = None) -> tuple[Backend, list[Ar
         raise TypeError(f"like must be an array or a group value, not {like!r}")
     operands = [_stacked(x) if type(x) in (list, tuple) else x for x in operands]
     if is_compiling():
-        from .backends.torch_compile import unify_while_compiling
+        from .libraries.torch_compile import unify_while_compiling
 
         return unify_while_compiling(operands, like)
     backend: Backend = on_numpy

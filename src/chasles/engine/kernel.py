@@ -38,7 +38,7 @@ class Kernel:
         self, *operands: Array, options: tuple[Any, ...] = (), invalid: str = "raise"
     ) -> Any:
         if arrays.is_compiling():
-            from .backends.torch_compile import run_while_compiling
+            from .libraries.torch_compile import run_while_compiling
 
             return run_while_compiling(self, options, invalid, operands)
         try:

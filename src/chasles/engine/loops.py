@@ -12,9 +12,9 @@ import numpy as np
 
 from . import arrays
 from .arrays import Array, backend_of, is_readable, move_axis
-from .backends import on_numpy
 from .errors import batch_shape
 from .kernel import Kernel
+from .libraries import on_numpy
 from .program import Operand, several
 from .threads import get_num_threads, run_in_pieces
 

@@ -9,8 +9,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from ..engine.arrays import Array, to_numpy
-from ..engine.backends.on_numpy import as_floats
 from ..engine.errors import one_of
+from ..engine.libraries.on_numpy import as_floats
 from ..groups.se3 import SE3
 
 JointKind: TypeAlias = Literal["revolute", "prismatic", "fixed", "planar", "ball", "floating"]

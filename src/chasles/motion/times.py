@@ -9,7 +9,7 @@ import numpy as np
 
 from ..engine import arrays
 from ..engine.arrays import Array, backend_of, is_readable, to_numpy, unify
-from ..engine.backends import on_numpy
+from ..engine.libraries import on_numpy
 
 
 def as_times(times: Any) -> Array:

@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 from numpy._core._multiarray_umath import _ARRAY_API  # type: ignore[import-not-found]
 
+from ..codegen.writer import Writer
 from ..program import Shape
 from . import driver
 from .compiler import compile_for_good
-from .writer import Writer
 
 MOST_AXES = 8
 _MOST_PATTERNS = 12

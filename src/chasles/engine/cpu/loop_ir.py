@@ -9,11 +9,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
+from ..codegen.layout import PACKED, Layout
+from ..codegen.lowering import lowered, rare_guards
 from ..graph import Node
 from ..program import Program
 from . import transposing
-from .layout import PACKED, Layout
-from .lowering import lowered, rare_guards
 from .vector_ir import VectorWriter
 
 # "sum" adds the items' outputs to `SUM_LANES` doubles for each scalar, instead of storing them.

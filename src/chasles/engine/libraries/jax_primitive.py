@@ -17,11 +17,11 @@ import numpy as np
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
+from ..codegen.layout import Layout, arrange, packed_strides
+from ..cpu import driver, xla_entry
+from ..cpu.compiler import Library, compile_for_good, compile_module, host
+from ..cpu.loop_ir import module_ir, piece_size
 from ..errors import batch_shape
-from ..native import driver, xla_entry
-from ..native.compiler import Library, compile_for_good, compile_module, host
-from ..native.layout import Layout, arrange, packed_strides
-from ..native.loop_ir import module_ir, piece_size
 from ..program import Program
 from .jax_replay import run_by_replay
 

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from functools import cache
 
+from ..codegen.writer import Writer
 from .compiler import compile_for_good
 from .loop_ir import Header
-from .writer import Writer
 
 DECLARATION = "declare i32 @run(ptr, ptr, ptr, i64, i64) nonlazybind\n"
 _MOST_LANES = 32

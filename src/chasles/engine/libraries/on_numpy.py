@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ..cpu.loop_ir import Mode
+from ..cpu.plan import Plan, array_address, remember
 from ..errors import first_invalid_item
-from ..native.loop_ir import Mode
-from ..native.plan import Plan, array_address, remember
 from ..program import Program, Shape
 from ..threads import get_num_threads
 

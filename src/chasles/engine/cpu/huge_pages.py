@@ -9,8 +9,8 @@ import mmap
 from collections.abc import Callable
 from functools import cache
 
+from ..codegen.writer import Writer
 from .compiler import compile_for_good, ffi
-from .writer import Writer
 
 _LEAST_BYTES = 4 << 20
 

@@ -6,8 +6,8 @@ import itertools
 import struct
 from collections.abc import Iterable, Mapping
 
+from ..codegen.writer import Writer
 from ..graph import BOOLEAN_OPS, Node, Precision, Scalar
-from .writer import Writer
 
 # {F} and {B} are the vector types of floats and of conditions; {0}, {1} and {2} the arguments.
 _TEMPLATES = {

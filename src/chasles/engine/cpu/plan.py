@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from ..codegen.layout import Layout, arrange
 from ..program import Program, Shape
 from ..threads import get_num_threads, run_in_pieces
 from . import driver, python_entry
 from .compiler import compile_module, ffi, host
-from .layout import Layout, arrange
 from .loop_ir import SUM_LANES, Mode, module_ir, piece_size
 
 _MOST_PLANS = 256

@@ -5,9 +5,9 @@ A call's one attribute is the table. Large batches are shared with XLA's own thr
 
 from __future__ import annotations
 
+from ..codegen.writer import Writer
 from . import driver, huge_pages
 from .loop_ir import Header
-from .writer import Writer
 
 # Words in the structures of xla/ffi/api/c_api.h, at this major version.
 API_MAJOR = 0

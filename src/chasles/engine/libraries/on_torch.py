@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
+from ..cpu import huge_pages
+from ..cpu.plan import Plan, remember
 from ..errors import batch_shape
-from ..native import huge_pages
-from ..native.plan import Plan, remember
 from ..program import Program, Shape
 from ..replay import library_operations, replay
 from ..threads import get_num_threads

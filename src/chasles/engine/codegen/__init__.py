@@ -1,0 +1,1 @@
+"""What the devices share in turning a program into LLVM code."""

@@ -1,0 +1,1 @@
+"""Programs as CUDA kernels. Only the driver is needed, and no toolkit."""
