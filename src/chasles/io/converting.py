@@ -12,7 +12,7 @@ from ..engine.arrays import Array
 from .layout import NUMBER
 from .named_columns import sensor_label, some_of
 from .names import column_names, meaning, split_unit
-from .options import LENGTH_UNITS, FileError, Options, Path
+from .options import FileError, Options, Path
 from .output import atomic_output, check_output
 from .reading import is_bag, read_recording
 from .recording import Recording
@@ -184,7 +184,7 @@ class Rewriter:
         if len(position) == 2:
             new["z"] = null_unless(is_there, np.zeros(len(rows)))
         if recording.inverted and position:
-            stored = self._poses[rows].translation / LENGTH_UNITS[recording.length_unit] + 0.0
+            stored = self._poses[rows].translation / recording.metres + 0.0
             keys: list[int | str] = [*position, "z"]
             new |= {key: null_unless(is_there, x) for key, x in zip(keys, stored.T, strict=False)}
         if self._needs_time_column():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -11,7 +12,7 @@ from ..engine.errors import one_of
 from ..formulas.representations import known_name
 
 FORMATS = ("tum", "kitti", "euroc", "csv", "bag")
-# Nanoseconds as a power of ten, seconds, metres, and radians.
+# In nanoseconds, metres, and radians.
 TIME_UNITS = {"s": 9, "ms": 6, "us": 3, "ns": 0}
 LONG_TIME_UNITS = {"min": 60, "h": 3600, "days": 86_400}
 LENGTH_UNITS = {"m": 1.0, "cm": 0.01, "mm": 1e-3, "um": 1e-6, "km": 1e3, "in": 0.0254, "ft": 0.3048}
@@ -20,6 +21,7 @@ MOST_ROWS = 10**8
 
 Path = str | PathLike[str]
 Column = str | int
+Columns = str | Sequence[Column] | Mapping[str, Column | Sequence[Column]]
 
 
 @dataclass
@@ -28,17 +30,21 @@ class Options:
 
     format: str | None = None
     rotation: str | None = None
-    columns: str | Sequence[Column] | Mapping[str, Column | Sequence[Column]] | None = None
+    columns: Columns | None = None
     sensor: str | None = None
+    topic: str | None = None
+    sheet: str | None = None
     inverted: bool | None = None
     time_unit: str | None = None
     length_unit: str | None = None
     angle_unit: str | None = None
     rate: float | None = None
     times: Path | None = None
-    topic: str | None = None
+    origin: str | Sequence[float] | None = None
     counter: str | None = None
     first_row: str | None = None
+    repeated: str | None = None
+    sort: bool | None = None
 
     def __post_init__(self) -> None:
         for name, choices in [
@@ -48,6 +54,7 @@ class Options:
             ("angle_unit", ANGLE_UNITS),
             ("counter", ("wraps", "plain")),
             ("first_row", ("header", "sample")),
+            ("repeated", ("first", "last")),
         ]:
             if (value := getattr(self, name)) is not None:
                 setattr(self, name, str(value).lower())
@@ -59,6 +66,16 @@ class Options:
         if self.rate is not None and self.times is not None:
             raise ValueError(f"give {option('rate')} or {option('times')}, not both")
 
+    def allow_only(self, path: Path, what: str, *names: str) -> None:
+        """Refuse the options that would have no effect on `what`, such as "a bag"."""
+        others = [name for name in vars(self) if name not in (*names, "format", "repeated", "sort")]
+        self.refuse(path, what, *others)
+
+    def refuse(self, path: Path, what: str, *names: str) -> None:
+        for name in names:
+            if (value := getattr(self, name)) is not None and value is not False:
+                raise FileError(path, f"{option(name)} does not apply to {what}: leave it out")
+
 
 def option(name: str, example: object = None) -> str:
     """Name an option as Python and the command spell it.
@@ -69,7 +86,16 @@ def option(name: str, example: object = None) -> str:
     flag = "--" + name.replace("_", "-")
     if example is None or example is True:
         return f"{name}={example or ''} ({flag})"
-    return f"{name}={example!r} ({flag} {example})"
+    return f"{name}={example!r} ({flag} {shlex.quote(str(example))})"
+
+
+def some_of(names: Sequence[str]) -> str:
+    return ", ".join(map(repr, names[:30])) + ", ..." * (len(names) > 30)
+
+
+def choose_among(name: str, choices: Sequence[str]) -> str:
+    """Ask for an option, and list its values."""
+    return f"pass {option(name, choices[0])}, or another of {some_of(choices)}"
 
 
 class FileError(ValueError):

@@ -79,7 +79,8 @@ class Recording:
     positions: Array = None
     """(N, 3) in `length_unit`, or None."""
     degrees: bool = False
-    length_unit: str = "m"
+    length_unit: str | None = "m"
+    """None if nothing states one."""
     inverted: bool = False
     """Whether the stored poses go from world to body."""
     covariances: Array = None
@@ -90,9 +91,20 @@ class Recording:
     """The names of the columns used for the time, position and rotation, and of the "other"."""
     restart: FileError | None = None
     """For a route through a bag's frames: a link's clock started again, and was interleaved."""
+    stated: list[str] = field(default_factory=list)
+    """What the format fixes that the file does not say."""
+    assumed: list[str] = field(default_factory=list)
+    """What was taken to be so, though neither the file, its format nor an option says it."""
+    remarks: list[str] = field(default_factory=list)
+    """Further `notes`, such as what was left out."""
 
     def __len__(self) -> int:
         return len(self.values)
+
+    @property
+    def metres(self) -> float:
+        """What the positions are multiplied by."""
+        return LENGTH_UNITS[self.length_unit or "m"]
 
     def poses(self, invalid: str = "raise") -> Any:
         """Decode every row, in the file's order, as an SO3 or an SE3 in metres."""
@@ -101,7 +113,7 @@ class Recording:
         try:
             if self.positions is None:
                 return SO3._wrap(rotation(self.values, options=options, invalid=invalid))
-            scaled = (*options, LENGTH_UNITS[self.length_unit])
+            scaled = (*options, self.metres)
             return SE3._wrap(pose(self.values, self.positions, options=scaled, invalid=invalid))
         except InvalidItemError as error:
             raise self.error(error.cause, error.index[0]) from None
@@ -128,7 +140,7 @@ class Recording:
         poses = self.poses()[rows]
         if covariances is None:
             return Trajectory._of(poses, times)
-        scale = np.repeat([1.0, LENGTH_UNITS[self.length_unit]], 3)[: covariances.shape[1]]
+        scale = np.repeat([1.0, self.metres], 3)[: covariances.shape[1]]
         covariances = covariances * np.outer(scale, scale)
         if self.inverted:
             covariances = Trajectory._of(poses.inv(), times, covariances).inv()._covariances
@@ -211,7 +223,7 @@ class Recording:
             f"({self._listed(lines)}): {action}"
             for lines, what, action in findings
             if len(lines)
-        ]
+        ] + [f"{self.path}: {remark}" for remark in self.remarks]
 
     def error(self, cause: str, row: int) -> FileError:
         return FileError(self.path, cause, int(self.lines[row]), self._row_name)

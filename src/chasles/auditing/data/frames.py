@@ -53,8 +53,8 @@ def check_scale(
     clarity = before / (1.5 * error(scale, lever=lever))
     if scale <= 0 or abs(math.log(scale)) < least or clarity < 1:
         return
-    read_as = track.recording.length_unit if track.recording else "m"
-    factors = {unit: size / LENGTH_UNITS[read_as] for unit, size in LENGTH_UNITS.items()}
+    read_as = track.recording.metres if track.recording else 1.0
+    factors = {unit: size / read_as for unit, size in LENGTH_UNITS.items()}
     factors |= {f"1/{unit}": 1 / size for unit, size in LENGTH_UNITS.items()}
     unit = min(factors, key=lambda name: abs(math.log(scale / factors[name])))
     factor = factors[unit]

@@ -11,7 +11,6 @@ from ...engine.arrays import Array
 from ...io import Recording
 from ...io.converting import Rewriter, null_unless, rows_at, unused_columns
 from ...io.named_columns import some_of
-from ...io.options import LENGTH_UNITS
 from ...io.output import atomic_output
 from ...io.tables import Table
 from ...io.writing import FORMATS, TIME_NAME, as_seconds, output_format, write, write_rows
@@ -64,7 +63,7 @@ class _TableRepairer(Rewriter):
     def __init__(self, table: Table, recording: Recording, report: Report) -> None:
         rows = np.sort(report._rows)
         repaired, back = report.repaired(), np.argsort(report._rows)
-        unit = LENGTH_UNITS[recording.length_unit]
+        unit = recording.metres
         new = replace(
             recording,
             rotation="wxyz",
