@@ -93,6 +93,11 @@ class Element(ABC):
     def identity(cls) -> Self:
         return cls.rebuilt(Vec.axis(0, cls.size))
 
+    def pointed_to(self) -> Self:
+        """Return the element that these numbers point to, which an optimiser may have moved."""
+        numbers, split = Vec(*self), 4 if self.dimension == 3 else 2
+        return self.rebuilt([*numbers[:split].as_unit(), *numbers[split:]])
+
     @classmethod
     def ad(cls, xi: Vec) -> Mat:
         """Return the matrix of the bracket [ξ, ·]."""

@@ -7,7 +7,17 @@ from dataclasses import dataclass
 from typing import Any, Self, overload
 
 from ..engine.graph import Condition, Scalar
-from ..engine.scalars import guarded, maximum, not_, precision, require, select, sqrt
+from ..engine.scalars import (
+    guarded,
+    maximum,
+    not_,
+    precision,
+    rare,
+    require,
+    select,
+    sqrt,
+    variation,
+)
 
 
 @dataclass(frozen=True, init=False)
@@ -100,6 +110,22 @@ class Vec:
         """Remove the rounding error from a unit length, even that of a narrower float type."""
         excess = self.squared_norm() - 1
         return self - self * (excess * (0.5 - 0.375 * excess))
+
+    def as_unit(self) -> Vec:
+        """Divide by a length that is seldom off 1. Within rounding error, every bit is kept.
+
+        Zero becomes NaN.
+        """
+
+        def divided(v: Vec) -> Vec:
+            return (v * v.safe_scale()).normalized()
+
+        square = self.squared_norm()
+        is_off = rare(not_(abs(square - 1) <= 16 * precision().eps))
+        # The series of 1 / √square has the value 1 here, and takes the radial slope away.
+        excess = variation(select(is_off, 1.0, square))
+        kept = self * (1 - excess * (0.5 - 0.375 * excess))
+        return guarded(is_off, divided, self, safe=Vec.axis(0, len(self)), otherwise=kept)
 
     def direction(self, name: str) -> Vec:
         """Divide by the length, however large or small, and refuse a zero vector."""

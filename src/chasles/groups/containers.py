@@ -11,7 +11,8 @@ from ..engine.imports import when_imported
 
 def restore(name: str, *state: Any) -> Any:
     """Unpickle a value. Pickles name this as `chasles._restore`, so that classes can move."""
-    return getattr(sys.modules["chasles"], name)._wrap(*state)
+    cls = getattr(sys.modules["chasles"], name)
+    return getattr(cls, "_unpickled", cls._wrap)(*state)
 
 
 restore.__module__, restore.__name__, restore.__qualname__ = "chasles", "_restore", "_restore"
@@ -28,8 +29,11 @@ def register_pytree(
     children: Callable[[Any], tuple[Any, ...]],
     rebuild: Callable[..., Any],
     options: Callable[[Any], Any] = lambda value: None,
+    *,
+    torch_children: Callable[[Any], tuple[Any, ...]] | None = None,
 ) -> None:
     """`rebuild` takes the children, after the options if there are any."""
+    tensors = torch_children or children
 
     def rebuilt(own: Any, parts: Any) -> Any:
         return rebuild(*parts) if own is None else rebuild(own, *parts)
@@ -42,10 +46,10 @@ def register_pytree(
     def with_torch(torch: Any) -> None:
         torch.utils._pytree.register_pytree_node(
             cls,
-            lambda value: (list(children(value)), options(value)),
+            lambda value: (list(tensors(value)), options(value)),
             lambda parts, own: rebuilt(own, parts),
             flatten_with_keys_fn=lambda value: (
-                [(torch.utils._pytree.SequenceKey(i), x) for i, x in enumerate(children(value))],
+                [(torch.utils._pytree.SequenceKey(i), x) for i, x in enumerate(tensors(value))],
                 options(value),
             ),
             serialized_type_name=f"chasles.{cls.__name__}",

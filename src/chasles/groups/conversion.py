@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import Any
 
 from ..engine.arrays import Array
 from ..engine.blocks import map_lazily
@@ -39,7 +40,9 @@ def convert(
     | `6d-columns`, `6d-rows` | (6,) |
     | `euler-<sequence>-<intrinsic or extrinsic>` | (3,) |
 
-    `degrees` holds for every angle, going in and coming out. A Dask array converts lazily.
+    `degrees` holds for every angle, going in and coming out. A Dask array converts lazily. An
+    xarray `DataArray` keeps its batch dimensions and their coordinates; the item's dimension is
+    named after `target`, or `row` and `column`.
 
     >>> ch.convert([0, 0, 1, 1], "xyzw", "euler-zyx-intrinsic", degrees=True).round(9) + 0
     array([90.,  0.,  0.])
@@ -47,8 +50,22 @@ def convert(
     kernel = _CONVERTERS.get(source) or _CONVERTERS[known_name(source)]
     if hasattr(x, "map_blocks"):
         call = partial(convert, source=source, target=target, degrees=degrees, invalid=invalid)
-        return map_lazily(call, x, len(kernel.operands[0].shape))
+        item_rank = len(kernel.operands[0].shape)
+        if hasattr(x, "rechunk"):
+            return map_lazily(call, x, item_rank)
+        if hasattr(type(x), "dims") and hasattr(type(x), "data"):
+            return _labelled_like(x, call(x.data), item_rank, known_name(target))
     return kernel(x, options=(target, degrees), invalid=invalid)
+
+
+def _labelled_like(x: Any, result: Array, item_rank: int, target: str) -> Any:
+    """Give a result the batch dimensions of an xarray, and their coordinates."""
+    batch = x.dims[:-item_rank]
+    own = ("row", "column") if target == "matrix" else (target,)
+    if clash := set(own) & set(batch):
+        raise ValueError(f"convert: rename the dimension {clash.pop()!r}, which the result needs")
+    coords = {name: c for name, c in x.coords.items() if set(c.dims) <= set(batch)}
+    return type(x)(result, coords=coords, dims=(*batch, *own))
 
 
 def _values_and_distances(rotation: Rotation3, degrees: bool) -> tuple[object, ...]:

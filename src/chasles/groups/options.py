@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable
-from typing import Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from ..engine.errors import batch_shape
+from ..engine.program import Operand
 
 Invalid: TypeAlias = Literal["raise", "nan"]
 Frame: TypeAlias = Literal["body", "space", "aligned"]
@@ -23,6 +26,32 @@ def batch_axis(axis: int, rank: int) -> int:
     if not -rank <= axis < rank:
         raise ValueError(f"axis {axis} is out of range for {rank} batch axes")
     return axis % rank
+
+
+def permutation(axes: tuple[Any, ...], rank: int) -> list[int]:
+    """Read the arguments of `transpose`."""
+    order = list(range(rank))
+    if len(axes) == 2:
+        i, j = (batch_axis(axis, rank) for axis in axes)
+        order[i], order[j] = j, i
+        return order
+    if not axes:
+        return order[::-1]
+    given = as_shape(axes[0]) if len(axes) == 1 else axes
+    new = [batch_axis(axis, rank) for axis in given]
+    if sorted(new) != order:
+        raise ValueError(f"the axes {given} must name each of the {rank} batch axes once")
+    return new
+
+
+def check_broadcast(name: str, shapes: dict[str, tuple[int, ...]]) -> tuple[int, ...]:
+    """Broadcast named batch shapes, or say which do not fit."""
+    return batch_shape(_Scalars(name, [Operand(key, ()) for key in shapes]), [*shapes.values()])
+
+
+class _Scalars(NamedTuple):
+    name: str
+    operands: list[Operand]
 
 
 def tolerance(atol: float) -> float:

@@ -86,7 +86,7 @@ class Pose(Group, Generic[R]):
 
     @property
     def rotation(self) -> R:
-        return self._rotations._wrap(self._data[..., : -self._kernels.kind.dimension])
+        return self._rotations._holding(self._stored[..., : -self._kernels.kind.dimension], self)
 
     @property
     def translation(self) -> Array:
@@ -131,7 +131,7 @@ class Pose(Group, Generic[R]):
     def _as_code(self) -> str:
         name = f"{type(self).__name__}.from_parts"
         rotation = repr(self.rotation)
-        translation = call_text("", self._data[..., -self._kernels.kind.dimension :])[1:-1]
+        translation = call_text("", self._stored[..., -self._kernels.kind.dimension :])[1:-1]
         if "\n" in rotation + translation:
             parts = f"{rotation},\n" + translation.replace("\n ", "\n")
             return f"{name}(\n{indent(parts, '    ')})"

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ..formulas.se2 import Pose2
-from .batch import register
 from .pose import Pose, PoseKernels
+from .pytrees import register
 from .so2 import SO2
 
 

@@ -8,9 +8,9 @@ from ..engine.arrays import Array, to_numpy
 from ..formulas import screws
 from ..formulas.operands import scalar, vector
 from ..formulas.se3 import Pose3
-from .batch import register
 from .options import Invalid, QuaternionOrder
 from .pose import Pose, PoseKernels
+from .pytrees import register
 from .so3 import SO3
 
 _kernels = PoseKernels("SE3", Pose3)

@@ -10,8 +10,9 @@ from ..engine.arrays import Array, backend_of, unify
 from ..formulas.operands import scalar, vector
 from ..formulas.ratios import units_per_radian
 from ..formulas.so2 import Rotation2
-from .batch import call_text, register
+from .batch import call_text
 from .options import Invalid
+from .pytrees import register
 from .rotation import Rotation, RotationKernels
 
 _kernels = RotationKernels("SO2", Rotation2)
@@ -56,7 +57,8 @@ class SO2(Rotation):
 
     def as_complex(self) -> Array:
         """Return unit complex numbers (...)."""
-        return self._data[..., 0] + 1j * self._data[..., 1]
+        data = self._data
+        return data[..., 0] + 1j * data[..., 1]
 
     def _as_code(self) -> str:
         return call_text("SO2.from_angle", self.as_angle())

@@ -12,8 +12,9 @@ from ..formulas.operands import scalar, vector
 from ..formulas.ratios import units_per_radian
 from ..formulas.singularities import distance_to_singularity
 from ..formulas.so3 import Rotation3
-from .batch import call_text, register
+from .batch import call_text
 from .options import Axes, Invalid, Layout
+from .pytrees import register
 from .rotation import Rotation, RotationKernels
 
 _kernels = RotationKernels("SO3", Rotation3)
@@ -222,7 +223,7 @@ class SO3(Rotation):
         return SciPyRotation.from_quat(to_numpy(self.as_xyzw()).astype(float))
 
     def _as_code(self) -> str:
-        return call_text("SO3.from_wxyz", self._data)
+        return call_text("SO3.from_wxyz", self._stored)
 
 
 register(SO3)
