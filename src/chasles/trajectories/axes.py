@@ -39,6 +39,11 @@ def directions(name: str) -> Array:
     return np.array(columns, float).T
 
 
+def _is_map(name: str) -> bool:
+    """Tell axes that are fixed to the ground from those that follow a body or its first pose."""
+    return name in _WORLDS if name in CONVENTIONS else name != name.translate(_COMPASS)
+
+
 def change_of_axes(names: tuple[str, str] | None, *, world: bool = False) -> Array:
     """Return the matrix that takes components from the first convention to the second.
 
@@ -53,7 +58,7 @@ def change_of_axes(names: tuple[str, str] | None, *, world: bool = False) -> Arr
         raise ValueError(f"name the old axes and the new, as in ('ned', 'enu'), not {names!r}")
     old, new = (str(name).lower() for name in names)
     # A ROS body has x forward, but a ROS map has x east (REP 103).
-    if world and (old in _WORLDS or new in _WORLDS):
+    if world and (_is_map(old) or _is_map(new)):
         old, new = ("enu" if name == "ros" else name for name in (old, new))
     return directions(new).T @ directions(old)
 
