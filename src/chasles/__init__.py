@@ -20,7 +20,8 @@ __version__ = "0.2.0"
 # These load on first use, which keeps `import chasles` quick and free of optional packages.
 _AREAS = {
     "motion.spline": "Spline",
-    "motion.rates": "change_frame integrate velocity",
+    "motion.rates": "change_frame velocity",
+    "trajectories.integration": "integrate",
     "motion.euler_rates": "euler_rate_condition euler_rate_matrix euler_rate_matrix_inv",
     "motion.series": "align_signs cumulative_product unwrap_euler",
     "stats": "Gaussian fuse mean median",
@@ -42,11 +43,12 @@ if TYPE_CHECKING:
     from .io.robots.bvh import read_bvh
     from .kinematics import Chain
     from .motion.euler_rates import euler_rate_condition, euler_rate_matrix, euler_rate_matrix_inv
-    from .motion.rates import change_frame, integrate, velocity
+    from .motion.rates import change_frame, velocity
     from .motion.series import align_signs, cumulative_product, unwrap_euler
     from .motion.spline import Spline
     from .stats import Gaussian, fuse, mean, median
     from .trajectories import FrameGraph, Trajectory, compare
+    from .trajectories.integration import integrate
 else:
 
     def __getattr__(name: str) -> Any:

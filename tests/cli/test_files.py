@@ -74,7 +74,7 @@ def test_sensor_loggers_vectors_are_rates_only_where_the_name_says_so(run):
     assert "1 angular rates" in run("info walk.csv --angle-unit rad")[1]
     with pytest.raises(ValueError, match="may be any vector"):
         ch.read_gyro("Accelerometer.csv")
-    assert run("resample in.tum out.tum --at Accelerometer.csv --method spline")[0] == 0
+    assert run("resample in.tum out.tum --at Accelerometer.csv --method cubic")[0] == 0
     assert ch.read("out.tum").times_ns.tolist() == [1700000001500000000]
 
 

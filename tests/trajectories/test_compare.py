@@ -97,3 +97,46 @@ def test_evos_figures_on_real_recordings(data, prefix, estimate, reference, expe
     c = ch.compare(*(ch.read(data / "trajectories" / x) for x in files), scale="mono" in estimate)
     figures = c.position_rmse, np.degrees(c.angle_rmse), c.scale
     assert " ".join([str(c.pairs), *(f"{x:.6f}" for x in figures)]) == expected
+
+
+@pytest.mark.parametrize("timed", [True, False])
+@pytest.mark.parametrize("align", ["best", "first", "none"])
+def test_pairs_with_a_hidden_pose_are_left_out(align, timed, backend, rng):
+    ours, theirs = rng.normal(size=(2, 9, 6))
+    kept, seconds = [1, 2, 3, 5, 6, 7], np.arange(9) / 200 if timed else None
+    expected = ch.compare(*(ch.Trajectory(SE3.exp(x[kept])) for x in (ours, theirs)), align=align)
+    ours[[0, 4]], theirs[[4, 8]] = np.nan, np.nan
+    both = [
+        ch.Trajectory(SE3.exp(backend(x), invalid="nan"), seconds=seconds) for x in (ours, theirs)
+    ]
+    found = ch.compare(*both, align=align)
+    assert_close(found.errors, expected.errors, 1e-12)
+    assert_close(found.relative_errors(), expected.relative_errors(), 1e-12)
+    with pytest.raises(ValueError, match="every pair has a hidden"):
+        ch.compare(both[0][4:5], both[1][4:5])
+
+
+@pytest.mark.parametrize(
+    ("align", "scale"), [("best", False), ("best", True), ("first", False), ("none", False)]
+)
+@pytest.mark.parametrize("with_positions", [True, False])
+def test_covariances_move_as_samples_do(align, scale, with_positions, backend, rng):
+    mean, root = SE3.random(5, rng), rng.normal(size=(6, 6)) * 1e-5
+    form = {"frame": "body", "order": "rotation-first"}
+    uncertain = ch.Trajectory(ch.Gaussian(backend.group(mean), root @ root.T, **form))
+    truth = WORLD @ SE3.from_parts(mean.rotation, 3 * mean.translation)
+    reference = ch.Trajectory(truth if with_positions else truth.rotation)
+    found = ch.compare(uncertain, reference, scale and with_positions, align=align)
+
+    samples = mean.plus(root.T[:, None], frame="body")
+    samples = SE3.from_parts(samples.rotation, found.scale * samples.translation)
+    if not with_positions:
+        samples, form = samples.rotation, {"frame": "body"}
+    steps = (found.alignment @ samples).minus(found.estimate.poses, frame="body")
+    expected = np.einsum("kni,knj->nij", steps, steps)
+    assert_close(found.estimate.uncertainty.covariance(**form), expected, 1e-17)
+    assert found.reference.uncertainty is None
+
+    kept = ch.compare(reference, uncertain, align=align).reference.uncertainty
+    size = steps.shape[-1]
+    assert_close(kept.covariance(**form)[0], (root @ root.T)[:size, :size], 1e-20)

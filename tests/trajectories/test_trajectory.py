@@ -52,7 +52,7 @@ def test_methods_against_scipy_and_closed_forms(rng):
     straight = tr.at(at, "decoupled")
     assert_close(straight.rotation.as_matrix(), Slerp(t, keys.rotation.to_scipy())(at).as_matrix())
     assert_close(straight.translation.T, [np.interp(at, t, x) for x in keys.translation.T])
-    curve = ch.Trajectory(keys.rotation, seconds=t).at(at, "spline")
+    curve = ch.Trajectory(keys.rotation, seconds=t).at(at, "cubic")
     assert_close(
         curve.as_matrix(), RotationSpline(t, keys.rotation.to_scipy())(at).as_matrix(), 1e-7
     )
@@ -199,7 +199,7 @@ def test_the_pickled_form_stays():
         (lambda: screw([0, 1]).resample(0), "rate"),
         (lambda: screw([0, 1]).resample(1e9), "limit"),
         (lambda: screw([0, 1]).resample(at=[-5]), "none remains"),
-        (lambda: screw([0, 1]).at(0, "linear"), "geodesic"),
+        (lambda: screw([0, 1]).at(0, "spline"), "geodesic.*cubic"),
         (lambda: screw([0, 1e9]).shifted(9e9), "292 years"),
         (lambda: screw([0]).change_axes(world=("ros", "unity")), "handedness"),
         (lambda: screw([0]).change_axes(world=("ros", "ffu")), "unknown axes 'ffu'"),
@@ -220,3 +220,50 @@ def test_impossible_times_are_refused():
         ch.Trajectory(SO3.identity()[None], times_ns=np.array(["3000-01-01"], "M8[s]"))
     with pytest.raises(ValueError, match="nan"):
         ch.Trajectory(SO3.identity()[None], seconds=[0]).between(0, np.nan)
+
+
+@pytest.mark.parametrize(
+    "action",
+    [
+        lambda t: ch.Trajectory(SO3.identity(3), seconds=t),
+        lambda t: ch.Trajectory(SO3.identity(3), times_ns=t),
+        lambda t: screw([-1e4, 5]).at(t),
+        lambda t: screw([-1e4, 5]).at(t[0], outside="hold"),
+        lambda t: screw([-1e4, 5]).at_ns(t),
+        lambda t: screw([-1e4, 5]).resample(at=t),
+        lambda t: screw([0, 1]).shifted(t[0]),
+        lambda t: screw([0, 1, 2])[t],
+    ],
+)
+def test_a_masked_time_is_no_time(action):
+    with pytest.raises(ValueError, match="is masked"):
+        action(np.ma.masked_equal([-9999, 1, 2], -9999))
+
+
+def test_masked_arrays_that_hide_no_time():
+    times = np.ma.masked_equal([EPOCH + 1, EPOCH + 2, EPOCH + 3], -9999)
+    tr = ch.Trajectory(SO3.identity(3), times_ns=times)
+    assert tr.times_ns.tolist() == times.tolist()
+    assert len(tr[np.ma.masked_equal([-9999, 1, 9], -9999) < 5]) == 1
+
+
+def test_a_ros_map_is_enu_beside_every_map(backend, rng):
+    tr = ch.Trajectory(backend.group(SE3.random(2, rng)))
+    letters = (itertools.permutations(x) for x in itertools.product("ew", "ns", "ud"))
+    for name in ["z-up", "y-up", "NWU", *map("".join, itertools.chain(*letters))]:
+        body = (name, "enu")
+        for step in (1, -1):
+            as_ros, as_enu = (
+                tr.change_axes(world=(name, x)[::step], body=body) for x in ("ros", "enu")
+            )
+            same(as_ros.poses, as_enu.poses)
+
+
+def test_resampling_blends_the_covariances(backend):
+    mean = SO3.exp(backend([[0, 0, 0], [np.nan] * 3, [0, 0, 1], [0, 0, 2]]), invalid="nan")
+    variances = np.array([1, np.nan, 3, 7])[:, None, None] * np.diag([1, 2, 3])
+    tr = ch.Trajectory(ch.Gaussian(mean, variances, frame="space", invalid="nan"), seconds=range(4))
+    for each in (tr, tr.inv().inv()):
+        found = each.resample(at=np.array([0, 4, 8, 9, 12]) * 250_000_000, max_gap=2).uncertainty
+        expected = np.array([1, 2, 3, 4, 7])[:, None, None] * np.diag([1, 2, 3])
+        assert_close(found.covariance(frame="space"), expected, 1e-12)

@@ -8,7 +8,7 @@ import click
 
 from ..io.output import check_output
 from ..io.reading import read_any_times, read_recording
-from ..trajectories.lookup import METHODS, method_named
+from ..trajectories.lookup import METHODS
 from .display import long_work, show_written
 from .options import Reading, force_option, format_and_rotation, json_option, reading_options
 
@@ -20,8 +20,7 @@ from .options import Reading, force_option, format_and_rotation, json_option, re
 @click.option("--at", "other", metavar="OTHER", help="Sample at another file's times.")
 @click.option(
     "--method",
-    callback=lambda context, option, name: method_named(name),
-    metavar=f"[{'|'.join(METHODS)}]",
+    type=click.Choice(METHODS),
     default="geodesic",
     show_default=True,
     help="Follow the screw, slerp with the origin on a line, or keep the velocity smooth.",
@@ -30,7 +29,8 @@ from .options import Reading, force_option, format_and_rotation, json_option, re
     "--max-gap",
     type=float,
     metavar="SECONDS",
-    help="Bridge steps up to this long. Default: five usual steps, and at least 0.2 s.",
+    help="Bridge all steps up to this long. Default: up to five usual steps or 0.2 s, and only "
+    "where that is good to about a degree.",
 )
 @click.option(
     "--to",
@@ -60,7 +60,7 @@ def resample(
 ) -> None:
     """Interpolate the poses of IN at new times, and write them to OUT.
 
-    Times in a long gap, or outside IN, are left out and counted. OTHER may hold poses, angular
+    Times in a gap, or outside IN, are left out and counted. OTHER may hold poses, angular
     rates, or one time a line; its options start with --at-, as in --at-topic.
 
     \b
@@ -82,8 +82,6 @@ def resample(
             format, rotation = output_format(path, format, rotation, default=recording.format)
             recording.require_distinct_times(repeated)
             notes += recording.notes(repeated) + unused_columns(recording, path)
-            if recording.covariances is not None:
-                notes.append(f"{path}: the covariances were left out")
             trajectory = recording.trajectory(repeated, sort)
             del recording
         with at_reading.naming_flags():

@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 from ..engine.derivatives import derivative_along
 from ..engine.graph import Scalar
-from ..engine.scalars import equal, select
+from ..engine.scalars import equal, precision, require, select
 from .element import Element, checked_tangent
 from .linear import Mat, Vec
 from .symmetric import reciprocal_above
+
+TOO_FAR = "a step is more than a half turn"
 
 
 def rate_of(function: Callable[[Scalar], Vec], t: Scalar) -> Vec:
@@ -83,6 +85,9 @@ def increment(
 
 
 def step_of(kind: type[Element], xi: Vec, frame: str) -> Element:
+    # No series of samples can follow such a step, so a unit is wrong or samples are missing.
+    half_turn = math.pi * (1 + 8 * precision().eps)
+    require(xi[: kind.turning_size()].squared_norm() <= half_turn**2, TOO_FAR)
     checked_tangent(xi, "the rate")
     return kind.decoupled_exp(xi) if frame == "aligned" else kind.exp(xi)
 

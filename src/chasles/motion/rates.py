@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
-from ..engine.arrays import Array, backend_of, unify
+import numpy as np
+
+from ..engine.arrays import Array, backend_of, to_numpy, unify
 from ..engine.errors import InvalidItemError, one_of
 from ..engine.kernel import Kernel
 from ..formulas import rates as formulas
@@ -41,13 +43,13 @@ class _Stencil:
 
             return Kernel(name, unpack, *[sample(kind)] * size, *[scalar("the step")] * (size - 1))
 
-        self._kernels = {size: PerGroup(partial(kernel, size)) for size in (2, 3, 4)}
+        self.kernels = {size: PerGroup(partial(kernel, size)) for size in (2, 3, 4)}
 
     def along(
         self, group: Any, samples: Array, steps: Array, size: int, places: int, *options: Any
     ) -> list[Array]:
         """Use the middle place in every window, and the others in the first and the last."""
-        kernel, windows = self._kernels[size][group], len(samples) - size + 1
+        kernel, windows = self.kernels[size][group], len(samples) - size + 1
         steps, middle = along_first_axis(beside(steps, samples), samples), (places - 1) // 2
         parts = []
         for place in range(places):
@@ -107,26 +109,17 @@ def velocity(times: Array, g: Group, *, frame: Frame, window: int | None = None)
     return backend_of(parts[0]).xp.concatenate(parts)
 
 
-def integrate(
-    times: Array,
-    rates: Array,
-    *,
-    frame: Frame,
-    start: Any = None,
-    method: Literal["hold", "midpoint", "magnus"] = "midpoint",
-) -> Any:
-    """Integrate rates (samples, ..., n) into one value per sample, the first being `start`.
+def velocity_in_windows(
+    times: Array, g: Group, firsts: Array, size: int, place: int, frame: Frame
+) -> Array:
+    """Return the velocity at one place in each window of 2 or 3 samples that starts at `firsts`."""
+    samples = [g._data[firsts + i] for i in range(size)]
+    steps = [beside(times[firsts + i + 1] - times[firsts + i], g._data) for i in range(size - 1)]
+    return _velocity.kernels[size][g](*samples, *steps, options=(place, frame))
 
-    Without `start` it is the identity of SO2, SO3 or SE3, for n = 1, 3 or 6. A gyro gives rates in
-    the body frame.
 
-    - `hold` keeps each rate until the next sample: first order.
-    - `midpoint` takes the mean of two neighbours: second order.
-    - `magnus` fits cubics and corrects for coning: fourth order, for smooth and evenly timed rates.
-
-    >>> ch.integrate([0, 1, 2], [[0, 0, 0.5]] * 3, frame="body").angle().round(9)
-    array([0. , 0.5, 1. ])
-    """
+def integrate_rates(times: Array, rates: Array, frame: Frame, start: Any, method: str) -> Any:
+    """Do the work of `ch.integrate` on arrays."""
     one_of("frame", frame, FRAMES)
     one_of("method", method, ("hold", "midpoint", "magnus"))
     times, known = as_times(times), [] if start is None else [checked_group(start)._data]
@@ -148,7 +141,29 @@ def integrate(
     try:
         if size > 1:
             parts = _increments.along(start, rates, steps, size, size - 1, method, frame)
-    except InvalidItemError:
+    except InvalidItemError as error:
         _check_rates[start](rates)  # This names the sample, rather than a window that holds it.
-        raise
+        if error.cause != formulas.TOO_FAR:
+            raise
+        raise _too_far(error, steps, rates[..., : start._kernels.kind.turning_size()]) from None
     return start._wrap(PRODUCTS[frame][start](start.broadcast_to((1, *batch))._data, parts))
+
+
+def _too_far(error: InvalidItemError, steps: Array, omega: Array) -> InvalidItemError:
+    """Name the step that turns furthest, and the likely reason."""
+    steps, omega = (to_numpy(x).astype(float) for x in (steps, omega))
+    turns = np.linalg.norm(omega[1:] + omega[:-1], axis=-1) / 2 * along_first_axis(steps, omega)
+    index = tuple(map(int, np.unravel_index(turns.argmax(), turns.shape)))
+    step, usual = steps[index[0]], np.median(steps)
+    if usual >= 1:
+        unit = "nanoseconds" if usual >= 1e5 else "milliseconds, microseconds or sample numbers"
+        why = f"are the times in {unit}, and the rates per second?"
+    elif step > 5 * usual:
+        why = "are samples missing there?"
+    else:
+        why = "are the rates in degrees?"
+    message = (
+        f"integrate at index {', '.join(map(str, index))}: {error.cause}, at about "
+        f"{turns[index] / step:.3g} rad per unit of time for {step:.6g} units: {why}"
+    )
+    return InvalidItemError(message, error.cause, index)

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.arrays import Array, to_numpy
+from ..engine.arrays import Array, unify
 from ..groups.se2 import SE2
 from ..groups.se3 import SE3
 from ..groups.so2 import SO2
 from ..groups.so3 import SO3
-from ..trajectories import Trajectory, clock
+from ..trajectories import Trajectory
 
 
 def named(data: Any) -> dict[str, Any]:
@@ -25,7 +25,7 @@ def named(data: Any) -> dict[str, Any]:
 
 
 def floats(x: Array) -> Array:
-    return np.asarray(to_numpy(x), dtype=float)
+    return unify([x], like=np.zeros(0))[1][0]
 
 
 def as_poses(g: Any) -> SE3:
@@ -70,8 +70,13 @@ def times_of(trajectory: Trajectory) -> Array:
     return trajectory.times_ns if trajectory.has_times else None
 
 
-def broken_at_gaps(values: Array, times_ns: Array) -> Array:
+def breaks_of(trajectory: Trajectory) -> Array:
+    """Return the indices of the samples that a gap follows."""
+    if not trajectory.has_times:
+        return np.zeros(0, int)
+    return np.searchsorted(trajectory.times_ns, trajectory.gaps()[:, 0], side="right") - 1
+
+
+def broken(values: Array, breaks: Array) -> Array:
     """Put a row of NaN into each gap, so that no line is drawn across it."""
-    if times_ns is None:
-        return values
-    return np.insert(values, clock.find_gaps(times_ns) + 1, np.nan, axis=0)
+    return np.insert(values, breaks + 1, np.nan, axis=0)

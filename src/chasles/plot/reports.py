@@ -63,7 +63,9 @@ def _speed(path: Trajectory) -> Series:
     turns = np.degrees(path.rotations[:-1].angle_to(path.rotations[1:]))
     if path.has_times:
         turns = turns * clock.NS_PER_SECOND / np.diff(path.times_ns)
-    return times_of(path), np.append(np.nan, turns)[:, None]
+    speeds = Series.along(path, np.append(np.nan, turns)[:, None])
+    speeds.values[speeds.breaks + 1] = np.nan
+    return speeds
 
 
 def before_and_after(

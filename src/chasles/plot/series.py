@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from plotly.graph_objects import Figure
@@ -13,10 +13,12 @@ from ..groups.options import Axes, Frame
 from ..groups.so3 import SO3
 from ..motion.series import unwrap_euler
 from ..trajectories import Trajectory, clock
+from ..trajectories.integration import gyro_gaps
 from . import marks
 from .inputs import (
     as_trajectory,
-    broken_at_gaps,
+    breaks_of,
+    broken,
     floats,
     named,
     times_of,
@@ -26,15 +28,24 @@ from .inputs import (
 from .layouts import bounds, finished, nearby_origin, panels
 from .thinning import MOST_POINTS, evenly, thinned
 
-# Times in nanoseconds (N,) or None, and values (N, k).
-Series = tuple[Array, Array]
+
+class Series(NamedTuple):
+    """Nanoseconds (N,) or None, values (N, k), and the indices of the samples before the gaps."""
+
+    times: Array
+    values: Array
+    breaks: Array
+
+    @classmethod
+    def along(cls, path: Trajectory, values: Array) -> Series:
+        return cls(times_of(path), values, breaks_of(path))
 
 
 def _horizontal_axis(series: Mapping[str, Series]) -> tuple[list[Array], str]:
     """Return where each series' samples go, and the axis's label."""
-    clocks = [times for times, _ in series.values()]
+    clocks = [each.times for each in series.values()]
     if any(times is None for times in clocks):
-        return [np.arange(len(values)) for _, values in series.values()], "sample"
+        return [np.arange(len(each.values)) for each in series.values()], "sample"
     starts, ends = ([int(times[i]) for times in clocks] for i in (0, -1))
     if max(starts) - min(ends) > 10 * (sum(ends) - sum(starts)) > 0:
         # On one clock, recordings this far apart would each shrink to a sliver.
@@ -65,8 +76,8 @@ def over_time(
     """Give each column a panel. If any series has no times, all go by their sample numbers."""
     places, along = _horizontal_axis(series)
     rows: list[tuple[str, list[marks.Trace]]] = [(label, []) for label in labels]
-    for number, (name, (times, values)) in enumerate(series.items()):
-        table = broken_at_gaps(np.column_stack([places[number], values]), times)
+    for number, (name, (_, values, breaks)) in enumerate(series.items()):
+        table = broken(np.column_stack([places[number], values]), breaks)
         colour = colours[number] if colours else marks.colour(number)
         for column, (_, traces) in enumerate(rows, 1):
             points = table[thinned(table[:, [column]])][:, [0, column]]
@@ -75,7 +86,7 @@ def over_time(
                 style |= {"mode": "lines+markers", "marker": {"size": 5}}
             traces.append(marks.track(points, colour, name, 1.5, **style))
     drawing = panels(rows, title, along)
-    _keep_steady_values_flat(drawing["layout"], np.concatenate([x for _, x in series.values()]))
+    _keep_steady_values_flat(drawing["layout"], np.concatenate([x.values for x in series.values()]))
     return finished(drawing, 150 + max(130 * len(rows), 200) + 20 * len(series))
 
 
@@ -96,7 +107,7 @@ def euler_panels(
     if is_compared:
         lowest = _least_crossed(np.concatenate([x[evenly(len(x), MOST_POINTS)] for x in found]))
         found = [(x - lowest) % 360 + lowest for x in found]
-    series = {name: (times_of(paths[name]), x) for name, x in zip(paths, found, strict=True)}
+    series = {name: Series.along(paths[name], x) for name, x in zip(paths, found, strict=True)}
     return series, [f"about {letter} (°)" for letter in sequence.lower()]
 
 
@@ -116,7 +127,7 @@ def positions(data: Any, *, title: str = "Position") -> Figure:
     """Draw x, y and z of a `Trajectory`, a series of poses, or a mapping of them."""
     paths = with_positions(trajectories(data))
     origin, labels = nearby_origin(bounds(np.concatenate([x.positions for x in paths.values()])))
-    series = {name: (times_of(path), path.positions - origin) for name, path in paths.items()}
+    series = {name: Series.along(path, path.positions - origin) for name, path in paths.items()}
     return over_time(series, labels, title)
 
 
@@ -124,13 +135,13 @@ def _turning(path: Trajectory, frame: Frame, window: int | None = None) -> Serie
     """Return the angular velocity in degrees per second or, without times, per sample."""
     times = times_of(path)
     steps = np.arange(len(path)) * clock.NS_PER_SECOND if times is None else times
-    turns = Trajectory(path.rotations, times_ns=steps).without_repeats()
-    omega = np.degrees(turns.velocity(frame=frame, window=window))
-    return (None if times is None else turns.times_ns), omega
+    turns = Trajectory(path.poses, times_ns=steps).without_repeats()
+    omega = np.degrees(turns.velocity(frame=frame, window=window)[:, :3])
+    return Series.along(path if times is None else turns, omega)
 
 
 def rate_unit(series: Mapping[str, Series]) -> str:
-    timed = {times is not None for times, _ in series.values()}
+    timed = {each.times is not None for each in series.values()}
     if len(timed) > 1:
         raise ValueError("rates need times in all of the trajectories, or in none")
     return "°/s" if timed.pop() else "°/sample"
@@ -150,6 +161,7 @@ def rates(data: Any, *, frame: Frame, window: int | None = None, title: str = ""
         elif not len(value.rates):
             raise ValueError("there is nothing to draw: the gyro has no samples")
         else:
-            series[name] = value.times_ns, np.degrees(floats(value.rates))
+            times, omega = clock.as_nanoseconds(value.times_ns), floats(value.rates)
+            series[name] = Series(times, np.degrees(omega), gyro_gaps(times, omega))
     labels = [f"about {axis} ({rate_unit(series)})" for axis in "xyz"]
     return over_time(series, labels, title or f"Angular velocity in the {frame} frame")

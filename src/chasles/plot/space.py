@@ -13,7 +13,7 @@ from ..engine.errors import one_of
 from ..groups.se3 import SE3
 from ..trajectories import Trajectory
 from . import marks
-from .inputs import as_poses, broken_at_gaps, named, times_of, trajectories, with_positions
+from .inputs import as_poses, as_trajectory, breaks_of, broken, named, trajectories, with_positions
 from .layouts import Up, bounds, extent, finished, round_scene, scene
 from .thinning import MOST_POINTS, evenly, peaks, thinned
 
@@ -58,15 +58,15 @@ def _first_known(points: Array) -> Array:
     return points[np.isnan(points).any(1).argmin()]
 
 
-def thinned_path(points: Array, times_ns: Array) -> Array:
-    points = broken_at_gaps(points, times_ns)
+def thinned_path(points: Array, path: Trajectory | None) -> Array:
+    points = points if path is None else broken(points, breaks_of(path))
     return points[thinned(points)]
 
 
 def path_traces(
     paths: Mapping[str, Trajectory], colours: list[str], count: int
 ) -> list[marks.Trace]:
-    lines = [thinned_path(path.positions, times_of(path)) for path in paths.values()]
+    lines = [thinned_path(path.positions, path) for path in paths.values()]
     traces = [marks.track(*each, width=4) for each in zip(lines, colours, paths, strict=True)]
     traces.append(marks.dots(list(map(_first_known, lines)), marks.INK, "start"))
     if count:
@@ -79,7 +79,7 @@ def path_traces(
 def trajectory(data: Any, *, frames: int = 20, up: Up = "z", title: str = "Path") -> Figure:
     """Draw the path of a `Trajectory` or a series of poses, with that many `frames` along it.
 
-    A mapping from names draws several. A line stops at each gap in time.
+    A mapping from names draws several. A line stops at each gap.
     """
     if frames < 0:
         raise ValueError(f"frames must be zero or more, not {frames}")
@@ -105,7 +105,7 @@ def sphere(data: Any, axis: str = "xyz", *, path: bool | None = None, title: str
             colour = marks.colour(number) if name else marks.AXIS_COLOURS[i]
             label = name if name and len(axis) == 1 else f"{name or 'body'} {'xyz'[i]}"
             if is_trajectory if path is None else path:
-                tips = thinned_path(tips, times_of(value) if is_trajectory else None)
+                tips = thinned_path(tips, as_trajectory(value) if is_trajectory else None)
                 traces.append(marks.track(tips, colour, label, 4))
                 traces.append(marks.dots(_first_known(tips), colour))
             else:

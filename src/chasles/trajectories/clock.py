@@ -12,12 +12,20 @@ from ..engine.arrays import Array, to_numpy
 NS_PER_SECOND = 10**9
 LATEST_NS = 2**63 - 1
 MOST_SAMPLES = 10**8
-_GAP_IN_STEPS, _SHORTEST_GAP_NS = 5, 200_000_000
+GAP_IN_STEPS, _SHORTEST_GAP_NS = 5, 200_000_000
+
+
+def _unmasked(times: Array, name: str) -> Array:
+    """Refuse a masked time, whose arbitrary number would pass for a real one."""
+    if hasattr(times, "mask") and np.ma.is_masked(times):
+        where = f" at index {int(np.argmax(times.mask))}" if times.ndim else ""
+        raise ValueError(f"{name}{where} is masked: leave out the samples that have no time")
+    return np.asarray(to_numpy(times))
 
 
 def from_seconds(seconds: Array, name: str = "seconds") -> Array:
     """Round seconds to nanoseconds, losing none of a float's precision."""
-    seconds = np.asarray(to_numpy(seconds))
+    seconds = _unmasked(seconds, name)
     if seconds.dtype.kind in "mM":
         raise ValueError(f"{name} must be numbers: pass dates and durations as times_ns")
     seconds = seconds.astype(float, copy=False)
@@ -35,7 +43,7 @@ def from_seconds(seconds: Array, name: str = "seconds") -> Array:
 
 def as_nanoseconds(times_ns: Array) -> Array:
     """Check that times are integers, or NumPy's dates, and return them as int64."""
-    times = np.asarray(to_numpy(times_ns))
+    times = _unmasked(times_ns, "times_ns")
     if times.dtype.kind in "mM" and not np.isnat(times).any():
         # NumPy's own conversion wraps around.
         from_seconds(times.astype(f"{times.dtype.kind}8[s]").astype(np.int64), "the time")
@@ -104,13 +112,18 @@ def usual_step(times_ns: Array) -> int:
     return int(np.partition(forward, middle)[middle]) if len(forward) else 0
 
 
+def longest_step(usual_ns: int) -> int:
+    """Return the nanoseconds beyond which a step is a gap, however calm the motion around it."""
+    return max(GAP_IN_STEPS * usual_ns, _SHORTEST_GAP_NS)
+
+
 def find_gaps(times_ns: Array, max_gap: float | None = None) -> Array:
     """Return the indices after which the next sample is more than `max_gap` seconds away.
 
-    By default, a gap is longer than both five usual steps and 0.2 s.
+    By default, that is both five usual steps and 0.2 s. `Trajectory.gaps` also sees the motion.
     """
     if max_gap is None:
-        limit: float = max(_GAP_IN_STEPS * usual_step(times_ns), _SHORTEST_GAP_NS)
+        limit: float = longest_step(usual_step(times_ns))
     elif max_gap >= 0:
         limit = np.rint(max_gap * NS_PER_SECOND)
     else:

@@ -9,14 +9,18 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ..engine.arrays import Array
+from ..engine.arrays import Array, unify
 from ..engine.errors import InvalidItemError, one_of
 from ..engine.kernel import Kernel
+from ..formulas.element import Element
+from ..formulas.linear import Mat
 from ..formulas.operands import element
 from ..formulas.se3 import Pose3
+from ..groups.generic import group_kernel, number, tangent_matrix, value
 from ..groups.se3 import SE3
 from ..groups.so3 import SO3
 from . import clock
+from .gaps import visible_rows
 from .trajectory import LengthUnit, Trajectory
 
 ALIGNMENTS = ("best", "first", "none")
@@ -32,6 +36,16 @@ def _relative(a: Pose3, b: Pose3, reference_a: Pose3, reference_b: Pose3) -> tup
     return _absolute(a.to(b), reference_a.to(reference_b))
 
 
+def _moved(alignment: Element, covariance: Mat, scale: Any) -> Mat:
+    """Carry a covariance in the aligned frame, which the alignment's shift does not change."""
+    turn = alignment.to_frame("aligned")
+    jacobian = Mat(*(row * scale if i >= 3 else row for i, row in enumerate(turn)))
+    return jacobian @ covariance @ jacobian.T
+
+
+_moved_covariances = group_kernel(
+    "compare", _moved, value(), tangent_matrix("the covariance"), number("the scale")
+)
 _pose = element("the pose", Pose3)
 _absolute_errors = Kernel("compare", _absolute, _pose, _pose)
 _relative_errors = Kernel("relative_errors", _relative, _pose, _pose, _pose, _pose)
@@ -56,7 +70,7 @@ class Errors(NamedTuple):
 class Comparison:
     """The paired samples, with the estimate aligned, and the error of each pair.
 
-    An estimated position p became `alignment.apply(scale * p)`.
+    An estimated position p became `alignment.apply(scale * p)`. Covariances moved with it.
     """
 
     estimate: Trajectory
@@ -114,7 +128,8 @@ def compare(
     Each sample of the shorter one pairs with the nearest of the other, within `max_difference`
     seconds; without times, they pair in order. `align="best"` minimises the position errors
     (Umeyama), with a `scale` if asked; `"first"` makes the first pair agree. If either has no
-    positions, rotations alone are aligned and compared.
+    positions, rotations alone are aligned and compared. Pairs with a hidden (NaN) pose are left
+    out.
 
     >>> truth = ch.Trajectory(SE3.random(9, rng=0), seconds=range(9))
     >>> moved = ch.Trajectory(SE3.random(rng=1) @ truth.poses, seconds=range(9))
@@ -122,7 +137,7 @@ def compare(
     <Comparison of 9 pairs: RMSE 0.000000 in position, 0.000000 degrees>
     """
     one_of("align", align, ALIGNMENTS)
-    estimate, reference = paired(estimate, reference, max_difference)
+    estimate, reference = _visible(*paired(estimate, reference, max_difference))
     with_positions = estimate.has_positions and reference.has_positions
     if scale and not (with_positions and align == "best"):
         raise ValueError("a scale needs positions in both trajectories, and the best alignment")
@@ -138,8 +153,30 @@ def compare(
     a = alignment @ (SE3.from_parts(a.rotation, a.translation * factor) if scale else a)
     errors = _absolute_errors(a._data, b._data) if with_positions else (None, a.angle_to(b))
     unit = (reference if scale else estimate).length_unit
-    aligned = Trajectory._of(a, estimate._times, None, unit), reference._with(b, reference._times)
-    return Comparison(*aligned, alignment, factor, Errors(*errors))
+    ours, theirs = (_covariances(each, with_positions) for each in (estimate, reference))
+    if ours is not None and align != "none":
+        ours = _moved_covariances[alignment](alignment._data, ours, factor)
+    estimate = Trajectory._of(a, estimate._times, ours, unit)
+    reference = reference._with(b, reference._times, theirs)
+    return Comparison(estimate, reference, alignment, factor, Errors(*errors))
+
+
+def _covariances(trajectory: Trajectory, with_positions: bool) -> Array:
+    """Return those of what is compared, as NumPy's float64."""
+    if trajectory._covariances is None:
+        return None
+    _, (covariances,) = unify([trajectory._covariances], like=_FLOAT64)
+    return covariances if with_positions else covariances[:, :3, :3]
+
+
+def _visible(estimate: Trajectory, reference: Trajectory) -> tuple[Trajectory, Trajectory]:
+    """Leave out the pairs with a hidden pose. Its neighbour, at another time, is no stand-in."""
+    for side in (0, 1):
+        if (rows := visible_rows((estimate, reference)[side].poses)) is not None:
+            estimate, reference = estimate[rows], reference[rows]
+    if not len(estimate):
+        raise ValueError("every pair has a hidden (NaN) pose, so there is nothing to compare")
+    return estimate, reference
 
 
 def paired(

@@ -8,18 +8,19 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..engine.arrays import Array, backend_of
+from ..engine.arrays import Array, is_readable
 from ..engine.errors import one_of
-from ..groups.options import Frame
+from ..groups.options import Frame, Invalid
 from ..groups.se3 import SE3
 from ..groups.so3 import SO3
-from ..motion.rates import velocity
 from ..stats.gaussian import Gaussian
 from . import clock
 from .axes import in_other_axes
-from .lookup import Lookup, require_usable, stretches
+from .gaps import Stretches, visible_rows
+from .lookup import Lookup, Outside, require_usable
+from .velocities import velocities
 
-Method = Literal["geodesic", "decoupled", "cubic", "spline"]
+Method = Literal["geodesic", "decoupled", "cubic"]
 LengthUnit = Literal["m"] | None
 
 
@@ -32,7 +33,8 @@ class Trajectory:
 
     Give the times as `seconds` or as integer `times_ns`. They may repeat, but not go back. Without
     times, as from a KITTI file, everything works that needs none. `poses` may be a `Gaussian`.
-    `length_unit="m"` states that the positions are in metres.
+    `length_unit="m"` states that the positions are in metres. A pose that is NaN was hidden,
+    and counts as a gap.
 
     >>> tr = ch.Trajectory(SO3.about_z([0.0, 1.0]), seconds=[10, 12])
     >>> print(tr.at(10.5).angle().round(9))
@@ -155,13 +157,23 @@ class Trajectory:
         """A `Gaussian` of shape (N,) about the poses, or None if there are no covariances."""
         if self._covariances is None:
             return None
-        return Gaussian(self._poses, self._covariances, frame="aligned", order=_order(self._poses))
+        order = _order(self._poses)
+        # The covariance of a hidden pose may be NaN too.
+        invalid: Invalid = "raise" if visible_rows(self._poses) is None else "nan"
+        return Gaussian(
+            self._poses, self._covariances, frame="aligned", order=order, invalid=invalid
+        )
 
     def __len__(self) -> int:
         return len(self._poses)
 
     def __getitem__(self, index: Any) -> Any:
         """Select a trajectory by a slice, a mask or indices. An integer gives that one pose."""
+        if hasattr(index, "mask") and np.ma.is_masked(index):
+            if index.dtype != bool:
+                raise ValueError("an index is masked")
+            # As a comparison with NaN is false.
+            index = index.filled(False)
         poses = self._poses[index]
         if not poses.ndim:
             return poses
@@ -193,19 +205,48 @@ class Trajectory:
     def gaps(self, max_gap: float | None = None) -> Array:
         """Return the times (G, 2), in nanoseconds, of the samples on both sides of each gap.
 
-        A gap is longer than `max_gap` seconds: by default, than both five usual steps and 0.2 s.
-        """
-        return self.times_ns[clock.find_gaps(self.times_ns, max_gap)[:, None] + [0, 1]]
+        A gap is a run of hidden (NaN) poses, a step longer than both five usual ones and 0.2 s,
+        or a shorter dropout where the motion on either side says that a bridge may be off by over
+        a degree. With `max_gap`, it is any time of over that many seconds without a pose.
 
-    def at(self, seconds: Array, method: Method = "geodesic", max_gap: float | None = None) -> Any:
-        """Interpolate at times of any shape. One outside the samples, or in a gap, is an error."""
-        return self.at_ns(self._snapped(seconds), method, max_gap)
+        >>> t = np.delete(np.arange(100), range(50, 60)) / 100
+        >>> ch.Trajectory(SO3.about_z(np.sin(3 * t) / 10), seconds=t).gaps().tolist()
+        []
+        >>> ch.Trajectory(SO3.about_z(np.sin(9 * t)), seconds=t).gaps().tolist()
+        [[490000000, 600000000]]
+        """
+        return Stretches(self.times_ns, self._poses, max_gap).gaps()
+
+    def at(
+        self,
+        seconds: Array,
+        method: Method = "geodesic",
+        max_gap: float | None = None,
+        *,
+        outside: Outside = "error",
+    ) -> Any:
+        """Interpolate at times of any shape. One in a gap is an error.
+
+        `outside` says what a time beyond the samples gives: an `error`, the end pose (`hold`), or
+        the motion continued at its last velocity (`extrapolate`). `nan` gives a NaN pose, both
+        there and in gaps.
+
+        >>> tr = ch.Trajectory(SO3.about_z([0.0, 1.0]), seconds=[10, 12])
+        >>> tr.at([11, 13], outside="hold").angle().round(9)
+        array([0.5, 1. ])
+        """
+        return self.at_ns(self._snapped(seconds), method, max_gap, outside=outside)
 
     def at_ns(
-        self, times_ns: Array, method: Method = "geodesic", max_gap: float | None = None
+        self,
+        times_ns: Array,
+        method: Method = "geodesic",
+        max_gap: float | None = None,
+        *,
+        outside: Outside = "error",
     ) -> Any:
         """Like `at`, for integer nanoseconds."""
-        return self._lookup(method, max_gap)(clock.as_nanoseconds(times_ns))
+        return self._lookup(method, max_gap)(clock.as_nanoseconds(times_ns), outside)
 
     def _snapped(self, seconds: Array) -> Array:
         """Convert to nanoseconds, so that each of `self.seconds` means its own sample."""
@@ -219,7 +260,8 @@ class Trajectory:
         lookup = self._lookups.get((method, max_gap))
         if lookup is None:
             lookup = Lookup(self.times_ns, self._poses, method, max_gap)
-            self._lookups = {(method, max_gap): lookup}
+            if is_readable(self._poses._data):
+                self._lookups = {(method, max_gap): lookup}
         return lookup
 
     def resample(
@@ -233,6 +275,7 @@ class Trajectory:
         """Interpolate at `rate` hertz from the first time, or `at` another trajectory's times.
 
         `at` may also be nanoseconds. Times in a gap or outside are left out, with a warning.
+        Covariances are blended linearly, an upper bound however neighbours are correlated.
 
         >>> ch.Trajectory(SO3.about_z([0.0, 1.0]), seconds=[10, 11]).resample(4).seconds
         array([10.  , 10.25, 10.5 , 10.75, 11.  ])
@@ -256,24 +299,21 @@ class Trajectory:
                 raise ValueError(f"{message}, so none remains")
             warnings.warn(message, DataWarning, stacklevel=2)
             times = times[covered]
-        return self._with(lookup(times), times)
+        covariances = self._covariances
+        covariances = None if covariances is None else lookup.blend(covariances, times)
+        return self._with(lookup(times), times, covariances)
 
     def velocity(
         self, *, frame: Frame, window: int | None = None, max_gap: float | None = None
     ) -> Array:
         """Return ω (N, 3) or (ω, v) (N, 6) per second, as `ch.velocity` does between the gaps.
 
-        A sample alone between two gaps gets NaN.
+        A hidden sample, or one alone between two gaps, gets NaN. In a stretch shorter than the
+        `window`, that shrinks to fit.
         """
-        times = self.times_ns
-        require_usable(times)
-        parts = [
-            velocity(times[run], self._poses[run], frame=frame, window=window)
-            if run.stop - run.start > 1
-            else self._poses[run].log() * np.nan
-            for run in stretches(times, max_gap)
-        ]
-        return backend_of(parts[0]).xp.concatenate(parts) * float(clock.NS_PER_SECOND)
+        require_usable(self.times_ns)
+        runs = Stretches(self.times_ns, self._poses, max_gap)
+        return velocities(runs, len(self), frame, window) * float(clock.NS_PER_SECOND)
 
     def shifted(self, seconds: float | None = None, *, ns: int | None = None) -> Trajectory:
         """Add `seconds`, or integer `ns`, to every time."""
