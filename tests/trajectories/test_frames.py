@@ -75,3 +75,86 @@ def test_the_pickled_form_stays(frames):
     assert [link[:2] for link in state["links"]][:2] == [("map", "base"), ("map", "dock")]
     copy = pickle.loads(pickle.dumps(frames))
     assert_close(copy.pose("map", "camera", times_ns=10**9).as_matrix(), in_map(1)["camera"], 1e-12)
+
+
+def test_a_long_line_in_any_order():
+    """Adding that searched the graph each time would never finish."""
+    count, step, graph = 20_000, SE3.from_translation([1.0, 0, 0]), ch.FrameGraph()
+    for i in np.random.default_rng(0).permutation(count).tolist():
+        graph.add(str(i), str(i + 1), step)
+    assert graph.pose(str(count), "0").translation.tolist() == [-count, 0, 0]
+    assert pickle.loads(pickle.dumps(graph)).pose("5", "8").translation.tolist() == [3, 0, 0]
+
+
+def test_random_trees_against_their_world_poses():
+    rng = np.random.default_rng(1)
+    world, graph = SE3.exp(rng.normal(size=(40, 6))), ch.FrameGraph()
+    for i in rng.permutation(range(1, 40)):
+        a, b = rng.permutation([i, rng.integers(i)])
+        graph.add(str(a), str(b), world[a].inv() @ world[b])
+    for a, b in rng.integers(40, size=(50, 2)):
+        assert_close(graph.pose(str(a), str(b)), world[a].inv() @ world[b], 1e-12)
+
+
+def handover(seconds, **options):
+    graph = ch.FrameGraph(**options)
+    graph.add("table", "hand", SE3.from_translation([0, 0, 1.0]))
+    poses = SE3.from_translation(np.outer(range(6), [1.0, 0, 0]))
+    parents = ["table", "table", "hand", "hand", "table", "table"]
+    graph.add(parents, "cup", ch.Trajectory(poses, seconds=seconds))
+    return graph
+
+
+def test_a_change_of_parent():
+    original = handover(range(6))
+    for graph in original, pickle.loads(pickle.dumps(original)):
+        found = graph.pose("table", "cup", [[4.5, 1.5, 2], [0.5, 3.9, 5]]).translation
+        assert_close(found[..., 0], [[4.5, 1, 2], [0.5, 3, 5]])
+        assert_close(found[..., 2], [[0, 0, 1], [0, 1, 0]])
+        assert_close(graph.pose("cup", "hand").positions[:, 2], [1, 1, 0, 0, 1, 1])
+        assert graph.pose("table", "cup", []).shape == (0,)
+    with pytest.raises(ValueError, match=r"5\.1 s is outside .* 0 to 5 s"):
+        original.pose("table", "cup", 5.1)
+
+
+def test_a_date_in_seconds_finds_the_first_pose_in_the_new_parent():
+    graph, times = ch.FrameGraph(), 1714741164177519307 + np.arange(40) * 100_000_007
+    graph.add("a", "b", SE3.from_translation([1.0, 0, 0]))
+    tr = ch.Trajectory(SE3.identity(40), times_ns=times)
+    graph.add(list("aabb" * 10), "c", tr)
+    assert graph.pose("a", "c", tr.seconds).translation[:, 0].tolist() == [0, 0, 1, 1] * 10
+
+
+def test_a_pose_is_not_held_over_a_gap():
+    graph = handover([0, 1, 50, 51, 52, 53])
+    with pytest.raises(ValueError, match="at 20 s, nor at any time between 1 and 50 s"):
+        graph.pose("table", "cup", 20)
+    assert_close(graph.pose("table", "cup", 20, max_gap=60).translation, [1, 0, 0])
+    with pytest.warns(UserWarning, match=r"no link joins the frames \(1\)"):
+        assert len(graph.pose("table", "cup")) == 6
+
+
+def test_bad_changes_of_parent():
+    graph, two = handover(range(6)), ch.Trajectory(SE3.identity(2), seconds=[0, 1])
+    with pytest.raises(ValueError, match="3 parents for 2 poses"):
+        graph.add(["a", "b", "c"], "d", two)
+    with pytest.raises(TypeError, match="needs a Trajectory"):
+        graph.add(["a"], "d", MOUNT)
+    with pytest.raises(ValueError, match="closes a loop"):
+        graph.add(["a", "table"], "hand", two)
+    with pytest.raises(ValueError, match="closes a loop"):
+        graph.add("cup", "hand", MOUNT)
+    assert graph.frames == ["table", "hand", "cup"]
+
+
+def test_the_method_and_the_unit():
+    step = SE3.from_parts(SO3.about_z([0, np.pi / 2]), [[0, 0, 0], [1, 0, 0]])
+    graph = ch.FrameGraph(method="decoupled")
+    graph.add("a", "b", ch.Trajectory(step, seconds=[0, 1], length_unit="m"))
+    graph.add("b", "c", ch.Trajectory(step, seconds=[0, 1]))
+    graph = pickle.loads(pickle.dumps(graph))
+    assert_close(graph.pose("a", "b", 0.5).translation, [0.5, 0, 0])
+    assert_close(graph.pose("a", "b", 0.5, method="geodesic").translation[1], 0.5 - 0.5**0.5)
+    assert [graph.pose("a", x).length_unit for x in "bc"] == ["m", None]
+    with pytest.raises(ValueError, match="method must be one of"):
+        graph.pose("a", "a", method="linear")
