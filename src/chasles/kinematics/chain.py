@@ -13,10 +13,12 @@ import numpy as np
 
 from ..engine.arrays import Array
 from ..engine.kernel import Kernel
-from ..engine.program import Operand
+from ..engine.program import Operand, several
 from ..formulas import chains
 from ..formulas.element import checked_tangent
 from ..formulas.linear import Vec
+from ..formulas.operands import element
+from ..formulas.se3 import Pose3
 from ..groups.options import Frame, Invalid
 from ..groups.se3 import SE3
 from . import tables, targets
@@ -26,6 +28,16 @@ from .targets import InverseResult
 from .tree import Tree
 
 _MOST_SOLVERS = 32
+_FORMULAS: dict[str, Any] = {
+    "forward": chains.link_pose,
+    "forward_all": chains.link_poses,
+    "jacobian": chains.jacobian,
+    "manipulability": chains.manipulability,
+}
+
+
+def _at_origins(formula: Any, tree: Tree, q: Vec, origins: list[Pose3], *options: Any) -> Any:
+    return formula(tree.linkage_at(origins), q, *options)
 
 
 class Chain:
@@ -48,7 +60,10 @@ class Chain:
         if root is None:
             children = {None, *(joint.child for joint in records)}
             root = next((joint.parent for joint in records if joint.parent not in children), None)
-        self._adopt(Tree(records, root))
+        tree = Tree(records, root)
+        if tree.contradictions:
+            raise ValueError("; ".join(tree.contradictions.values()))
+        self._adopt(tree)
 
     def _adopt(self, tree: Tree) -> None:
         # The kernels refer to the linkage and not to the chain, so they are freed with the chain.
@@ -60,6 +75,11 @@ class Chain:
         self._manipulability = Kernel(
             "Chain.manipulability", partial(chains.manipulability, tree.linkage), q
         )
+        origins = several(element("the origins", Pose3), len(tree.joints))
+        self._placed = {
+            name: Kernel(f"Chain.{name}", partial(_at_origins, formula, tree), q, origins)
+            for name, formula in _FORMULAS.items()
+        }
         self._solvers: dict[Any, Solver] = {}
 
     @classmethod
@@ -158,25 +178,70 @@ class Chain:
 
     @property
     def limits(self) -> Array:
-        """The lower and upper limit (n, 2) of each joint value, infinite where there is none."""
+        """The lower and upper limit (n, 2) of each joint value, infinite where there is none.
+
+        Within them, every mimic is within its own limits too.
+        """
         return self._tree.limits.copy()
 
-    def forward(self, q: Array, link: str | None = None, *, invalid: Invalid = "raise") -> SE3:
-        """Return the pose (...) of a link in space. Limits are not enforced."""
-        return SE3._wrap(self._forward(q, options=(self._tree.link(link),), invalid=invalid))
+    @property
+    def origin_names(self) -> list[str]:
+        """Every joint, fixed and mimic ones included, in the order of `origins`."""
+        return [joint.name for joint in self._tree.joints]
 
-    def forward_all(self, q: Array, *, invalid: Invalid = "raise") -> SE3:
+    @property
+    def origins(self) -> SE3:
+        """The pose (joints,) of each joint in its parent link, before it moves."""
+        return SE3._wrap(np.array([joint.origin for joint in self._tree.joints]).reshape(-1, 7))
+
+    def forward(
+        self,
+        q: Array,
+        link: str | None = None,
+        *,
+        origins: SE3 | None = None,
+        invalid: Invalid = "raise",
+    ) -> SE3:
+        """Return the pose (...) of a link in space. Limits are not enforced.
+
+        `origins` (..., joints) takes the place of the chain's own. Its batch broadcasts with that
+        of `q`, and gradients flow to it, so the geometry can be calibrated or learned.
+
+        >>> arm = ch.Chain.example_arm()
+        >>> doubled = SE3.from_parts(arm.origins.rotation, 2 * arm.origins.translation)
+        >>> arm.forward(np.zeros(6), origins=doubled).translation.round(9) + 0
+        array([0. , 0. , 2.4])
+        """
+        options = (self._tree.link(link),)
+        if origins is None:
+            return SE3._wrap(self._forward(q, options=options, invalid=invalid))
+        return SE3._wrap(self._run_at("forward", q, origins, options, invalid))
+
+    def forward_all(
+        self, q: Array, *, origins: SE3 | None = None, invalid: Invalid = "raise"
+    ) -> SE3:
         """Return the poses (..., links) of all links, in the order of `link_names`."""
-        return SE3._wrap(self._forward_all(q, invalid=invalid))
+        if origins is None:
+            return SE3._wrap(self._forward_all(q, invalid=invalid))
+        return SE3._wrap(self._run_at("forward_all", q, origins, (), invalid))
 
     def jacobian(
-        self, q: Array, link: str | None = None, *, frame: Frame, invalid: Invalid = "raise"
+        self,
+        q: Array,
+        link: str | None = None,
+        *,
+        frame: Frame,
+        origins: SE3 | None = None,
+        invalid: Invalid = "raise",
     ) -> Array:
         """Return the matrices (..., 6, n) that take the rates of q to the link's twist (ω, v)."""
         if not self._tree.names:
             # A kernel cannot return an empty matrix.
-            return self.forward(q, link).log()[..., None][..., :0]
-        return self._jacobian(q, options=(self._tree.link(link), frame), invalid=invalid)
+            return self.forward(q, link, origins=origins).log()[..., None][..., :0]
+        options = self._tree.link(link), frame
+        if origins is None:
+            return self._jacobian(q, options=options, invalid=invalid)
+        return self._run_at("jacobian", q, origins, options, invalid)
 
     def manipulability(
         self,
@@ -184,6 +249,7 @@ class Chain:
         link: str | None = None,
         *,
         part: Literal["full", "linear", "angular"] = "full",
+        origins: SE3 | None = None,
         invalid: Invalid = "raise",
     ) -> Array:
         """Return Yoshikawa's measure (...), which is zero at a singularity.
@@ -191,7 +257,19 @@ class Chain:
         It is the product of the singular values of the aligned Jacobian, or of one half of its
         rows, over the joints that move the link. With enough joints that is √det(J Jᵀ).
         """
-        return self._manipulability(q, options=(self._tree.link(link), part), invalid=invalid)
+        options = self._tree.link(link), part
+        if origins is None:
+            return self._manipulability(q, options=options, invalid=invalid)
+        return self._run_at("manipulability", q, origins, options, invalid)
+
+    def _run_at(self, name: str, q: Array, origins: SE3, options: Any, invalid: str) -> Any:
+        data, count = SE3._data_of(origins), len(self._tree.joints)
+        if origins.shape[-1:] != (count,):
+            raise ValueError(
+                f"origins must have shape (..., {count}), with one pose for each of "
+                f"chain.origin_names, not {origins.shape}"
+            )
+        return self._placed[name](q, data, options=options, invalid=invalid)
 
     def inverse(
         self,

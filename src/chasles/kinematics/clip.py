@@ -13,7 +13,7 @@ from ..groups.quaternions import wxyz
 from ..groups.se3 import SE3
 from ..motion.series import align_signs
 from .chain import Chain
-from .joints import Joint, JointKind, constants
+from .joints import Joint, JointKind, geometry
 from .tree import require_unique, unknown_name
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class Clip:
 
     `parents` has each joint's parent, which comes before it, and -1 for a root. `offsets`
     (joints, 3) places each joint in its parent at rest. `end_sites` lists the ends of the
-    limbs, each as the index of its joint and its offset from it.
+    limbs, each as the index of its joint and its offset from it. A clip is immutable.
     """
 
     def __init__(
@@ -39,9 +39,32 @@ class Clip:
         end_sites: Iterable[tuple[int, Sequence[float]]],
         local_poses: SE3,
     ) -> None:
-        self.joint_names, self.parents = list(joint_names), list(parents)
-        self.offsets, self.frame_time = constants(offsets).copy(), frame_time
-        self.end_sites, self._local = list(end_sites), local_poses
+        self._names, self._parents = tuple(joint_names), tuple(parents)
+        self._offsets = geometry(offsets, "an offset").copy()
+        self._offsets.flags.writeable = False
+        self._frame_time = float(geometry(frame_time, "the frame time"))
+        self._ends = [(i, geometry(end, "an end site").tolist()) for i, end in end_sites]
+        self._local = local_poses
+
+    @property
+    def joint_names(self) -> list[str]:
+        return list(self._names)
+
+    @property
+    def parents(self) -> list[int]:
+        return list(self._parents)
+
+    @property
+    def offsets(self) -> Array:
+        return self._offsets
+
+    @property
+    def frame_time(self) -> float:
+        return self._frame_time
+
+    @property
+    def end_sites(self) -> list[tuple[int, list[float]]]:
+        return [(joint, list(offset)) for joint, offset in self._ends]
 
     def __len__(self) -> int:
         return len(self._local)
@@ -73,16 +96,20 @@ class Clip:
         require_unique("joints", (name for name in self.joint_names if name == joint))
         index = self.joint_names.index(joint)
         pose = self._local[:, index]
-        while (index := self.parents[index]) >= 0:
+        while (index := self._parents[index]) >= 0:
             pose = self._local[:, index] @ pose
         return Trajectory(pose, seconds=self.seconds)
 
-    @cached_property
+    @property
     def chain(self) -> Chain:
         """The skeleton, with a link for each joint and then one named "<joint>_end" for each end.
 
         Joints are balls, but floating if their position changes in the course of the clip.
         """
+        return self._chain
+
+    @cached_property
+    def _chain(self) -> Chain:
         names, origins = self.joint_names, SE3.from_translation(self._origins())
         joints = []
         for i, (parent, is_floating) in enumerate(zip(self.parents, self._floats(), strict=True)):
@@ -108,13 +135,16 @@ class Clip:
         return np.where(self._local[:1].rotation.as_wxyz()[..., :1] < 0, -1.0, 1.0)
 
     def _floats(self) -> Array:
-        positions = self._local.translation
+        positions = self._positions()
         return (positions != positions[:1]).any((0, 2))
+
+    def _positions(self) -> Array:
+        return geometry(self._local.translation, "a position of the clip")
 
     def _origins(self) -> Array:
         if not len(self):
             return self.offsets
-        return np.where(self._floats()[:, None], self.offsets, self._local[0].translation)
+        return np.where(self._floats()[:, None], self.offsets, self._positions()[0])
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _STORED} | {"local_poses": self._local}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -78,6 +79,27 @@ def constants(values: Array) -> Array:
     return as_floats(to_numpy(values), 8, None)
 
 
+def geometry(values: Array, name: str) -> Array:
+    """Like `constants`, for numbers that a chain compiles in, and whose gradients it would lose."""
+    if _is_traced(values):
+        raise ValueError(
+            f"{name} needs gradients or is traced, but a model's own numbers are constants. Build "
+            "it from plain numbers, and pass what is to be learned as chain.forward(q, origins=), "
+            "starting from chain.origins"
+        )
+    return constants(values)
+
+
+def _is_traced(x: Any) -> bool:
+    if isinstance(x, list | tuple):
+        return any(map(_is_traced, x))
+    torch, jax = sys.modules.get("torch"), sys.modules.get("jax")
+    if torch is not None and isinstance(x, torch.Tensor):
+        is_dual = torch.autograd.forward_ad.unpack_dual(x).tangent is not None
+        return is_dual or (x.requires_grad and torch.is_grad_enabled())
+    return jax is not None and isinstance(x, jax.core.Tracer)
+
+
 def record_of(joint: Joint) -> JointRecord:
     try:
         return _checked(joint)
@@ -95,9 +117,10 @@ def _checked(joint: Joint) -> JointRecord:
         given = [joint.mimic] if isinstance(joint.mimic, str) else joint.mimic
         leader, multiplier, offset = Mimic(*given)
         mimic = leader, _finite(multiplier, "the multiplier"), _finite(offset, "the mimic's offset")
-    if size != 1 and (mimic or joint.rate != 1):
+    pitch, rate = _finite(joint.pitch, "the pitch"), _finite(joint.rate, "the rate")
+    if size != 1 and (mimic or rate != 1):
         raise ValueError(f"a {joint.kind} joint can neither mimic another nor have a rate")
-    if joint.pitch and joint.kind != "revolute":
+    if pitch and joint.kind != "revolute":
         raise ValueError(f"a {joint.kind} joint has no pitch")
     return JointRecord(
         joint.name,
@@ -108,22 +131,23 @@ def _checked(joint: Joint) -> JointRecord:
         _unit_axis(joint.axis) if joint.kind in ("revolute", "prismatic", "planar") else (),
         _limits(joint.limits, size),
         mimic,
-        _finite(joint.pitch, "the pitch"),
-        _finite(joint.rate, "the rate"),
+        pitch,
+        rate,
         _pose(joint.after, "the pose after it"),
     )
 
 
 def _finite(value: float, name: str) -> float:
-    if not math.isfinite(value):
+    number = value if type(value) is float else float(geometry(value, name).item())
+    if not math.isfinite(number):
         raise ValueError(f"{name} is {value}")
-    return float(value)
+    return number
 
 
 def _pose(pose: SE3 | None, name: str) -> tuple[float, ...]:
     if pose is None:
         return (1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
-    numbers = constants(SE3._data_of(pose))
+    numbers = geometry(SE3._data_of(pose), name)
     if numbers.ndim != 1 or not np.isfinite(numbers).all():
         raise ValueError(f"{name} must be one finite pose, not {pose!r}")
     # The cosine of a rounded right angle is 6e-17, which folds away only as an exact zero.
@@ -132,14 +156,14 @@ def _pose(pose: SE3 | None, name: str) -> tuple[float, ...]:
 
 
 def _unit_axis(axis: Array) -> tuple[float, ...]:
-    numbers = constants(axis)
+    numbers = geometry(axis, "the axis")
     if numbers.shape != (3,) or not 0 < math.hypot(*numbers) < math.inf:
         raise ValueError(f"the axis must be three finite numbers, not all zero: got {axis}")
     return tuple((numbers / math.hypot(*numbers)).tolist())
 
 
 def _limits(limits: Array, size: int) -> tuple[tuple[float, ...], ...]:
-    pairs = constants((-math.inf, math.inf) if limits is None else limits)
+    pairs = geometry((-math.inf, math.inf) if limits is None else limits, "a limit")
     if pairs.shape not in ((2,), (size, 2)):
         raise ValueError(f"the limits must have shape (2,) or ({size}, 2), not {pairs.shape}")
     rows = tuple(map(tuple, np.broadcast_to(pairs, (size, 2)).tolist()))

@@ -12,7 +12,7 @@ import numpy as np
 from ..engine.arrays import Array
 from ..engine.errors import one_of
 from ..groups.se3 import SE3
-from .joints import Joint, constants
+from .joints import Joint, geometry
 
 BASE, TIP = "base", "tip"
 # Below this share of the numbers around it, a part of a screw is rounding error.
@@ -24,7 +24,7 @@ def joints_of_screws(
 ) -> list[Joint]:
     """Give each link the axes of space at rest, and its origin on its joint's axis."""
     one_of("frame", frame, ("space", "body"))
-    rows, home = constants(screws), _one_pose(home, "home")
+    rows, home = geometry(screws, "a screw"), _one_pose(home, "home")
     if rows.ndim != 2 or rows.shape[1] != 6:
         raise ValueError(f"screws must have one row (ω, v) for each joint, not shape {rows.shape}")
     for i, row in enumerate(rows):
@@ -68,7 +68,7 @@ def joints_of_dh(
     one_of("convention", convention, ("standard", "modified"))
     if np.asarray(prismatic).dtype != bool:
         raise ValueError(f"prismatic must hold True or False for each joint, not {prismatic!r}")
-    given = [constants(column) for column in (*columns, prismatic)]
+    given = [geometry(column, "the table") for column in (*columns, prismatic)]
     shapes = [column.shape for column in given]
     if len(set(shapes) - {()}) != 1 or len(max(shapes)) != 1 or not max(shapes)[0]:
         raise ValueError(
@@ -99,6 +99,7 @@ def _tidied(value: float, ideal: float, scale: float) -> float:
 
 
 def _one_pose(pose: SE3 | Array, name: str) -> SE3:
+    geometry(pose._data if isinstance(pose, SE3) else pose, name)
     pose = pose if isinstance(pose, SE3) else SE3.from_matrix(pose)
     if pose.shape:
         raise ValueError(f"{name} must be one pose, not a batch of shape {pose.shape}")
@@ -112,7 +113,7 @@ def _in_series(
     names = [f"joint{i + 1}" for i in range(n)] if names is None else names
     if len(names) != n:
         raise ValueError(f"there are {n} joints, but {len(names)} names")
-    pairs = constants((-math.inf, math.inf) if limits is None else limits)
+    pairs = geometry((-math.inf, math.inf) if limits is None else limits, "a limit")
     if pairs.shape not in ((2,), (n, 2)):
         raise ValueError(f"limits must have shape (2,) or ({n}, 2), not {pairs.shape}")
     pairs, links = np.broadcast_to(pairs, (n, 2)), [BASE, *(f"link{i + 1}" for i in range(n))]

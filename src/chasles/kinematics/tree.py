@@ -12,6 +12,7 @@ from ..formulas.chains import SPACE, Linkage, Motion, Mount
 from ..formulas.linear import Vec
 from ..formulas.se3 import Pose3
 from .joints import SUFFIXES, JointRecord
+from .mimics import leaders, narrowed_limits
 
 
 def unknown_name(what: str, name: object, names: Collection[str]) -> ValueError:
@@ -31,6 +32,8 @@ class Tree:
     def __init__(self, joints: Sequence[JointRecord], root: str | None) -> None:
         require_unique("joints", (joint.name for joint in joints))
         self.root, self.joints = root, _parents_first(joints, root)
+        self._leaders = leaders(self.joints)
+        ranges, self.contradictions = narrowed_limits(self.joints, self._leaders)
         self.coordinates: dict[str, range] = {}
         names: list[str] = []
         limits: list[tuple[float, ...]] = []
@@ -38,23 +41,15 @@ class Tree:
             if joint.limits and not joint.mimic:
                 self.coordinates[joint.name] = range(len(names), len(names) + len(joint.limits))
                 names += [joint.name + suffix for suffix in SUFFIXES[joint.kind]]
-                limits += joint.limits
+                limits += [ranges[joint.name]] if joint.name in ranges else joint.limits
         require_unique("coordinates", names)
         self.names, self.limits = tuple(names), np.array(limits, float).reshape(-1, 2)
 
-        self._by_name = {joint.name: joint for joint in joints}
-        self._motions: list[Motion] = []
-        mounts = dict.fromkeys([None, root], Mount(SPACE, Pose3.identity()))
-        for joint in self.joints:
-            mount = self._add_motions(
-                joint, mounts[joint.parent].moved(Pose3.rebuilt(joint.origin))
-            )
-            mounts[joint.child] = mount.moved(Pose3.rebuilt(joint.after))
-        links = [name for name in mounts if name is not None]
+        links = [name for name in (root, *(x.child for x in self.joints)) if name is not None]
         if not links:
             raise ValueError("a chain needs at least one link")
-        self.linkage = Linkage(tuple(self._motions), tuple(mounts[name] for name in links))
         self.links = {name: i for i, name in enumerate(links)}
+        self.linkage = self.linkage_at([Pose3.rebuilt(joint.origin) for joint in self.joints])
         parents = {joint.parent for joint in joints}
         self.tips = [name for name in links if name not in parents]
 
@@ -78,43 +73,33 @@ class Tree:
             raise unknown_name("independent joint", name, self.coordinates)
         return [self.names.index(name)]
 
-    def _add_motions(self, joint: JointRecord, mount: Mount) -> Mount:
+    def linkage_at(self, origins: Sequence[Pose3]) -> Linkage:
+        """Place each joint at an origin, which may be a constant or a kernel's operand."""
+        motions: list[Motion] = []
+        mounts = dict.fromkeys([None, self.root], Mount(SPACE, Pose3.identity()))
+        for joint, origin in zip(self.joints, origins, strict=True):
+            mount = mounts[joint.parent].moved(origin)
+            for motion in self._motions(joint, mount):
+                motions.append(motion._replace(mount=mount))
+                mount = Mount(len(motions) - 1, Pose3.identity())
+            mounts[joint.child] = mount.moved(Pose3.rebuilt(joint.after))
+        return Linkage(tuple(motions), tuple(mounts[name] for name in self.links))
+
+    def _motions(self, joint: JointRecord, mount: Mount) -> list[Motion]:
         if joint.kind == "fixed":
-            return mount
-        leader, multiplier, offset = self._leader(joint)
+            return []
+        leader, multiplier, offset = self._leaders[joint.name]
         first, axis = self.coordinates[leader][0], Vec(*joint.axis)
         if joint.kind == "planar":
             slides = [Motion(mount, "slide", first + 1 + i, v) for i, v in enumerate(_plane(axis))]
-            motions = [*slides, Motion(mount, "turn", first, axis)]
-        elif joint.kind in ("ball", "floating"):
+            return [*slides, Motion(mount, "turn", first, axis)]
+        if joint.kind in ("ball", "floating"):
             axes = range(3 if joint.kind == "floating" else 0)
             slides = [Motion(mount, "slide", first + 3 + i, Vec.axis(i)) for i in axes]
-            motions = [*slides, Motion(mount, "ball", first)]
-        else:
-            rate, shift = joint.rate * multiplier, joint.rate * offset
-            turn = Motion(mount, "turn", first, axis, rate, shift, joint.pitch)
-            motions = [turn if joint.kind == "revolute" else turn._replace(kind="slide")]
-        for motion in motions:
-            self._motions.append(motion._replace(mount=mount))
-            mount = Mount(len(self._motions) - 1, Pose3.identity())
-        return mount
-
-    def _leader(self, joint: JointRecord) -> tuple[str, float, float]:
-        """Follow mimics to an independent joint, and sum up their multipliers and offsets."""
-        seen, multiplier, offset = [joint.name], 1.0, 0.0
-        while joint.mimic:
-            name, factor, shift = joint.mimic
-            if name in seen:
-                raise ValueError(f"mimic joints form a cycle: {' -> '.join([*seen, name])}")
-            if name not in self._by_name or len(self._by_name[name].limits) != 1:
-                cause = (
-                    "is not revolute or prismatic" if name in self._by_name else "does not exist"
-                )
-                raise ValueError(f"joint {joint.name!r} mimics {name!r}, which {cause}")
-            seen.append(name)
-            joint = self._by_name[name]
-            multiplier, offset = multiplier * factor, offset + multiplier * shift
-        return joint.name, multiplier, offset
+            return [*slides, Motion(mount, "ball", first)]
+        rate, shift = joint.rate * multiplier, joint.rate * offset
+        turn = Motion(mount, "turn", first, axis, rate, shift, joint.pitch)
+        return [turn if joint.kind == "revolute" else turn._replace(kind="slide")]
 
 
 def _plane(normal: Vec) -> tuple[Vec, Vec]:
