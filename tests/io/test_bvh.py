@@ -1,3 +1,4 @@
+import gzip
 import pickle
 import re
 
@@ -6,6 +7,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import chasles as ch
+from chasles.trajectories.trajectory import DataWarning
 from tests.kinematics.robots import BIPED, saved
 from tests.support.backends import assert_close
 
@@ -86,6 +88,8 @@ def test_names_are_read_as_written(read):
     "spoil",
     [
         lambda text: text.encode("utf-8-sig"),
+        lambda text: text.encode("utf-16"),
+        lambda text: gzip.compress(text.encode()),
         lambda text: text.replace("\n", "\r\n", 20),
         lambda text: text.replace("\n", "\r"),
         lambda text: text.replace(" ", "\t").replace("\n", " \n\n"),
@@ -115,7 +119,7 @@ def test_skeleton_without_frames(read):
         (BIPED[: BIPED.index("Frame Time")], "MOTION is truncated"),
         (BIPED[: BIPED.index("2 92")], "truncated: it declares 3 frames, and holds 2"),
         (BIPED[:-10], "frame 2, on line 35, is truncated: it has 12 values for 14 channels"),
-        (BIPED.replace("Frames: 3", "Frames: 2"), "declares 2 frames, and holds 3"),
+        (BIPED.replace("Frames: 3", "Frames: 1"), "declares 1 frames, and holds 3"),
         (BIPED.replace("1 91", "nan 91"), "frame 1, on line 34, holds 'nan'"),
         (BIPED.replace("1 91", "1,5 91"), "holds '1,5'"),
         (BIPED.replace("0.02", "0"), "Frame Time must be positive"),
@@ -172,9 +176,9 @@ def test_golf_swing(data):
 def test_other_encodings_and_trailing_control_characters(tmp_path):
     path = tmp_path / "clip.bvh"
     path.write_bytes(BIPED.replace("hip", "hüfte").encode("cp1252") + b"\x1a")
-    with pytest.raises(ValueError, match="encoding="):
-        ch.read_bvh(path)
-    assert ch.read_bvh(path, encoding="cp1252").joint_names[0] == "hüfte"
+    assert ch.read_bvh(path).joint_names[0] == "hüfte"
+    path.write_bytes(BIPED.replace("hip", "腰").encode("shift_jis"))
+    assert ch.read_bvh(path, encoding="shift_jis").joint_names[0] == "腰"
 
 
 def test_joint_values_run_on_past_a_half_turn(read):
@@ -185,3 +189,51 @@ def test_joint_values_run_on_past_a_half_turn(read):
 def test_the_reader_of_tables_points_here(tmp_path):
     with pytest.raises(ValueError, match="read_bvh"):
         ch.read(saved(tmp_path, BIPED, "clip.bvh"))
+
+
+def test_one_row_more_than_declared(read):
+    with pytest.warns(DataWarning, match="clip.bvh: it declares 2 frames, and holds 3"):
+        clip = read(BIPED.replace("Frames: 3", "Frames: 2"))
+    assert_close(clip.world_poses(), read(BIPED).world_poses(), 0)
+
+
+@pytest.mark.parametrize("place", [[0, 0, 0], [1, -2, 300]])
+def test_the_offset_of_a_root_is_not_dropped_unasked(read, place):
+    text = pair("3 Xposition Yposition Zposition", "0", " ".join(map(str, place)))
+    text = text.replace("OFFSET 0 0 0", "OFFSET 0 90 0")
+    with pytest.raises(ValueError, match="'a' is ambiguous") as error:
+        read(text)
+    added, replaced = (
+        read(text, positions=choice).world_poses()[0, 0].translation
+        for choice in re.findall(r'positions="(\w+)"', str(error.value))
+    )
+    assert_close([added, replaced], [np.add(place, [0, 90, 0]), place])
+
+
+def test_a_root_that_comes_by_its_offset_is_absolute(read):
+    clip = read(BIPED.replace("OFFSET 0 0 0", "OFFSET 0 88 0"))
+    assert_close(clip.world_poses(), read(BIPED).world_poses(), 0)
+
+
+def test_only_the_axes_with_channels_tell(read):
+    text = pair("0", "1 Yposition", "0").replace("OFFSET 0 1 0", "OFFSET 5 1 0")
+    with pytest.raises(ValueError, match="'b' is ambiguous"):
+        read(text)
+
+
+def test_positions_without_position_channels(read):
+    with pytest.raises(ValueError, match="leave out positions="):
+        read(pair("1 Zrotation", "0", "5"), positions="relative")
+
+
+def test_a_clip_cannot_be_changed(read):
+    for clip in read(BIPED), pickle.loads(pickle.dumps(read(BIPED))):
+        with pytest.raises(ValueError, match="read-only"):
+            clip.offsets[1] = 0
+        for name in ("joint_names", "parents", "offsets", "frame_time", "end_sites", "chain"):
+            with pytest.raises(AttributeError):
+                setattr(clip, name, None)
+        for copy in clip.parents, clip.joint_names, clip.end_sites[0][1]:
+            copy.reverse()
+        assert (clip.parents, clip.joint_names[0]) == ([-1, 0, 1, 0], "hip")
+        assert clip.end_sites[0] == (2, [10, 0, 0])

@@ -1,8 +1,13 @@
+import gzip
+import re
+
 import numpy as np
+import pinocchio
 import pytest
 
 import chasles as ch
 from chasles import SE3, SO3
+from chasles.trajectories.trajectory import DataWarning
 from tests.kinematics.robots import joint, saved, urdf
 from tests.support.backends import assert_close
 
@@ -16,6 +21,10 @@ def read(tmp_path):
 
 def one(kind, inside=""):
     return urdf(joint("j", kind, "a", "b", inside))
+
+
+def versioned(version, kind, inside=""):
+    return one(kind, inside).replace("<robot ", f'<robot version="{version}" ')
 
 
 @pytest.mark.parametrize(
@@ -81,6 +90,13 @@ def test_only_top_level_joints_count(read):
         lambda text: ('<?xml version="1.0" encoding="ISO-8859-1"?>' + text).encode("latin-1"),
         lambda text: text.replace("<robot ", '<robot xmlns="http://www.ros.org" '),
         lambda text: text.replace("1 2 3", " 1\r\n\t2  +3. "),
+        lambda text: gzip.compress(text.encode()),
+        lambda text: text.encode("cp1252"),
+        lambda text: ('<?xml version="1.0" encoding="utf-8"?>' + text).encode("cp1252"),
+        lambda text: ('<?xml version="1.0" encoding="utf-8"?>' + text).encode("utf-16"),
+        lambda text: ('<?xml version="1.0" encoding="GBK"?>' + text).encode("gbk"),
+        lambda text: text + "\n\0",
+        lambda text: text + "\0left over",
         lambda text: "<!DOCTYPE robot>" + text,
         lambda text: '<!DOCTYPE robot SYSTEM "missing.dtd">' + text,
         lambda text: text.replace("</robot>", '<gazebo><sensor:camera a:b="c"/></gazebo></robot>'),
@@ -104,7 +120,14 @@ AB, BC = joint("i", "revolute", "a", "b"), joint("j", "revolute", "b", "c")
         (one("revolute", '<origin xyz="0,5 0 0"/>'), "should hold 3 numbers"),
         (one("revolute", '<origin xyz="inf 0 0"/>'), "joint 'j': .*infinity"),
         (one("revolute", '<origin xyz="1 0 0"/><origin/>'), "2 <origin> tags"),
-        (one("revolute", '<limit lower="1" upper="-1"/>'), "no value lies between"),
+        (versioned("1.2", "revolute", '<limit lower="1" upper="-1"/>'), "URDF 1.2 forbids"),
+        (versioned("1.2", "prismatic", '<limit upper="1"/>'), "both lower and upper"),
+        (versioned("1.2", "revolute"), "both lower and upper"),
+        (versioned("1.3", "fixed"), "not one of the versions"),
+        (versioned("1", "fixed"), "not one of the versions"),
+        (versioned("1.1", "fixed", '<origin rpy="0 0 0" quat_xyzw="0 0 0 1"/>'), "both rpy and"),
+        (versioned("1.1", "fixed", '<origin quat_xyzw="0 0 0 0"/>'), "joint 'j': .*zero"),
+        (versioned("1.1", "fixed", '<origin quat_xyzw="0 0 1"/>'), "should hold 4 numbers"),
         (one("revolute", '<mimic joint="k"/>'), "mimics 'k', which does not exist"),
         (one("hinge"), "the type must be one of"),
         (one("revolute", '<origin xyz="${width} 0 0"/>'), "unexpanded xacro"),
@@ -161,3 +184,55 @@ def test_xacro_under_another_prefix_is_refused(tmp_path):
     )
     with pytest.raises(ValueError, match="unexpanded xacro"):
         ch.Chain.from_urdf(path)
+
+
+@pytest.mark.parametrize("version", ["1.1", "1.2"])
+def test_quaternions_as_urdfdom_reads_them(read, version):
+    text = versioned(version, "continuous", '<origin xyz="1 2 3" quat_xyzw="0.2 -0.4 1 0.6"/>')
+    theirs = pinocchio.buildModelFromXML(text).jointPlacements[1].homogeneous
+    assert_close(read(text).forward([0]).as_matrix(), theirs, 1e-14)
+
+
+def test_a_quaternion_needs_its_version(read):
+    turn = joint("turn", "fixed", "a", "b", '<origin quat_xyzw="0 0 0.7071068 0.7071068"/>')
+    text = urdf(turn, joint("reach", "fixed", "b", "c", '<origin xyz="1 0 0"/>'))
+    with pytest.raises(ValueError, match=r"not part of URDF 1\.0") as error:
+        read(text)
+    advice = re.search(r'version="\S+"', str(error.value))[0]
+    assert_close(
+        read(text.replace("<robot", f"<robot {advice}")).forward([]).translation, [0, 1, 0]
+    )
+    with pytest.warns(DataWarning, match="its rpy counts"):
+        chain = read(text.replace("quat_xyzw", 'rpy="0 0 0" quat_xyzw'))
+    assert_close(chain.forward([]).translation, [1, 0, 0])
+
+
+def test_limits_in_the_wrong_order(read):
+    with pytest.warns(
+        DataWarning, match=r"robot\.urdf: joint 'j': its lower limit, 1\.5, is above"
+    ):
+        chain = read(one("revolute", Z + '<limit lower="1.5" upper="-1"/>'))
+    assert chain.limits.tolist() == [[-1, 1.5]]
+    assert_close(chain.forward([2]).rotation, SO3.about_z(2))
+
+
+def gripper(lower, upper):
+    follows = f'<limit lower="{lower}" upper="{upper}"/><mimic joint="i" multiplier="-1"/>'
+    leader = joint("i", "revolute", "a", "b", '<limit lower="0" upper="0.8"/>')
+    return urdf(leader, joint("j", "revolute", "b", "c", follows))
+
+
+def test_the_limits_of_a_mimic_count(read):
+    assert read(gripper(-0.1, 0)).limits.tolist() == [[0, 0.1]]
+
+
+@pytest.mark.parametrize("limits", [(0, 0.9), (0, 0), (0.2, 0.3)])
+def test_but_not_where_they_would_lock_its_leader(read, limits):
+    with pytest.warns(DataWarning, match="joint 'j' has the limits .* ignored them"):
+        assert read(gripper(*limits)).limits.tolist() == [[0, 0.8]]
+
+
+@pytest.mark.parametrize("name", ["肩", "плечо", "ü", "90°", "épaule_à", "関節1", "어깨"])
+@pytest.mark.parametrize("end", ["", "\0"])
+def test_names_in_any_script(read, name, end):
+    assert read(urdf(joint(name, "revolute", "a", "b")) + end).joint_names == [name]

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 import os
 import re
+import warnings
 from collections import deque
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -17,6 +17,8 @@ from ...engine.errors import one_of
 from ...groups.se3 import SE3
 from ...groups.so3 import SO3
 from ...kinematics import Clip
+from ...trajectories.trajectory import DataWarning
+from ..source import read_text
 
 _CHANNELS = [axis + kind for kind in ("position", "rotation") for axis in "xyz"]
 _MOTION = re.compile(r"^[ \t]*MOTION[ \t]*$", re.MULTILINE | re.IGNORECASE)
@@ -38,29 +40,38 @@ def read_bvh(
     path: str | os.PathLike[str],
     *,
     positions: Literal["absolute", "relative"] | None = None,
-    encoding: str = "utf-8-sig",
+    encoding: str | None = None,
 ) -> Clip:
     """Read a skeleton and its motion. Lengths and axes stay as they are in the file.
 
     A joint's position channels replace its OFFSET if `positions` is `"absolute"`, and add to it if
-    `"relative"`. By default they replace it, and a file is refused if that would collapse a bone.
+    `"relative"`. By default they replace it, unless they stay nearer to zero than to it: such a
+    file is ambiguous, and is refused.
+
+    The file may be gzipped. UTF-8, UTF-16 and Windows-1252 need no `encoding`.
     """
     if positions is not None:
         one_of("positions", positions, ("absolute", "relative"))
+    text = read_text(path, encoding)
     try:
-        return _clip(Path(path).read_text(encoding=encoding).rstrip("\0\x1a \t\n"), positions)
-    except UnicodeError as error:
-        raise ValueError(f'{path}: {error}; pass encoding=, such as "cp1252"') from None
+        clip, declared = _clip(text.rstrip("\0\x1a \t\n"), positions)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
+    if len(clip) != declared:
+        note = f"{path}: it declares {declared} frames, and holds {len(clip)}: kept all"
+        warnings.warn(note, DataWarning, stacklevel=2)
+    return clip
 
 
-def _clip(text: str, positions: str | None) -> Clip:
+def _clip(text: str, positions: str | None) -> tuple[Clip, int]:
+    """Return the clip, and the number of frames that the file declares."""
     if text.lstrip()[:9].upper() != "HIERARCHY":
         raise ValueError("a BVH file begins with HIERARCHY")
     if not (motion := _MOTION.search(text)):
         raise ValueError("there is no MOTION section: the file is truncated")
     bones = _Hierarchy(text[: motion.start()]).bones
+    if positions and not any("position" in name for bone in bones for name in bone.channels):
+        raise ValueError("no joint has position channels: leave out positions=")
     if not (timing := _TIMING.match(text, motion.end())):
         raise ValueError("MOTION is truncated or lacks 'Frames:' and 'Frame Time:'")
     frame_time = _number(timing[2], "Frame Time")
@@ -71,7 +82,7 @@ def _clip(text: str, positions: str | None) -> Clip:
     values = _frames(text[timing.end() :].split("\n"), first_line, int(timing[1]), sum(widths))
     columns = np.split(values, np.cumsum(widths)[:-1], axis=1)
     poses = [_poses(bone, own, positions) for bone, own in zip(bones, columns, strict=True)]
-    return Clip(
+    clip = Clip(
         [bone.name for bone in bones],
         [bone.parent for bone in bones],
         [bone.offset for bone in bones],
@@ -79,6 +90,7 @@ def _clip(text: str, positions: str | None) -> Clip:
         [(i, end) for i, bone in enumerate(bones) for end in bone.ends],
         SE3.stack(poses, axis=1),
     )
+    return clip, int(timing[1])
 
 
 def _number(word: str, what: str) -> float:
@@ -160,13 +172,14 @@ def _frames(lines: list[str], first_line: int, count: int, width: int) -> Array:
     if not width:
         raise ValueError("no joint has any CHANNELS")
     rows = {number: line for number, line in enumerate(lines, first_line) if line.strip()}
-    if len(rows) != count:
+    # Some writers declare the number of the last frame, counted from zero.
+    if len(rows) not in (count, count + 1):
         cause = "the clip is truncated" if len(rows) < count else "the count is wrong"
         raise ValueError(f"{cause}: it declares {count} frames, and holds {len(rows)}")
     try:
         values = np.loadtxt(list(rows.values()), ndmin=2, comments=None) if rows else np.empty(0)
         if np.isfinite(values).all():
-            return values.reshape(count, width)
+            return values.reshape(len(rows), width)
     except ValueError:
         pass
     for frame, (number, line) in enumerate(rows.items()):
@@ -188,15 +201,17 @@ def _poses(bone: _Bone, values: Array, positions: str | None) -> SE3:
         else:
             axis = "xyz".index(channel[0])
             place[:, axis] = column + (bone.offset[axis] if positions == "relative" else 0.0)
-    is_bone = bone.parent >= 0 and any(bone.offset)
-    if (
-        positions is None
-        and is_bone
-        and len(place)
-        and abs(place).max() < 1e-3 * max(map(abs, bone.offset))
-    ):
+    if positions is None and _stays_nearer_to_zero(bone, place):
         raise ValueError(
-            f"joint {bone.name!r} is ambiguous: its position channels are all zero, but its OFFSET "
-            'is not. Pass positions="relative" to add them to it, or "absolute" to replace it'
+            f"joint {bone.name!r} is ambiguous: its position channels stay nearer to zero than to "
+            'its OFFSET. Pass positions="relative" to add them to it, or positions="absolute" to '
+            "replace it"
         )
     return SE3.from_parts(rotation, place)
+
+
+def _stays_nearer_to_zero(bone: _Bone, place: Array) -> bool:
+    """Positions that replace an OFFSET come by it, and those that add to it keep about zero."""
+    axes = [i for i, axis in enumerate("xyz") if f"{axis}position" in bone.channels]
+    given, offset = place[:, axes], np.array(bone.offset)[axes]
+    return bool(len(given) and (2 * given @ offset < offset @ offset).all())

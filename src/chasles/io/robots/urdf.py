@@ -1,11 +1,12 @@
-"""The links and joints of a URDF file."""
+"""The links and joints of a URDF file, versions 1.0 to 1.2, as urdfdom 6 defines them."""
 
 from __future__ import annotations
 
 import math
 import os
 import re
-from pathlib import Path
+import warnings
+from dataclasses import replace
 from typing import Any, TypeVar
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.sax import ContentHandler, SAXParseException
@@ -16,7 +17,11 @@ from ...engine.errors import one_of
 from ...groups.se3 import SE3
 from ...groups.so3 import SO3
 from ...kinematics import Chain, Joint, Mimic
+from ...kinematics.joints import record_of
+from ...kinematics.mimics import leaders, narrowed_limits
 from ...kinematics.tree import require_unique
+from ...trajectories.trajectory import DataWarning
+from ..source import _encoding_of, chunks
 
 C = TypeVar("C", bound=Chain)
 
@@ -34,6 +39,9 @@ _KINDS: dict[str, Any] = {
 _XACRO_DIRECTIVES = {"include", "macro", "property", "arg", "if", "unless", "insert_block", "call"}
 # The parsers of ROS let comments hold "--" and any bytes, so real files do.
 _COMMENT = re.compile(rb"<!--.*?(?:-->|\Z)", re.DOTALL)
+_DECLARATION = re.compile(r"\A<\?xml\s[^>]*\?>")
+# Editors leave a declaration of UTF-8 or UTF-16 in place, whatever they save the file as.
+_DECLARED_ENCODING = re.compile(rb"\s*<\?xml\s[^>]*encoding\s*=\s*[\"'](?!(?i:utf))([\w.-]+)")
 
 
 def _blank(comment: re.Match[bytes]) -> bytes:
@@ -62,14 +70,28 @@ class _Elements(ContentHandler):
         return f"xacro:{own}" if prefix in self._xacro_prefixes else name
 
 
-def read_urdf(path: str | os.PathLike[str], chain_type: type[C]) -> C:
+def _xml(path: str | os.PathLike[str]) -> bytes:
+    """Return a file as UTF-8, without what only the parsers of ROS would pass over."""
+    data = _COMMENT.sub(_blank, b"".join(chunks(path)))
+    declared = _DECLARED_ENCODING.match(data)
+    encoding = declared[1].decode() if declared else _encoding_of(path, data)
     try:
-        text, elements = _COMMENT.sub(_blank, Path(path).read_bytes()).lstrip(), _Elements()
+        text = data.decode(encoding).removeprefix("\ufeff")
+    except (LookupError, UnicodeError) as error:
+        raise ValueError(f"{path}: {error}") from None
+    # They take the file as a C string, which ends at a NUL.
+    return _DECLARATION.sub("", text.partition("\0")[0].lstrip()).encode()
+
+
+def read_urdf(path: str | os.PathLike[str], chain_type: type[C]) -> C:
+    text, elements = _xml(path), _Elements()
+    try:
         # A DOCTYPE may name an outside DTD, which the parser does not fetch.
         sax.parseString(text, elements, forbid_external=False)
         robot = elements.tree.close()
         _require_expanded(robot)
-        return chain_type(*_joints_and_root(robot))
+        notes: list[str] = []
+        chain = chain_type(*_joints_and_root(robot, notes))
     except DefusedXmlException:
         raise ValueError(f"{path}: XML entities are not expanded; write their values out") from None
     except SAXParseException as error:
@@ -77,6 +99,9 @@ def read_urdf(path: str | os.PathLike[str], chain_type: type[C]) -> C:
         raise ValueError(f"{path} is not well-formed XML: {cause}") from None
     except (ValueError, LookupError) as error:
         raise ValueError(f"{path}: {error}") from None
+    for note in notes:
+        warnings.warn(f"{path}: {note}", DataWarning, stacklevel=3)
+    return chain
 
 
 def _tag(element: Element) -> str:
@@ -115,48 +140,95 @@ def _require_expanded(robot: Element) -> None:
         )
 
 
-def _joints_and_root(robot: Element) -> tuple[list[Joint], str | None]:
+def _joints_and_root(robot: Element, notes: list[str]) -> tuple[list[Joint], str | None]:
     if _tag(robot) != "robot":
         raise ValueError(f"a URDF file holds a <robot>, not a <{_tag(robot)}>")
     links = [_attribute(link, "name") for link in _children(robot, "link")]
     require_unique("links", links)
-    declared, joints = set(links), []
+    declared, version, joints = set(links), _version(robot), []
     for element in _children(robot, "joint"):
         name = _attribute(element, "name")
+        own: list[str] = []
         try:
-            joints.append(_joint(name, element, declared))
+            joints.append(_joint(name, element, declared, version, own))
         except ValueError as error:
             raise ValueError(f"joint {name!r}: {error}") from None
+        notes += [f"joint {name!r}: {note}" for note in own]
     children = {joint.child for joint in joints}
     roots = [link for link in links if link not in children]
     if len(roots) > 1:
         raise ValueError(f"no joint connects the root links {', '.join(map(repr, roots))}")
-    return joints, roots[0] if roots else None
+    return _without_contradictions(joints, notes), roots[0] if roots else None
 
 
-def _joint(name: str, element: Element, links: set[str]) -> Joint:
+def _version(robot: Element) -> tuple[int, int]:
+    text = robot.get("version", "1.0")
+    if not (match := re.fullmatch(r"\s*0*1\.0*([012])", text)):
+        raise ValueError(f'<robot version="{text}"> is not one of the versions 1.0, 1.1 and 1.2')
+    return 1, int(match[1])
+
+
+def _without_contradictions(joints: list[Joint], notes: list[str]) -> list[Joint]:
+    """Free the mimics whose limits would lock their leader, as in many grippers' files."""
+    if not any(joint.mimic for joint in joints):
+        return joints
+    records = [record_of(joint) for joint in joints]
+    _, contradictions = narrowed_limits(records, leaders(records), may_lock=False)
+    notes += [f"{cause}: ignored them" for cause in contradictions.values()]
+    return [replace(x, limits=None) if x.name in contradictions else x for x in joints]
+
+
+def _joint(
+    name: str, element: Element, links: set[str], version: tuple[int, int], notes: list[str]
+) -> Joint:
     kind = _attribute(element, "type")
     one_of("the type", kind, _KINDS)
     parent, child = (_link(element, role, links) for role in ("parent", "child"))
     origin = _part(element, "origin")
-    rotation = SO3.from_euler(_numbers(origin, "rpy", 0, 0, 0), "xyz", axes="extrinsic")
-    pose = SE3.from_parts(rotation, _numbers(origin, "xyz", 0, 0, 0))
+    pose = SE3.from_parts(_rotation(origin, version, notes), _numbers(origin, "xyz", 0, 0, 0))
     if kind == "fixed":
         return Joint(name, "fixed", parent, child, origin=pose)
 
     limit, leader = _part(element, "limit"), _part(element, "mimic")
     limits = mimic = None
-    if limit is not None and kind in ("revolute", "prismatic"):
-        limits = _numbers(limit, "lower", 0) + _numbers(limit, "upper", 0)
+    if kind in ("revolute", "prismatic"):
+        limits = _limits(limit, version, notes)
     if leader is not None:
         factors = _numbers(leader, "multiplier", 1) + _numbers(leader, "offset", 0)
         mimic = Mimic(_attribute(leader, "joint"), *factors)
-        # The leader's limits govern, and files often give a follower's in the wrong order.
-        limits = None
     axis = _numbers(_part(element, "axis"), "xyz", 1, 0, 0)
     return Joint(
         name, _KINDS[kind], parent, child, origin=pose, axis=axis, limits=limits, mimic=mimic
     )
+
+
+def _rotation(origin: Element | None, version: tuple[int, int], notes: list[str]) -> SO3:
+    given = {} if origin is None else origin.attrib
+    if "quat_xyzw" in given:
+        if version >= (1, 1) and "rpy" in given:
+            raise ValueError("its <origin> has both rpy and quat_xyzw: keep one")
+        if version >= (1, 1):
+            return SO3.from_xyzw(_numbers(origin, "quat_xyzw", 0, 0, 0, 1))
+        if "rpy" not in given:
+            # ROS would take no rotation at all, which the author cannot have meant.
+            raise ValueError('quat_xyzw is not part of URDF 1.0: write version="1.1" in <robot>')
+        notes.append("quat_xyzw is not part of URDF 1.0, so its rpy counts")
+    return SO3.from_euler(_numbers(origin, "rpy", 0, 0, 0), "xyz", axes="extrinsic")
+
+
+def _limits(limit: Element | None, version: tuple[int, int], notes: list[str]) -> Any:
+    if version >= (1, 2) and (limit is None or not {"lower", "upper"} <= limit.attrib.keys()):
+        raise ValueError("in URDF 1.2 it needs a <limit> with both lower and upper")
+    if limit is None:
+        return None
+    (lower,), (upper,) = _numbers(limit, "lower", 0), _numbers(limit, "upper", 0)
+    if lower > upper:
+        cause = f"its lower limit, {lower:g}, is above its upper limit, {upper:g}"
+        if version >= (1, 2):
+            raise ValueError(f"{cause}, which URDF 1.2 forbids")
+        # Bullet takes this for no limits. The values in between are allowed on either reading.
+        notes.append(f"{cause}: swapped them. If it has no limits, remove its <limit>")
+    return sorted([lower, upper])
 
 
 def _part(joint: Element, tag: str) -> Element | None:
