@@ -2,13 +2,14 @@ import sys
 
 import numpy as np
 import pytest
+from rosbags.typesys import get_types_from_msg
 
 import chasles as ch
 from chasles.io import read_frames
 from chasles.io.summary import summarize
 from chasles.trajectories.trajectory import DataWarning
 from tests.support.backends import assert_close
-from tests.support.bags import START, VARIANCES, write_bag
+from tests.support.bags import START, VARIANCES, write_bag, write_messages
 
 
 @pytest.fixture(scope="module", params=["ros1", "sqlite3", "mcap"])
@@ -56,19 +57,13 @@ RESTART = [(i % 20, "base", "arm", 5) for i in range(40)]
     "links",
     [
         pytest.param(RESTART, id="restart"),
-        pytest.param([(0, "base", "a", 1), (0, "a", "b", 1), (0, "b", "base", 1)], id="loop"),
+        pytest.param([(0, "base", "a", 1), (1, "a", "b", 1), (1, "b", "a", 1)], id="loop"),
         pytest.param([(0, "base", "arm", np.nan), (0, "a", "a", 1)], id="invalid"),
     ],
 )
 def test_a_route_ignores_faults_of_other_links(tmp_path, links):
     tr = ch.read(write_bag(tmp_path, "ros1", links), topic="/tf:odom.cam.left")
     assert_close(tr.positions[0], [1, 2, 3])
-
-
-def test_a_second_route_is_an_error(tmp_path):
-    bag = write_bag(tmp_path, "ros1", [(0, "odom", "a", 1), (0, "a", "base", 1)])
-    with pytest.raises(ValueError, match=r"run\.bag: linking 'a' to 'base' closes a loop"):
-        ch.read(bag, topic="/tf:odom.cam.left")
 
 
 @pytest.mark.filterwarnings("ignore::chasles.trajectories.trajectory.DataWarning")
@@ -102,3 +97,99 @@ def test_without_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "rosbags.highlevel", None)
     with pytest.raises(ImportError, match=r"pip install \".\[bags\]\""):
         ch.read("run.bag")
+
+
+@pytest.mark.parametrize(
+    ("read", "topic", "options"),
+    [
+        (ch.read, "/odom", {"angle_unit": "deg"}),
+        (ch.read, "/tf", {"angle_unit": "rad"}),
+        (ch.read, "/imu", {"length_unit": "mm"}),
+        (ch.read_gyro, "/imu", {"length_unit": "mm"}),
+        (ch.read_gyro, "/imu", {"inverted": True}),
+    ],
+)
+def test_an_option_without_effect_is_refused(bag, read, topic, options):
+    with pytest.raises(ValueError, match=f"{next(iter(options))}.* does not apply"):
+        read(bag, topic=topic, **options)
+
+
+def test_options_that_apply(bag):
+    assert_close(ch.read(bag, topic="/pose", length_unit="mm").positions[1], [0.001, 0.002, 0.003])
+    assert_close(ch.read_gyro(bag, topic="/imu", angle_unit="deg").rates[0, 2], np.radians(5))
+
+
+@pytest.mark.filterwarnings("ignore::chasles.trajectories.trajectory.DataWarning")
+@pytest.mark.parametrize("read", [ch.read, ch.read_gyro])
+def test_each_topic_that_an_error_offers_can_be_read(bag, read):
+    with pytest.raises(ValueError, match="with one of") as error:
+        read(bag)
+    for topic in str(error.value).split("with one of ")[1].split(", "):
+        assert len(read(bag, topic=topic).times_ns) >= 2
+
+
+def test_types_are_matched_by_their_full_name(tmp_path):
+    def produce(maker):
+        fields = "float32 x\nfloat32 y\nfloat32 theta"
+        maker.store.register(get_types_from_msg(fields, "turtlesim/msg/Pose"))
+        yield "/turtle", maker.new("turtlesim/Pose", 1, 2, 3)
+        point, q = maker.geometry("Point", 4, 5, 6), maker.geometry("Quaternion", 0, 0, 0, 1)
+        yield "/goal", maker.geometry("Pose", point, q)
+
+    bag = write_messages(tmp_path, "ros1", produce)
+    assert ch.read(bag).positions.tolist() == [[4, 5, 6]]
+    readable = {x["topic"]: x["readable"] for x in summarize(bag)["topics"]}
+    assert readable == {"/goal": True, "/turtle": False}
+
+
+def imu_bag(folder, variances):
+    def produce(maker):
+        q, zero = maker.geometry("Quaternion", 0, 0, 0, 1), maker.geometry("Vector3", 0, 0, 0)
+        for i, variance in enumerate(variances):
+            rest = [zero, np.zeros(9)] * 2
+            spread = variance * np.eye(3).ravel()
+            yield "/imu", maker.new("sensor_msgs/Imu", maker.header(i, "imu"), q, spread, *rest)
+
+    return write_messages(folder, "ros1", produce)
+
+
+def test_an_imu_without_covariances(tmp_path):
+    assert ch.read(imu_bag(tmp_path, [0, 0, 0])).uncertainty is None
+
+
+def test_an_unknown_covariance_is_not_certainty(tmp_path):
+    with pytest.warns(DataWarning, match="covariance is unknown in 1 of 3"):
+        tr = ch.read(imu_bag(tmp_path, [0, 1, 1]))
+    assert (len(tr), tr.uncertainty) == (3, None)
+
+
+def twist_bag(folder, frame, child="base_link"):
+    def produce(maker):
+        rate = maker.geometry("Vector3", 0, 0, 5)
+        twist, none = maker.geometry("Twist", rate, rate), np.zeros(36)
+        yield "/twist", maker.geometry("TwistStamped", maker.header(0, frame), twist)
+        point, q = maker.geometry("Point", 0, 0, 0), maker.geometry("Quaternion", 0, 0, 0, 1)
+        pose = maker.geometry("PoseWithCovariance", maker.geometry("Pose", point, q), none)
+        motion = maker.geometry("TwistWithCovariance", twist, none)
+        yield "/odom", maker.new("nav_msgs/Odometry", maker.header(0, "hall"), child, pose, motion)
+
+    return write_messages(folder, "ros1", produce)
+
+
+@pytest.mark.parametrize("frame", ["map", "/world", "uav1/odom", "odom_ned", "hall"])
+def test_a_twist_in_a_world_frame_is_no_gyro(tmp_path, frame):
+    bag = twist_bag(tmp_path, frame)
+    with pytest.raises(ValueError, match="in the world frame"):
+        ch.read_gyro(bag, topic="/twist")
+    assert ch.read_gyro(bag, topic="/odom").rates.tolist() == [[0, 0, 5]]
+
+
+@pytest.mark.parametrize("child", ["hall", "odom"])
+def test_nor_is_that_of_odometry_whose_child_is_the_world(tmp_path, child):
+    with pytest.raises(ValueError, match=f"in the world frame '{child}'"):
+        ch.read_gyro(twist_bag(tmp_path, "base_link", child), topic="/odom")
+
+
+@pytest.mark.parametrize("frame", ["base_link", "", "odometer", "mapper/imu"])
+def test_a_twist_in_the_body_is(tmp_path, frame):
+    assert ch.read_gyro(twist_bag(tmp_path, frame), topic="/twist").rates.tolist() == [[0, 0, 5]]

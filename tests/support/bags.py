@@ -10,24 +10,30 @@ START = 1714741164177519307
 VARIANCES = [1.0, 2, 3, 4, 5, 6]
 
 
-def messages(store, is_ros1, links):
-    def new(name, *fields):
-        return store.types[name.replace("/", "/msg/")](*fields)
+class Maker:
+    """Makes messages. Times are in tenths of a second from START."""
 
-    def geometry(name, *fields):
-        return new(f"geometry_msgs/{name}", *fields)
+    def __init__(self, store, is_ros1):
+        self.store, self.is_ros1 = store, is_ros1
 
-    def header(i, frame):
-        stamp = new("builtin_interfaces/Time", *divmod(START + i * 10**8, 10**9))
-        return new("std_msgs/Header", *[0] * is_ros1, stamp, frame)
+    def new(self, name, *fields):
+        return self.store.types[name.replace("/", "/msg/")](*fields)
 
-    def tf(i, parent, child, xyz, q):
-        transform = geometry("Transform", geometry("Vector3", *xyz), q)
-        return new(
-            "tf2_msgs/TFMessage",
-            [geometry("TransformStamped", header(i, parent), child, transform)],
-        )
+    def geometry(self, name, *fields):
+        return self.new(f"geometry_msgs/{name}", *fields)
 
+    def header(self, i, frame):
+        stamp = self.new("builtin_interfaces/Time", *divmod(START + i * 10**8, 10**9))
+        return self.new("std_msgs/Header", *[0] * self.is_ros1, stamp, frame)
+
+    def tf(self, i, parent, child, xyz, q):
+        transform = self.geometry("Transform", self.geometry("Vector3", *xyz), q)
+        stamped = self.geometry("TransformStamped", self.header(i, parent), child, transform)
+        return self.new("tf2_msgs/TFMessage", [stamped])
+
+
+def messages(maker, links):
+    new, geometry, header, tf = maker.new, maker.geometry, maker.header, maker.tf
     yield "/tf_static", tf(0, "base", "cam.left", (1, 0, 0), geometry("Quaternion", 0, 0, 0, 1))
     for i in range(3):
         q = geometry("Quaternion", *SO3.about_z(0.5 * i).as_xyzw())
@@ -58,6 +64,23 @@ def messages(store, is_ros1, links):
 
 def write_bag(folder, storage, links=()):
     """`links` are further transforms, each as its tenth of a second, two frames and a shift."""
+    return write_messages(folder, storage, lambda maker: messages(maker, links))
+
+
+def write_tf(folder, storage, transforms):
+    """Each transform is (time, parent, child, x or xyz, and perhaps xyzw). No time means static."""
+
+    def produce(maker):
+        for i, parent, child, xyz, *q in transforms:
+            q = maker.geometry("Quaternion", *(q[0] if q else (0, 0, 0, 1)))
+            xyz = xyz if np.ndim(xyz) else (xyz, 0, 0)
+            yield "/tf_static" if i is None else "/tf", maker.tf(i or 0, parent, child, xyz, q)
+
+    return write_messages(folder, storage, produce)
+
+
+def write_messages(folder, storage, produce):
+    """`produce` takes a `Maker`, and yields topics with their messages."""
     is_ros1 = storage == "ros1"
     path = folder / ("run.bag" if is_ros1 else "run")
     store = get_typestore(Stores.ROS1_NOETIC if is_ros1 else Stores.LATEST)
@@ -73,7 +96,7 @@ def write_bag(folder, storage, links=()):
         )
     connections = {}
     with writer:
-        for logged, (topic, message) in enumerate(messages(store, is_ros1, links), 1):
+        for logged, (topic, message) in enumerate(produce(Maker(store, is_ros1)), 1):
             kind = message.__msgtype__
             if topic not in connections:
                 connections[topic] = writer.add_connection(topic, kind, typestore=store)
