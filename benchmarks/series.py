@@ -159,6 +159,7 @@ def on_numpy(count):
         ),
         "Gaussian.sample": (partial(x.sample, count, rng), {}),
         "Trajectory.at": (lambda: ch.Trajectory(g, seconds=t).at(queries), {"SciPy": by_scipy}),
+        "Trajectory.gaps, 1% lost": (path[rng.random(count) > 0.01].gaps, {}),
         "Trajectory.resample": (partial(path.resample, 190), {"SciPy": by_scipy}),
         "Trajectory.change_axes": (partial(path.change_axes, world=("ned", "enu")), {}),
         "Trajectory.velocity": (partial(path.velocity, frame="body"), {}),

@@ -128,7 +128,7 @@ def test_rate_matrix_of_yaw_pitch_roll(backend):
     e = as_numpy(
         ch.euler_rate_matrix(backend([[20, 35, 50], [20, 90, 50]]), **names, frame="space")
     )
-    rz, ry = SO3.about_z(20, True), SO3.about_y(35, True)
+    rz, ry = SO3.about_z(20, degrees=True), SO3.about_y(35, degrees=True)
     assert_close(e[0].T, [[0, 0, 1], rz.apply([0, 1, 0]), (rz @ ry).apply([1, 0, 0])])
     assert_close(abs(np.linalg.det(e[0])), np.cos(np.radians(35)))
     assert np.linalg.matrix_rank(e[1]) == 2

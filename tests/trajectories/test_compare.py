@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import chasles as ch
 from chasles import SE3, SO3
 from chasles.trajectories.clock import pair_by_time
+from chasles.trajectories.positions import Positions
 from tests.support.backends import assert_close
 
 WORLD = SE3.from_parts(SO3.from_rotvec([0.4, -1, 2]), [5, -6, 7])
@@ -140,3 +141,34 @@ def test_covariances_move_as_samples_do(align, scale, with_positions, backend, r
     kept = ch.compare(reference, uncertain, align=align).reference.uncertainty
     size = steps.shape[-1]
     assert_close(kept.covariance(**form)[0], (root @ root.T)[:size, :size], 1e-20)
+
+
+@pytest.mark.parametrize("scale", [False, True])
+def test_a_reference_of_positions_alone(scale, rng):
+    estimate = ch.Trajectory(SE3.random(9, rng), seconds=range(9), length_unit="m")
+    truth = ch.Trajectory(SE3.random(7, rng), seconds=range(7), length_unit="m")
+    points = Positions(truth.times_ns, truth.positions, "m", (47.0, 8.0, 400.0))
+    found, expected = (ch.compare(estimate, x, scale) for x in (points, truth))
+    assert_close(found.errors.position, expected.errors.position)
+    assert_close(found.reference.positions, truth.positions)
+    assert (found.angle_rmse, found.length_unit, found.reference.origin) == (
+        None,
+        "m",
+        points.origin,
+    )
+    assert "degrees" not in repr(found)
+    for action in (
+        found.relative_errors,
+        lambda: ch.compare(estimate, points, align="first"),
+        lambda: ch.compare(ch.Trajectory(truth.rotations), points),
+    ):
+        with pytest.raises(ValueError, match="the reference has no rotations"):
+            action()
+
+
+@pytest.mark.parametrize("angle", [0, 0.3, np.pi / 2, 2.5, np.pi])
+def test_positions_on_a_line_take_the_shortest_turn(angle, rng):
+    line = np.arange(5.0)[:, None] * [1, 0, 0]
+    estimate = ch.Trajectory(SE3.from_parts(SO3.random(5, rng), line))
+    found = ch.compare(estimate, Positions(None, SO3.about_z(angle).apply(line)))
+    assert_close([found.alignment.angle(), found.position_rmse], [angle, 0], 1e-7)

@@ -104,6 +104,8 @@ def test_hidden_poses_are_gaps(backend):
     assert gaps_of(tr) == [[0, 0.01], [0.04, 0.06], [0.09, 0.12], [0.18, 0.19]]
     assert gaps_of(tr, 0.02) == [[0, 0.01], [0.09, 0.12], [0.18, 0.19]]
     assert gaps_of(hiding(slice(None), backend)) == [[0, 0.19]]
+    for each in (tr.inv(), tr.change_axes(world=("ned", "enu"))):
+        assert gaps_of(each) == gaps_of(tr)
     assert gaps_of(tr[:0]) == gaps_of(tr[1:2]) == []
 
 

@@ -63,6 +63,15 @@ def test_gaps_in_a_log_are_not_bridged_unasked(backend):
     assert_close(ch.integrate(log(T, range(30, 60)), max_gap=0.31)[-1].angle(), 0.5)
 
 
+def test_a_log_with_a_lost_sample_differentiates():
+    def angle(speed):
+        return ch.integrate(Gyro(np.delete(TIMES_NS, 50), speed * about_z([1] * 100)))[-1].angle()
+
+    assert_close(jax.grad(angle)(0.5), 1, 1e-12)
+    with pytest.raises(ValueError, match="max_gap"):
+        jax.jit(angle)(0.5)
+
+
 def test_bad_calls():
     gyro, masked = Gyro(TIMES_NS, about_z(T)), np.arange(101) == 7
     with pytest.raises(ValueError, match="body frame"):

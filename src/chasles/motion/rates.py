@@ -145,15 +145,18 @@ def integrate_rates(times: Array, rates: Array, frame: Frame, start: Any, method
         _check_rates[start](rates)  # This names the sample, rather than a window that holds it.
         if error.cause != formulas.TOO_FAR:
             raise
-        raise _too_far(error, steps, rates[..., : start._kernels.kind.turning_size()]) from None
+        omega = rates[..., : start._kernels.kind.turning_size()]
+        omega = omega[:-1] if method == "hold" else (omega[:-1] + omega[1:]) / 2
+        raise _too_far(error, steps, omega) from None
     return start._wrap(PRODUCTS[frame][start](start.broadcast_to((1, *batch))._data, parts))
 
 
 def _too_far(error: InvalidItemError, steps: Array, omega: Array) -> InvalidItemError:
-    """Name the step that turns furthest, and the likely reason."""
+    """Name the first step that turns too far at the mean rates `omega`, and the likely reason."""
     steps, omega = (to_numpy(x).astype(float) for x in (steps, omega))
-    turns = np.linalg.norm(omega[1:] + omega[:-1], axis=-1) / 2 * along_first_axis(steps, omega)
-    index = tuple(map(int, np.unravel_index(turns.argmax(), turns.shape)))
+    turns = np.linalg.norm(omega, axis=-1) * along_first_axis(steps, omega)
+    first = np.minimum(turns, np.pi * (1 + 1e-6)).argmax()
+    index = tuple(map(int, np.unravel_index(first, turns.shape)))
     step, usual = steps[index[0]], np.median(steps)
     if usual >= 1:
         unit = "nanoseconds" if usual >= 1e5 else "milliseconds, microseconds or sample numbers"

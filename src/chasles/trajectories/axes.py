@@ -78,7 +78,7 @@ def in_other_axes(
     is_pose = isinstance(poses, SE3)
     result: Any = left @ (poses.rotation if is_pose else poses) @ right
     if is_pose:
-        result = SE3.from_parts(result, _permuted(poses.translation, outer))
+        result = SE3.from_parts(result, _permuted(poses.translation, outer), invalid="nan")
     if covariances is not None:
         blocks = np.kron(np.diag([sign, 1.0][: 1 + is_pose]), outer)
         covariances = _permuted(_permuted(covariances, blocks).mT, blocks)

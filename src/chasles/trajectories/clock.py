@@ -17,6 +17,8 @@ GAP_IN_STEPS, _SHORTEST_GAP_NS = 5, 200_000_000
 
 def _unmasked(times: Array, name: str) -> Array:
     """Refuse a masked time, whose arbitrary number would pass for a real one."""
+    if isinstance(times, list | tuple) and any(hasattr(x, "mask") for x in times):
+        times = np.ma.stack(times)
     if hasattr(times, "mask") and np.ma.is_masked(times):
         where = f" at index {int(np.argmax(times.mask))}" if times.ndim else ""
         raise ValueError(f"{name}{where} is masked: leave out the samples that have no time")
@@ -44,7 +46,9 @@ def from_seconds(seconds: Array, name: str = "seconds") -> Array:
 def as_nanoseconds(times_ns: Array) -> Array:
     """Check that times are integers, or NumPy's dates, and return them as int64."""
     times = _unmasked(times_ns, "times_ns")
-    if times.dtype.kind in "mM" and not np.isnat(times).any():
+    if times.dtype.kind in "mM":
+        if (missing := np.isnat(times)).any():
+            raise ValueError(f"times_ns at index {int(np.argmax(missing))} is NaT, not a time")
         # NumPy's own conversion wraps around.
         from_seconds(times.astype(f"{times.dtype.kind}8[s]").astype(np.int64), "the time")
         return times.astype(f"{times.dtype.kind}8[ns]").astype(np.int64)
@@ -154,8 +158,9 @@ def pair_by_time(a_ns: Array, b_ns: Array, max_difference: float = 0.01) -> tupl
         in_b, in_a = pair_by_time(b_ns, a_ns, max_difference)
         return in_a, in_b
     in_b = nearest(b_ns, a_ns)
-    in_a = np.flatnonzero(np.abs(b_ns[in_b] - a_ns) <= np.rint(max_difference * NS_PER_SECOND))
-    return in_a, in_b[in_a]
+    most = round(min(max_difference * NS_PER_SECOND, LATEST_NS))
+    in_a = np.flatnonzero(np.abs(b_ns[in_b] - a_ns) <= most)
+    return in_a, in_b if len(in_a) == len(in_b) else in_b[in_a]
 
 
 def without_repeats(times_ns: Array, keep: str) -> Array:

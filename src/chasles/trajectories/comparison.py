@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from ..groups.se3 import SE3
 from ..groups.so3 import SO3
 from . import clock
 from .gaps import visible_rows
+from .positions import Positions
 from .trajectory import LengthUnit, Trajectory
 
 ALIGNMENTS = ("best", "first", "none")
@@ -52,7 +53,7 @@ _relative_errors = Kernel("relative_errors", _relative, _pose, _pose, _pose, _po
 
 
 class Errors(NamedTuple):
-    """Distances, which are None without positions, and angles in radians."""
+    """Distances, and angles in radians. Either is None if a side lacks what it needs."""
 
     position: Array
     angle: Array
@@ -62,8 +63,8 @@ class Errors(NamedTuple):
         return None if self.position is None else root_mean_square(self.position)
 
     @property
-    def angle_rmse(self) -> float:
-        return root_mean_square(self.angle)
+    def angle_rmse(self) -> float | None:
+        return None if self.angle is None else root_mean_square(self.angle)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,7 +75,7 @@ class Comparison:
     """
 
     estimate: Trajectory
-    reference: Trajectory
+    reference: Trajectory | Positions
     alignment: Any
     scale: float
     errors: Errors
@@ -94,12 +95,14 @@ class Comparison:
         return self.errors.position_rmse
 
     @property
-    def angle_rmse(self) -> float:
+    def angle_rmse(self) -> float | None:
         """In radians."""
         return self.errors.angle_rmse
 
     def relative_errors(self, step: int = 1) -> Errors:
         """Compare the motion from every pair to the one `step` pairs later, which shows drift."""
+        if isinstance(self.reference, Positions):
+            raise ValueError("the reference has no rotations, which relative errors need")
         if not 0 < operator.index(step) < self.pairs:
             raise ValueError(f"step must be at least 1 and below the {self.pairs} pairs: {step}")
         a, b = self.estimate.poses, self.reference.poses
@@ -110,14 +113,15 @@ class Comparison:
         return Errors(*_relative_errors(*ends))
 
     def __repr__(self) -> str:
-        position = "" if self.position_rmse is None else f"{self.position_rmse:.6f} in position, "
-        angle = f"{math.degrees(self.angle_rmse):.6f} degrees"
-        return f"<Comparison of {self.pairs} pairs: RMSE {position}{angle}>"
+        position, angle = self.position_rmse, self.angle_rmse
+        figures = [] if position is None else [f"{position:.6f} in position"]
+        figures += [] if angle is None else [f"{math.degrees(angle):.6f} degrees"]
+        return f"<Comparison of {self.pairs} pairs: RMSE {', '.join(figures)}>"
 
 
 def compare(
     estimate: Trajectory,
-    reference: Trajectory,
+    reference: Trajectory | Positions,
     scale: bool = False,
     *,
     align: Literal["best", "first", "none"] = "best",
@@ -128,8 +132,8 @@ def compare(
     Each sample of the shorter one pairs with the nearest of the other, within `max_difference`
     seconds; without times, they pair in order. `align="best"` minimises the position errors
     (Umeyama), with a `scale` if asked; `"first"` makes the first pair agree. If either has no
-    positions, rotations alone are aligned and compared. Pairs with a hidden (NaN) pose are left
-    out.
+    positions, rotations alone are aligned and compared. A reference from `ch.read_positions` gives
+    position errors alone. Pairs with a hidden (NaN) pose are left out.
 
     >>> truth = ch.Trajectory(SE3.random(9, rng=0), seconds=range(9))
     >>> moved = ch.Trajectory(SE3.random(rng=1) @ truth.poses, seconds=range(9))
@@ -137,8 +141,14 @@ def compare(
     <Comparison of 9 pairs: RMSE 0.000000 in position, 0.000000 degrees>
     """
     one_of("align", align, ALIGNMENTS)
+    points = reference if isinstance(reference, Positions) else None
+    reference = reference.as_trajectory() if isinstance(reference, Positions) else reference
     estimate, reference = _visible(*paired(estimate, reference, max_difference))
     with_positions = estimate.has_positions and reference.has_positions
+    if points is not None and not with_positions:
+        raise ValueError("the reference has no rotations, and the estimate no positions")
+    if points is not None and align == "first":
+        raise ValueError("the reference has no rotations, which aligning the first pair needs")
     if scale and not (with_positions and align == "best"):
         raise ValueError("a scale needs positions in both trajectories, and the best alignment")
     both: list[Any] = [x.poses if with_positions else x.rotations for x in (estimate, reference)]
@@ -147,7 +157,7 @@ def compare(
     if align == "first":
         alignment = b[0] @ a[0].inv()
     elif align == "best" and with_positions:
-        alignment, factor = _best_fit(a, b, scale)
+        alignment, factor = _best_fit(a, b, scale, by_orientations=points is None)
     elif align == "best":
         alignment = SO3.nearest(_mean_turn(a, b))
     a = alignment @ (SE3.from_parts(a.rotation, a.translation * factor) if scale else a)
@@ -157,6 +167,9 @@ def compare(
     if ours is not None and align != "none":
         ours = _moved_covariances[alignment](alignment._data, ours, factor)
     estimate = Trajectory._of(a, estimate._times, ours, unit)
+    if points is not None:
+        points = replace(points, times_ns=reference._times, positions=b.translation)
+        return Comparison(estimate, points, alignment, factor, Errors(errors[0], None))
     reference = reference._with(b, reference._times, theirs)
     return Comparison(estimate, reference, alignment, factor, Errors(*errors))
 
@@ -209,29 +222,28 @@ def paired(
 
 
 def _selected(trajectory: Trajectory, indices: Array) -> Trajectory:
-    is_run = (np.diff(indices) == 1).all()
+    is_run = indices[-1] - indices[0] == len(indices) - 1 and (indices[1:] > indices[:-1]).all()
     return trajectory[slice(indices[0], indices[-1] + 1) if is_run else indices]
 
 
-def _best_fit(a: SE3, b: SE3, scaled: bool) -> tuple[SE3, float]:
+def _best_fit(a: SE3, b: SE3, scaled: bool, by_orientations: bool) -> tuple[SE3, float]:
     source, target = a.translation, b.translation
     try:
         pose, factor = (
             SE3.align_scaled(source, target) if scaled else (SE3.align(source, target), 1)
         )
     except InvalidItemError:
-        return _fit_on_a_line(a, b, scaled)
+        turn = _mean_turn(a.rotation, b.rotation) if by_orientations else np.eye(3)
+        return _fit_on_a_line(source, target, scaled, turn)
     return pose, float(factor)
 
 
-def _fit_on_a_line(a: SE3, b: SE3, scaled: bool) -> tuple[SE3, float]:
-    """Let the orientations settle the turn that positions on a line, or at a point, leave open."""
-    source, target = a.translation, b.translation
+def _fit_on_a_line(source: Array, target: Array, scaled: bool, turn: Array) -> tuple[SE3, float]:
+    """Of the best fits of positions on a line, or at a point, take the one nearest to `turn`."""
     centre, target_centre = source.mean(axis=0), target.mean(axis=0)
     # Less the first point before the mean, so that a body at rest gives exact zeros.
     source, target = (p - p[0] - (p - p[0]).mean(axis=0) for p in (source, target))
     u, spread, vt = np.linalg.svd(target.T @ source)
-    turn = _mean_turn(a.rotation, b.rotation)
     if spread[0] > 0:
         across_target, across_source = u[:, 1:] @ u[:, 1:].T, vt[1:].T @ vt[1:]
         turn = 2 * np.outer(u[:, 0], vt[0]) + across_target @ turn @ across_source

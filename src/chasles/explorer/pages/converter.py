@@ -39,7 +39,9 @@ def _link(values: Values, changed: str) -> Values:
         values, changed = values | {"euler": sliders.numbers(values, "angle", _ORDINALS)}, "euler"
     source = euler if changed == "euler" else changed
     typed = np.reshape(values[changed], (3, 3) if changed == "matrix" else -1)
-    every = every_representation(SO3.from_wxyz(convert(typed, source, "wxyz", degrees=True)), True)
+    every = every_representation(
+        SO3.from_wxyz(convert(typed, source, "wxyz", degrees=True)), degrees=True
+    )
     fields = {
         field.name: every[euler if field.name == "euler" else field.name][0].ravel().tolist()
         for field in _FIELDS
