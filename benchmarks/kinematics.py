@@ -119,6 +119,18 @@ def with_gradients(robot, count):
     }
 
 
+def with_gradients_of_geometry(robot, count):
+    q = torch.tensor(robot.q[:count], dtype=torch.float32)
+    errors = torch.zeros(len(robot.chain.origin_names), 6, requires_grad=True)
+    origins = robot.chain.origins.like(q)
+
+    def step():
+        pose = robot.chain.forward(q, robot.tip, origins=origins @ ch.SE3.exp(errors))
+        return torch.autograd.grad(pose.as_matrix().sum(), errors)
+
+    return {"chasles": step}
+
+
 def batched_inverse(robot):
     """Give pytorch_kinematics ten starts, and its own tolerances of 1 mm and 0.01 rad."""
     serial = robot.serial.to(dtype=torch.float32)
@@ -183,6 +195,12 @@ def main(folder, count=10_000):
         f"iiwa, batch of {size:,}": with_gradients(robots["kuka_iiwa"], size) for size in sizes
     }
     compare("Forward and backward in PyTorch, float32", cases, ["pytorch_kinematics"])
+    cases = {
+        f"iiwa, batch of {size:,}": with_gradients_of_geometry(robots["kuka_iiwa"], size)
+        for size in sizes
+    }
+    times = {name: race(contenders) for name, contenders in cases.items()}
+    print_against("The same, to the origins of the joints", [], times, duration)
     results = dict(map(batched_inverse, robots.values()))
     print_against(
         "Batched inverse kinematics, per target", ["pytorch_kinematics"], results, duration

@@ -144,6 +144,12 @@ def on_numpy(count):
     in_scipy = [item.to_scipy() for item in items]
     clouds, one = cycle([positions[:n] for n in range(count // 2, count)][:999]), r[0]
 
+    def along_a_line(link=g[-1]):
+        line = ch.FrameGraph()
+        for i in range(count // 100 + 1):
+            line.add(str(i), str(i + 1), link)
+        return line.pose("0", str(count // 100 + 1))
+
     def by_scipy():
         return Slerp(t, r)(queries), [np.interp(queries, t, p) for p in positions.T]
 
@@ -164,6 +170,7 @@ def on_numpy(count):
         "Trajectory.change_axes": (partial(path.change_axes, world=("ned", "enu")), {}),
         "Trajectory.velocity": (partial(path.velocity, frame="body"), {}),
         "compare": (partial(ch.compare, path, path.shifted(0.001)), {}),
+        "FrameGraph, a line of a hundredth as many": (along_a_line, {}),
         "FrameGraph.pose, moving": (partial(frames.pose, "map", "camera", queries), {}),
         "FrameGraph.pose, fixed": (
             partial(frames.pose, "lidar", "camera"),

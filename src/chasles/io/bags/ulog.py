@@ -171,7 +171,7 @@ def _poses(path: Path, topic: _Topic, topics: dict[str, _Topic]) -> Recording:
 
 def _attitudes_at(path: Path, topic: _Topic, times_ns: Array) -> Array:
     """Interpolate a topic's quaternions, with NaN where it has none close by."""
-    attitudes = _recording(path, topic, "wxyz", topic.quaternions()).trajectory("last")
+    attitudes = _recording(path, topic, "wxyz", topic.quaternions()).trajectory("last", sort=True)
     covered = attitudes._lookup("geodesic", None).covers(times_ns)
     q = np.full((len(times_ns), 4), np.nan)
     q[covered] = attitudes.at_ns(times_ns[covered]).as_wxyz()

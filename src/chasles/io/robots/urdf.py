@@ -73,8 +73,10 @@ class _Elements(ContentHandler):
 def _xml(path: str | os.PathLike[str]) -> bytes:
     """Return a file as UTF-8, without what only the parsers of ROS would pass over."""
     data = _COMMENT.sub(_blank, b"".join(chunks(path)))
-    declared = _DECLARED_ENCODING.match(data)
-    encoding = declared[1].decode() if declared else _encoding_of(path, data)
+    if declared := _DECLARED_ENCODING.match(data):
+        encoding = declared[1].decode()
+    else:
+        encoding = "ascii" if data.isascii() else _encoding_of(path, data)
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
     except (LookupError, UnicodeError) as error:
