@@ -4,6 +4,7 @@ import jax
 import numpy as np
 import pytest
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 from chasles import SO3
 from tests.support.backends import BACKENDS, as_numpy, assert_close
@@ -51,8 +52,9 @@ def test_replay_agrees_with_compiled_code_in_float32(name):
     function = weighted(function, prepare(BOTH))
     x, count = torch.tensor(prepare(BOTH), dtype=torch.float32), len(ORDINARY)
     gradient = BACKENDS["torch"].gradient(function)
-    replayed, pull_back = torch.func.vjp(function, x)
-    (replayed_gradient,) = pull_back(torch.ones_like(replayed))
+    # Under a mode that watches each operation, as on a device without compiled code.
+    with FlopCounterMode(display=False):
+        replayed, replayed_gradient = function(x), gradient(x)
     assert function(x).dtype == replayed.dtype == torch.float32
     assert_close(replayed[:count], function(x)[:count], 2e-5)
     assert_close(replayed_gradient[:count], gradient(x)[:count], 2e-4)
@@ -86,3 +88,14 @@ def test_nan_never_becomes_a_plausible_result(name):
     else:
         assert np.isnan(result[1]).any() or constant
         assert_close(result[2:], expected[2:], 0)
+
+
+def test_an_item_without_a_cotangent_has_no_gradient(name):
+    prepare, function = CATALOG[name]
+    x = torch.tensor(prepare(ORDINARY))
+    x[1] = torch.nan
+    # Under a transform, the item becomes NaN instead of being refused.
+    result, pull_back = torch.func.vjp(function, x)
+    (gradient,) = pull_back(torch.ones_like(result).index_fill(0, torch.tensor(1), 0))
+    assert gradient.isfinite().all()
+    assert not gradient[1].any()

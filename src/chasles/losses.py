@@ -10,9 +10,8 @@ from __future__ import annotations
 
 from typing import Any, TypeVar
 
-from .engine.arrays import Array, backend_of, unify
+from .engine.arrays import Array, backend_of, beside, unify
 from .engine.kernel import Kernel
-from .engine.libraries import on_numpy
 from .engine.program import several
 from .formulas.losses import LOSSES, in_space, nearest_turn, without_twist
 from .formulas.operands import vector
@@ -84,8 +83,7 @@ def _loss_about_axis(name: str, a: Any, b: Any, symmetry: Any) -> Array:
         raise ValueError("in the plane, a symmetry must be a finite set of SO2 rotations")
     axis = symmetry.axis if isinstance(symmetry, Cylindrical) else symmetry
     _, (data, _) = unify([a._data, a._data_of(b)])
-    if backend_of(axis) is on_numpy:
-        _, (axis,) = unify([axis], like=data)
+    axis = beside(axis, data)
     if len(axis.shape) > max(a.ndim, b.ndim) + 1:
         raise ValueError("symmetry must be an axis, or rotations as in SO3.from_matrix(matrices)")
     loss = _about_axis(a._data, b._data, axis, options=(name,))

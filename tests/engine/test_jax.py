@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -8,6 +9,7 @@ from jax.test_util import check_grads
 
 import chasles as ch
 from chasles import SE3, SO3
+from chasles.engine.cpu import xla_entry
 from tests.support import sweeps
 from tests.support.backends import BACKENDS, assert_close, run_fresh
 
@@ -110,6 +112,11 @@ def test_sharded_arrays_stay_sharded():
             r, none = ch.SO3.exp(v) @ ch.SO3.about_x(0.0), ch.symmetry.cyclic(1, [0, 0, 1])
             return ch.losses.geodesic(r, ch.SO3.identity(), symmetry=none)
 
+        def masked(w, v):
+            is_known = v[:, :1] > 0.11
+            labels = ch.SO3.exp(jax.numpy.where(is_known, v, np.nan))
+            return jax.numpy.where(is_known[:, 0], ch.losses.chordal(ch.SO3.exp(w), labels), 0)
+
         v = np.linspace(0.1, 1, 24, dtype=np.float32).reshape(8, 3)
         for kind in (AxisType.Auto, AxisType.Explicit):
             mesh = jax.make_mesh((2,), ("items",), (kind,))
@@ -118,6 +125,10 @@ def test_sharded_arrays_stay_sharded():
             with jax.set_mesh(mesh):
                 gradient = jax.jit(jax.grad(lambda v: angles(v).sum()))(x)
                 results = angles(x), jax.jit(angles)(x), each(x), (gradient * x).sum(1)
+                parts = jax.shard_map(masked, in_specs=(P(), P("items")), out_specs=P("items"))
+                costs = [lambda *x: masked(*x).sum(), lambda *x: parts(*x).sum()]
+                slopes = [jax.jit(jax.grad(cost))(v[3], x) for cost in costs]
+            assert np.allclose(slopes, jax.grad(lambda w: masked(w, v[1:]).sum())(v[3]), atol=1e-5)
             for y in results:
                 assert np.allclose(y, np.linalg.norm(v, axis=1))
                 print(y.addressable_shards[0].data.shape, end="")
@@ -140,3 +151,59 @@ def test_a_batch_shared_among_threads_matches_numpy(rng):
     # Calls overlap, since JAX does not wait for a result.
     for result in [function(given) for _ in range(6)]:
         assert np.array_equal(result, expected)
+
+
+def test_a_masked_label_leaves_the_other_gradients_alone(rng):
+    labels = SO3.random(5, rng).as_matrix()
+    labels[0] = 0
+
+    def cost(v, labels):
+        return jnp.nanmean(ch.losses.geodesic(SO3.exp(v), SO3.from_matrix(labels, invalid="nan")))
+
+    v, labels = jnp.asarray(rng.normal(size=3)), jnp.asarray(labels)
+    for derivative in (jax.grad(cost), jax.hessian(cost), jax.jacrev(jax.grad(cost))):
+        assert_close(jax.jit(derivative)(v, labels), derivative(v, labels[1:]), 1e-13)
+    replayed = jax.export.export(jax.jit(jax.grad(cost)))(v, labels).call
+    assert_close(replayed(v, labels), jax.grad(cost)(v, labels[1:]))
+
+
+def test_inverse_kinematics_is_traced_and_needs_no_64_bit_floats(rng):
+    arm = ch.Chain.example_arm()
+    points = arm.forward(rng.normal(size=(20, 6))).translation.astype(np.float32)
+    with jax.enable_x64(False):
+        exported = jax.export.export(jax.jit(lambda x: arm.inverse(x).position_error))
+        assert exported(points).call(points).max() <= 1e-6
+        for solve in (arm.inverse, jax.jit(arm.inverse), jax.vmap(arm.inverse)):
+            result = solve(jnp.asarray(points))
+            assert result.converged.all()
+            assert np.array_equal(result.q, arm.inverse(points).q)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("API_MAJOR 0", "API_MAJOR 1"),
+        ("void** args;", "void** args; int more;"),
+        ("XLA_FFI_ExecutionStage stage;", ""),
+        ("_XLA_FFI_API_STRUCT_FIELD(XLA_FFI_State_Get);", ""),
+        ("struct XLA_FFI_Buffer {", "struct XLA_FFI_Block {"),
+    ],
+)
+def test_a_change_in_xla_s_structures_is_noticed(old, new):
+    header = Path(jax.ffi.include_dir(), "xla/ffi/api/c_api.h").read_text()
+    assert xla_entry.is_as_expected(header)
+    assert not xla_entry.is_as_expected(header.replace(old, new))
+
+
+@pytest.mark.parametrize("change", ["_MINOR = 999", "_STRUCTURES['Buffer'] = 'data dtype'"])
+def test_an_xla_that_differs_costs_only_speed(change):
+    printed = run_fresh(f"""
+        import warnings, jax
+        from chasles import SO3
+        from chasles.engine.cpu import xla_entry
+        xla_entry.{change}
+        with warnings.catch_warnings(record=True) as caught:
+            angle = SO3.exp(jax.numpy.array([0, 0.3, 0.4])).angle()
+        print(round(float(angle), 5), len(caught))
+    """)
+    assert printed == "0.5 1"

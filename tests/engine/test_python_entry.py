@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chasles import SO3
+from chasles.engine.cpu import abi
 from chasles.engine.kernel import Kernel
 from chasles.engine.scalars import require
 from chasles.formulas.operands import scalar, vector
@@ -108,3 +109,16 @@ def test_no_reference_is_kept_or_lost():
     tracemalloc.stop()
     assert kept < 20_000
     assert_close([sys.getrefcount(x) for x in (v, good, bad, v.dtype, None)], counts, 100)
+
+
+@pytest.mark.parametrize(
+    "name", ["DATA", "TYPE", "NDIM", "SHAPE", "STRIDES", "DTYPE", "_NUMPY_ABI"]
+)
+def test_another_layout_of_objects_costs_only_speed(name, monkeypatch):
+    assert abi.is_as_expected()
+    monkeypatch.setattr(abi, name, getattr(abi, name) + 1)
+    monkeypatch.setattr(abi, "is_as_expected", abi.is_as_expected.__wrapped__)
+    kernel = new_kernel()
+    for _ in range(2):
+        assert_close(kernel(np.ones((3, 2)), np.arange(3.0))[1], [2, 3, 4], 0)
+    assert not any(kernel.entries.values())

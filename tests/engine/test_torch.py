@@ -1,3 +1,6 @@
+import re
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 import torch
@@ -5,9 +8,11 @@ from torch import func
 from torch.autograd import forward_ad, gradcheck, gradgradcheck
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils.data import DataLoader
+from torch.utils.flop_counter import FlopCounterMode
 
 import chasles as ch
 from chasles import SE2, SE3, SO2, SO3
+from chasles.engine.libraries import torch_autograd, torch_compile, torch_devices
 from tests.support.backends import assert_close, run_fresh
 from tests.support.catalog import CATALOG, ORDINARY
 
@@ -188,13 +193,6 @@ def test_a_scan_compiles_with_dynamic_shapes():
     assert_close(compiled(x), x.cumsum(0), 1e-6)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-def test_on_a_gpu():
-    for prepare, function in CATALOG.values():
-        x = prepare(ORDINARY)
-        assert_close(function(torch.tensor(x, device="cuda")).cpu(), function(x), 1e-13)
-
-
 @pytest.mark.filterwarnings("ignore")
 def test_constants_survive_graph_breaks():
     def function(x):
@@ -225,3 +223,128 @@ def test_exports_with_a_group_value_as_input():
 
     r = SO3.random(3, 0, like=torch.zeros(1))
     assert_close(torch.export.export(Model(), (r,)).module()(r), -r.log(), 1e-6)
+
+
+def loss(m, labels):
+    return ch.losses.geodesic(SO3.nearest(m), SO3.from_matrix(labels, invalid="nan")).nanmean()
+
+
+@pytest.fixture
+def no_replay(monkeypatch):
+    for module in (torch_autograd, torch_compile, torch_devices):
+        monkeypatch.setattr(module, "by_replay", lambda *_: pytest.fail("it was replayed"))
+
+
+def test_compiled_graphs_hold_one_operator_for_each_operation(no_replay, rng):
+    from functorch.compile import make_boxed_func
+    from torch._dynamo.backends.common import aot_autograd
+
+    graphs = []
+
+    def keep(graph, inputs):
+        graphs.append(re.findall(r"chasles\.run\.default\('(\w+)'", graph.code))
+        return make_boxed_func(graph)
+
+    m = torch.tensor(rng.normal(size=(5, 3, 3)), requires_grad=True)
+    labels = torch.tensor(SO3.random(5, rng).as_matrix())
+    compiled = torch.compile(loss, fullgraph=True, backend=aot_autograd(fw_compiler=keep))
+    gradients = [torch.autograd.grad(f(m, labels), m)[0] for f in (compiled, loss)]
+    assert_close(*gradients, 0)
+    assert [len(names) for names in graphs] == [3, 2]
+
+
+def test_names_of_operators_follow_the_graph_alone():
+    program = """
+        from chasles.engine.kernel import Kernel
+        from chasles.engine.repetition import repeat
+        from chasles.formulas.operands import scalar
+        formulas = [
+            lambda x, y: x - y, lambda x, y: y - x, lambda x, y: x, lambda x, y: y,
+            lambda x, y: 2 * x, lambda x, y: 3 * x, lambda x, y: [2 * x],
+            lambda x, y: repeat(lambda x: (2 * x, x < y), x, 9.0),
+            lambda x, y: repeat(lambda x: (3 * x, x < y), x, 9.0),
+        ]
+        kernels = [Kernel("f", f, scalar("x"), scalar("y")) for f in formulas[::%d]]
+        print(*[k.program((), size).digest() for k in kernels for size in (4, 8)[::%d]])
+    """
+    there, back = (run_fresh(program % (step, step)).split() for step in (1, -1))
+    assert there == back[::-1]
+    assert len(set(there)) == 18
+
+
+def test_transforms_and_a_default_device_use_compiled_code(no_replay, xi):
+    x = xi.detach()
+    jacobian = torch.autograd.functional.jacobian(motion, x[0])
+    with torch.device("cpu"):
+        assert_close(motion(x), motion(x.numpy()), 0)
+        with pytest.raises(ValueError, match="index 1"):
+            SO3.from_wxyz(torch.tensor([[1.0, 0, 0, 0], [0, 0, 0, 0]]))
+    for transform in (func.jacfwd, func.jacrev):
+        assert_close(func.vmap(transform(motion))(x)[0], jacobian)
+    jacobians = func.vmap(func.jacrev(lambda xi: SE3.exp(xi).as_matrix()))
+    assert_close(torch.compile(jacobians, fullgraph=True, backend="aot_eager")(x), jacobians(x))
+
+
+def test_forward_mode_within_forward_mode(xi):
+    x = xi.detach()[0]
+    assert_close(func.jacfwd(func.jacfwd(motion))(x), func.jacrev(func.jacrev(motion))(x), 1e-13)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("strict", [False, True])
+def test_exports_stand_alone_and_differentiate(strict, xi):
+    class Model(torch.nn.Module):
+        def forward(self, xi):
+            return SO3.exp(xi[:, :3]).log()
+
+    exported = torch.export.export(Model(), (xi,), strict=strict)
+    assert "chasles" not in exported.graph_module.code
+    x = (xi / 3).detach().requires_grad_()
+    assert_close(
+        torch.autograd.grad(exported.module()(x).sum(), x)[0][0], [1, 1, 1, 0, 0, 0], 1e-13
+    )
+
+
+@pytest.mark.parametrize("route", ["eager", "compiled", "transformed", "replayed"])
+def test_a_masked_label_leaves_the_other_gradients_alone(route, rng):
+    features = torch.tensor(rng.normal(size=(5, 4)))
+    weights = torch.tensor(rng.normal(size=(4, 9)), requires_grad=True)
+    labels = torch.tensor(SO3.random(5, rng).as_matrix())
+    labels[0] = 0
+
+    def cost(weights, first=0):
+        return loss((features[first:] @ weights).reshape(-1, 3, 3), labels[first:])
+
+    def derivatives(cost):
+        (slope,) = torch.autograd.grad(cost(weights), weights, create_graph=True)
+        return slope, *torch.autograd.grad(slope.square().sum(), weights)
+
+    if route == "compiled":
+        actual = torch.autograd.grad(torch.compile(cost, backend="aot_eager")(weights), weights)
+    elif route == "transformed":
+        actual = func.jvp(func.grad(cost), (weights,), (2 * func.grad(cost)(weights),))
+    else:
+        with FlopCounterMode(display=False) if route == "replayed" else nullcontext():
+            actual = derivatives(cost)
+    for result, expected in zip(actual, derivatives(lambda w: cost(w, 1)), strict=False):
+        assert_close(result, expected, 1e-10)
+
+
+def test_without_any_private_name():
+    printed = run_fresh("""
+        import importlib, torch
+        import chasles.engine.libraries
+        import_module = importlib.import_module
+        importlib.import_module = lambda name: object()
+        from chasles.engine.libraries import torch_private
+        importlib.import_module = import_module
+        from chasles import SO3
+
+        def angle(v):
+            return SO3.exp(v).angle()
+
+        v = torch.tensor([0.0, 0.3, 0.4], requires_grad=True)
+        results = [*torch.autograd.grad(angle(v), v), torch.func.jacfwd(angle)(v)]
+        print(torch_private.has_dispatch_modes(), *[x.allclose(2 * v) for x in results])
+    """)
+    assert printed == "True True True"

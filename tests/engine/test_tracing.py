@@ -67,3 +67,39 @@ def test_arctangent(dtype, rng):
     y, x = rng.normal(size=(2, 2000)) * 10 ** rng.uniform(-1, 1, (2, 2000)) ** 15
     y, x = (np.append(v, e).astype(dtype) for v, e in [(y, [0, 0, 0, 1, 1]), (x, [0, 1, -1, 0, 1])])
     assert error_in_eps(Kernel("atan2", scalars.atan2, Y, X)(y, x), mp.atan2, y, x) <= 2
+
+
+def spanning(dtype, count=1500):
+    limits = np.finfo(dtype)
+    return np.geomspace(float(limits.smallest_subnormal) * 8, float(limits.max) / 2, count)
+
+
+def test_exponential_and_logarithm(dtype, rng):
+    x = np.concatenate([spanning(dtype), rng.uniform(0.5, 2, 1000), 1 + 2.0 ** -np.arange(1, 24)])
+    x = x.astype(dtype)
+    assert error_in_eps(Kernel("log", scalars.log, X)(x), mp.log, x) <= 2
+    x = np.log(x[x >= 2 * np.finfo(dtype).tiny])
+    assert error_in_eps(Kernel("exp", scalars.exp, X)(x), mp.exp, x) <= 2
+
+
+def test_power(dtype, rng):
+    x = spanning(dtype).astype(dtype)
+    y = np.clip(rng.uniform(-0.9, 0.9, len(x)) * np.log(x[-1]) / np.log(x), -4, 4).astype(dtype)
+    assert error_in_eps(Kernel("power", scalars.power, X, Y)(x, y), mp.power, x, y) <= 3
+
+
+def test_special_values_are_those_of_the_c_library(dtype):
+    limits = np.finfo(dtype)
+    x = np.array([0, 1, 2, limits.max, np.inf, np.nan, -np.inf, -limits.max, -2000], dtype)
+    with np.errstate(all="ignore"):
+        for name in ("exp", "log", "sin"):
+            actual = Kernel(name, getattr(scalars, name), X)(x)
+            np.testing.assert_allclose(actual, getattr(np, name)(x), 4 * limits.eps)
+        y = x[~np.isnan(x)]
+        actual = Kernel("power", scalars.power, X, Y)(x[:5, None], y)
+        np.testing.assert_allclose(actual, x[:5, None] ** y, 4 * limits.eps)
+
+
+def test_the_double_nearest_to_a_whole_number_of_quarter_turns():
+    x = np.array([6381956970095103 * 2.0**797])
+    assert error_in_eps(Kernel("cos", scalars.cos, X)(x), mp.cos, x) <= 2

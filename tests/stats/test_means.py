@@ -137,3 +137,24 @@ def test_many_float32_weights_over_a_batch():
     g = SE3.from_translation(np.full((300_000, 2, 3), 100, np.float32))
     mean = ch.mean(g, np.full(g.shape, 0.1, np.float32), method="chordal")
     assert_close(mean.translation, 100, 1e-4)
+
+
+@pytest.mark.parametrize("axis", [None, (0, 2), (-1, 0), (1,), (0, 1, 2), ()])
+@pytest.mark.parametrize("shape", [None, (3, 4, 5), (3, 1, 5)])
+def test_means_over_several_axes_agree_with_scipy(axis, shape, backend, rng):
+    from scipy.spatial.transform import Rotation
+
+    r, weights = SO3.exp(0.4 * rng.normal(size=(3, 4, 5, 3))), shape and rng.uniform(1, 2, shape)
+    expected = Rotation.from_quat(r.as_xyzw()).mean(weights, axis)
+    assert_close(ch.mean(backend.group(r), weights, axis, "chordal"), expected, 1e-13)
+
+
+def test_weights_along_several_axes(rng):
+    r, weights = SO3.exp(0.4 * rng.normal(size=(3, 4, 5, 3))), rng.uniform(1, 2, (3, 5))
+    for average in (ch.mean, ch.median):
+        expected = average(r[:, 2].reshape(-1), weights.ravel())
+        assert_close(average(r, weights, (0, 2))[2], expected, 1e-12)
+    with pytest.raises(ValueError, match="repeated"):
+        ch.mean(r, axis=(0, -3))
+    with pytest.raises(ValueError, match=r"\(3, 5\) or \(3, 4, 5\)"):
+        ch.mean(r, weights[0], (0, 2))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import gc
+import signal
 import sys
 import warnings
 from importlib import import_module
@@ -11,7 +12,6 @@ from importlib import import_module
 import click
 
 from .. import __version__
-from ..engine.cpu.plan import drafting
 
 # Each is a click command of that name, in the module of that name.
 _COMMANDS = ("info", "convert", "resample", "compare", "audit", "plot", "explore", "lab")
@@ -40,8 +40,10 @@ def main() -> None:
     # Searching the imported modules for garbage would take a tenth of a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # Unwinding removes a half-written file.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        with warnings.catch_warnings(), drafting():
+        with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: click.echo(
                 f"Note: {message}", err=True
             )

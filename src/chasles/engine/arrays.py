@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Any, Protocol, TypeAlias
 
 from .imports import when_imported
 from .libraries import on_numpy
-from .program import Shape
+from .program import Shape, Way
 
 # A NumPy array, a PyTorch tensor or a JAX array; as an argument, also numbers or nested lists.
 Array: TypeAlias = Any
@@ -33,8 +34,18 @@ class Backend(Protocol):
     def on_device_of(self, x: Array, like: Array) -> Array:
         """Move an array of this library."""
 
-    def run(self, kernel: Any, options: tuple[Any, ...], invalid: str, *arrays: Array) -> Any:
-        """Map a kernel over arrays of one float type."""
+    def run(
+        self, kernel: Any, way: Way, options: tuple[Any, ...], invalid: str, *arrays: Array
+    ) -> Any:
+        """Run a kernel on arrays of one float type, on the device that holds them."""
+
+    def in_float64(
+        self, function: Callable[..., Sequence[Array]], arrays: Sequence[Array]
+    ) -> Sequence[Array]:
+        """Call a function on the arrays as float64, and round its results to their own type."""
+
+    def as_integers(self, x: Array) -> Array:
+        """Convert whole numbers to the usual integer type."""
 
     def most_threads(self) -> int:
         """Return how many threads may work on this library's arrays."""
@@ -60,6 +71,9 @@ class Backend(Protocol):
     def is_readable(self, x: Array) -> bool:
         """Tell whether Python may branch on the values, which it may not under tracing."""
 
+    def is_in_main_memory(self, x: Array) -> bool:
+        """Tell whether concrete values can be read without waiting for another device."""
+
     def detached(self, x: Array) -> Array:
         """Return the values without their derivatives."""
 
@@ -76,9 +90,9 @@ def _watch_compiler(torch: Any) -> None:
     is_compiling = torch.compiler.is_dynamo_compiling
 
 
-def _hide_from_compiler(dynamo: Any) -> None:
+def _hide_from_compiler(_: Any) -> None:
     # After a graph break, the compiler would try its luck on every frame that holds an array.
-    on_numpy.run = dynamo.disable(on_numpy.run)
+    on_numpy.run = sys.modules["torch"].compiler.disable(on_numpy.run)
 
 
 when_imported("torch", _watch_compiler)
@@ -191,8 +205,45 @@ def to_numpy(x: Array) -> Array:
     return backend_of(x).to_numpy(x)
 
 
+def take_rows(x: Array, index: Array) -> Array:
+    return x.take(index, 0) if backend_of(x) is on_numpy else x[index]
+
+
 def is_readable(*arrays: Array) -> bool:
     return not is_compiling() and all([backend_of(x).is_readable(x) for x in arrays])
+
+
+def is_free_to_read(*arrays: Array) -> bool:
+    """Tell whether values may be checked in Python. On a GPU, that would stall the queue."""
+    return is_readable(*arrays) and all([backend_of(x).is_in_main_memory(x) for x in arrays])
+
+
+def in_float64(function: Callable[..., Sequence[Array]], *operands: Array) -> Sequence[Array]:
+    """Call a function on the operands as float64, and round its results to their own type.
+
+    The function first gets the bytes of that type.
+    """
+    backend, given = unify(operands)
+    return backend.in_float64(partial(function, given[0].itemsize), given)
+
+
+def as_integers(x: Array) -> Array:
+    return backend_of(x).as_integers(x)
+
+
+def may_be_differentiated(x: Array) -> bool:
+    return backend_of(x).differentiates
+
+
+def beside(x: Array, data: Array) -> Array:
+    """Give a side operand the library and float type of the data, which it must not widen."""
+    return unify([x], like=data)[1][0] if backend_of(x) in (on_numpy, backend_of(data)) else x
+
+
+def following(x: Array, other: Array) -> Array:
+    """Move a NumPy array to the library that a call with `other` would use."""
+    is_led = backend_of(x) is on_numpy and backend_of(other) is not on_numpy
+    return unify([x, other])[1][0] if is_led else x
 
 
 def detached(x: Array) -> Array:

@@ -8,7 +8,7 @@ from typing import Any
 from .graph import BOOLEAN_OPS, Node, Scalar, apply, current_graph, needed_by
 from .scalars import cos, log, select, sign, sin
 
-_CONSTANT_OPS = BOOLEAN_OPS | {"input", "round", "stop_gradient"}
+_CONSTANT_OPS = BOOLEAN_OPS | {"input", "round", "stop_gradient", "repeat", "part"}
 
 # For result r and arguments a and b: each argument's partial derivative, times d.
 _RULES: dict[str, tuple[Any, ...]] = {

@@ -1,16 +1,21 @@
-"""Sine, cosine and arctangent as polynomials, because the C library's do not vectorise."""
+"""Elementary functions as polynomials. The C library's do not vectorise, and a GPU has none.
+
+Arguments are reduced as in Cody and Waite, Software Manual for the Elementary Functions (1980).
+"""
 
 from __future__ import annotations
 
 import math
 
-from .graph import Scalar, apply
-from .scalars import equal, nearest_integer, precision, rare, select
+from .graph import Condition, Scalar, apply
+from .scalars import clip, equal, nearest_integer, precision, rare, select, sign
 
 # Three parts of π/2. The first two are short, so that their multiples are exact even without
 # a fused multiply-add, up to the limit beside them.
 _QUARTER_TURN_32 = (1.57080078125, -4.453584551811218e-06, -8.705515752716053e-10), 6e3
 _QUARTER_TURN_64 = (1.5707963267341256, 6.077100506303966e-11, 2.0222662487959506e-21), 1.6e6
+# Two parts of log 2, of which the first has exact multiples in the same way.
+_LOG_2 = 0.693359375, -2.1219444005469057e-4
 
 
 def factorial_series(k: int, x: Scalar, last: int) -> Scalar:
@@ -43,14 +48,15 @@ def sin_and_cos(x: Scalar) -> tuple[Scalar, Scalar]:
     rest = x
     for part in parts:
         rest = rest - turns * part
+    far = rare((abs(x) > limit) & (abs(x) <= precision().largest))
+    exact = apply("reduce_angle", select(far, abs(x), limit))
+    turns, rest = select(far, [apply("part", exact, i) * sign(x) for i in (0, 1)], [turns, rest])
     square = rest * rest
-    sine, cosine = add_quarter_turns(
+    return add_quarter_turns(
         turns,
         rest - rest * square * factorial_series(3, square, last),
         factorial_series(0, square, last),
     )
-    far = rare(abs(x) > limit)
-    return select(far, apply("sin", x), sine), select(far, apply("cos", x), cosine)
 
 
 def atan2(y: Scalar, x: Scalar) -> Scalar:
@@ -65,6 +71,69 @@ def atan2(y: Scalar, x: Scalar) -> Scalar:
     angle = select(steep, math.pi / 2 - angle, angle)
     angle = select(x < 0, math.pi - angle, angle)
     return select(y < 0, -angle, angle)
+
+
+def _times_two_to(x: Scalar, n: Scalar) -> Scalar:
+    """Scale in two steps, so that the result may overflow or be subnormal."""
+    half = nearest_integer(n / 2)
+    return x * apply("two_to", half) * apply("two_to", n - half)
+
+
+def _nearest_octave(octaves: Scalar) -> Scalar:
+    """Round, but go no further than where every float has overflowed or become zero."""
+    limit = precision().pick(float32=160.0, float64=1100.0)
+    return nearest_integer(clip(octaves, -limit, limit))
+
+
+def _exp_of_parts(octaves: Scalar, rest: Scalar) -> Scalar:
+    rest, series = clip(rest, -1.0, 1.0), 0.0
+    for k in range(precision().pick(float32=7, float64=13), 1, -1):
+        series = 1 / math.factorial(k) + rest * series
+    return _times_two_to(1 + (rest + rest * rest * series), octaves)
+
+
+def exp(x: Scalar) -> Scalar:
+    octaves = _nearest_octave(x * (1 / math.log(2)))
+    return _exp_of_parts(octaves, x - octaves * _LOG_2[0] - octaves * _LOG_2[1])
+
+
+def _log_in_parts(x: Scalar) -> tuple[Scalar, Scalar]:
+    """Return the whole n and the small r for which log x = n log 2 + r."""
+    is_tiny = x < 2.0**-100
+    x = select(is_tiny, x * 2.0**64, x)
+    octaves = apply("exponent", x * math.sqrt(0.5)) + 1
+    f = _times_two_to(x, -octaves) - 1
+    # log(1 + f) = 2 artanh s, arranged so that the leading term f is exact.
+    s, series = f / (2 + f), 0.0
+    for k in range(precision().pick(float32=9, float64=21), 1, -2):
+        series = s * s * (2 / k + series)
+    return octaves - select(is_tiny, 64.0, 0.0), f - s * (f - series)
+
+
+def _is_regular(x: Scalar) -> Condition:
+    return (x > 0) & (x <= precision().largest)
+
+
+def _irregular_log(x: Scalar) -> Scalar:
+    return select(x < 0, math.nan, select(equal(x, 0), -math.inf, x))
+
+
+def log(x: Scalar) -> Scalar:
+    octaves, rest = _log_in_parts(x)
+    regular = octaves * _LOG_2[0] + (octaves * _LOG_2[1] + rest)
+    return select(_is_regular(x), regular, _irregular_log(x))
+
+
+def power(x: Scalar, y: Scalar) -> Scalar:
+    """Raise an x that is not negative. The whole octaves of x cost no accuracy."""
+    octaves, rest = _log_in_parts(x)
+    y = clip(y, -(precision().eps ** -2), precision().eps ** -2)
+    whole = _nearest_octave(y * (octaves + rest * (1 / math.log(2))))
+    short = nearest_integer(y * 256) / 256
+    rest = ((short * octaves - whole) + (y - short) * octaves) * math.log(2) + y * rest
+    extreme = y * _irregular_log(x)
+    extreme = select(equal(y, 0), 1.0, select(extreme < 0, 0.0, extreme))
+    return select(_is_regular(x), _exp_of_parts(whole, rest), extreme)
 
 
 def round_by_adding(x: Scalar) -> Scalar:

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from .program import Operand, Program, Shape
+from .program import SUM, Operand, Program, Shape
 
 
 class InvalidItemError(ValueError):
@@ -56,6 +56,11 @@ def batch_shape(program: _Function, shapes: Sequence[Shape]) -> Shape:
                 )
                 raise ValueError(f"{program.name}: the batch shapes do not broadcast: {listed}")
     return tuple(batch)
+
+
+def output_shapes(program: Program, shapes: Sequence[Shape]) -> list[Shape]:
+    batch = batch_shape(program, shapes)[program.way == SUM :]
+    return [(*batch, *item.shape) for item in program.outputs]
 
 
 def first_invalid_item(program: Program, arrays: Sequence[Any], failed: Any) -> InvalidItemError:

@@ -93,7 +93,11 @@ ON_CONSTANTS: dict[str, Callable[..., Any]] = {
     "select": lambda condition, a, b: a if condition else b,
     "stop_gradient": lambda x: x,
     "variation": lambda x: 0.0,
+    "exponent": lambda x: math.frexp(x)[1] - 1,
+    "two_to": lambda n: 2.0**n,
 }
+# "repeat" and "reduce_angle" have several results, of which "part" picks one.
+OPS = (*ON_CONSTANTS, "repeat", "reduce_angle", "part")
 
 
 @dataclass
@@ -103,6 +107,8 @@ class Graph:
     precision: Precision
     nodes: dict[tuple[Any, ...], Node] = field(default_factory=dict)
     checks: list[tuple[Condition, str]] = field(default_factory=list)
+    ignored: Condition = False  # the rows whose derivatives count as zero
+    running: Condition = True  # the rows that are still in the loop being traced
 
     def node(self, op: str, *args: Scalar) -> Node:
         """Return the node for this operation, shared with any earlier use of it."""
@@ -136,9 +142,9 @@ def is_op(x: Scalar, op: str) -> bool:
     return isinstance(x, Node) and x.op == op
 
 
-def apply(op: str, *args: Scalar) -> Any:
+def apply(op: str, *args: Any) -> Any:
     """Record an operation, unless constants or an identity give its result."""
-    if not any(isinstance(arg, Node) for arg in args):
+    if op in ON_CONSTANTS and not any(isinstance(arg, Node) for arg in args):
         return ON_CONSTANTS[op](*args)
     if op in ("add", "mul", "and", "or"):
         args = tuple(sorted(args, key=lambda arg: arg.index if isinstance(arg, Node) else -1))

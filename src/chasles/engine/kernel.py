@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -11,7 +11,7 @@ from . import arrays
 from .arrays import Array, unify
 from .errors import one_of
 from .graph import PRECISIONS
-from .program import Operand, Program
+from .program import MAP, Operand, Program, Way
 
 # torch.compile can pass a string into its graph, but not an object of ours.
 KERNELS: WeakValueDictionary[str, Kernel] = WeakValueDictionary()
@@ -38,20 +38,28 @@ class Kernel:
         self, *operands: Array, options: tuple[Any, ...] = (), invalid: str = "raise"
     ) -> Any:
         if arrays.is_compiling():
-            from .libraries.torch_compile import run_while_compiling
-
-            return run_while_compiling(self, options, invalid, operands)
+            return self.run(MAP, operands, options, invalid)
         try:
             entry = self.entries.get((options, invalid))
         except TypeError:
             raise ValueError(f"{self.name}: an option is a list or an array: {options}") from None
         if entry and (result := entry(*operands)) is not None:
             return result
+        return self.run(MAP, operands, options, invalid)
+
+    def run(
+        self, way: Way, operands: Sequence[Array], options: tuple[Any, ...], invalid: str
+    ) -> Any:
+        """Return the output, or a tuple of several. Only a map can raise for an invalid item."""
         one_of("invalid", invalid, ("raise", "nan"))
         backend, converted = unify(operands)
-        return backend.run(self, options, invalid, *converted)
+        if arrays.is_compiling():
+            from .libraries.torch_compile import run_while_compiling
 
-    def program(self, options: tuple[Any, ...], float_size: int) -> Program:
+            return run_while_compiling(self, way, options, converted)
+        return backend.run(self, way, options, invalid, *converted)
+
+    def program(self, options: tuple[Any, ...], float_size: int, way: Way = MAP) -> Program:
         program = self._programs.get((options, float_size))
         if program is None:
             if len(self._programs) >= _MOST_PROGRAMS:
@@ -62,4 +70,4 @@ class Kernel:
                 self.operands,
                 PRECISIONS[float_size],
             )
-        return program
+        return program if way is MAP else program.run_as(way)

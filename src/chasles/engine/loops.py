@@ -1,4 +1,4 @@
-"""Scans, sums and iterations, made of batched kernel calls so that they run on every back end."""
+"""The ways to run beyond a map: sums, recurrences, scans and iterations, on every device."""
 
 from __future__ import annotations
 
@@ -11,16 +11,60 @@ from typing import Any
 import numpy as np
 
 from . import arrays
-from .arrays import Array, backend_of, is_readable, move_axis
+from .arrays import Array, backend_of, is_readable, move_axis, unify
 from .errors import batch_shape
 from .kernel import Kernel
 from .libraries import on_numpy
-from .program import Operand, several
-from .threads import get_num_threads, run_in_pieces
+from .program import SUM, Operand, Way, several
+from .scalars import like
+from .threads import CHUNK, for_each_chunk, get_num_threads
 
 _RADIX = 4
-# Few enough items for their intermediate results to stay in the processor's cache.
-_CHUNK = 8192
+_IN_TURN = Way("recurrence", carried=1)
+
+
+def total(kernel: Kernel, samples: Sequence[Array], *shared: Array) -> Array:
+    """Sum a kernel over the first axis of `samples`. The `shared` operands lack that axis.
+
+    An invalid item makes its sum NaN.
+    """
+    return kernel.run(SUM, (*samples, *shared), (), "nan")
+
+
+class Recurrence:
+    """A state carried along the first axis, for each of a batch of series: a filter or a smoother.
+
+    `state` is a named tuple with an operand for each field. The step takes such a tuple of one
+    item's values, an item of each series, and any options. It returns the next state, which is NaN
+    if it fails a check.
+    """
+
+    def __init__(self, name: str, step: Callable[..., Any], state: Any, *series: Operand) -> None:
+        self._state, n = state, len(state)
+        self._kernel = Kernel(
+            name, lambda *x: (*step(like(state, x[:n]), *x[n:]),), *state, *series
+        )
+
+    def __call__(
+        self, start: Any, *series: Array, backwards: bool = False, options: tuple[Any, ...] = ()
+    ) -> Any:
+        """Return the states (steps, ...) after each step, from a start and series (steps, ...).
+
+        Behind the axis of steps, all batch shapes broadcast.
+        """
+        n, kernel = len(self._state), self._kernel
+        _, given = unify([*start, *series])
+        given = [x[None] for x in given[:n]] + given[n:]
+        ranks = [x.ndim - len(o.shape) for x, o in zip(given, kernel.operands, strict=True)]
+        if min(ranks) < 1:
+            batch_shape(kernel, [x.shape for x in given])
+            raise ValueError(f"{kernel.name}: each series needs a first axis of steps")
+        aligned = [
+            x[(slice(None), *[None] * (max(ranks) - rank))]
+            for x, rank in zip(given, ranks, strict=True)
+        ]
+        states = kernel.run(Way("recurrence", n, backwards), aligned, options, "nan")
+        return like(self._state, states if n > 1 else [states])
 
 
 class Scan:
@@ -28,7 +72,7 @@ class Scan:
 
     Blocks of items are combined, the blocks' totals are scanned, and each block is then finished
     from the total before it. The work is linear and the depth logarithmic, which keeps rounding
-    errors small. Up to `in_turn` items are simply taken one by one, where their memory can be read.
+    errors small and a GPU busy. On the CPU, up to `in_turn` items are simply a recurrence.
     """
 
     def __init__(
@@ -46,20 +90,22 @@ class Scan:
         count = 1 + sum([len(part) for part in parts])
         if count == 1:
             return start
-        xp, shape = backend_of(start).xp, tuple(start.shape[1:])
+        backend, shape = backend_of(start), tuple(start.shape[1:])
         if count * math.prod(shape[:-1]) <= self._in_turn and (shared := _views([start, *parts])):
-            items = np.empty((count, *shape), shared[0].dtype)
-            np.concatenate(shared, out=items)
-            on_numpy.overwrite_last(self._pair, [items[:-1], items[1:]], "in turn")
-            return backend_of(start).from_numpy(items)
+            results = np.empty((count, *shape), shared[0].dtype)
+            results[:1], rest = shared[0], np.concatenate(shared[1:]) if parts[1:] else shared[1]
+            program = self._pair.program((), results.itemsize, _IN_TURN)
+            on_numpy.run_into(results[1:], program, [results[:1], rest], backend.most_threads)
+            return backend.from_numpy(results)
         # torch.compile simplifies the shorter -(-count // _RADIX) wrongly.
         block_count = (count + _RADIX - 1) // _RADIX
         padding = [start] * (1 + block_count * _RADIX - count)
-        blocks = xp.concatenate([*parts, *padding]).reshape((block_count, _RADIX, *shape))
+        blocks = backend.xp.concatenate([*parts, *padding]).reshape((block_count, _RADIX, *shape))
         blocks = move_axis(blocks, 1, -2)
         before = self(start, [self._totals(blocks[:-1])])
         if (shared := _views([before, blocks])) and shared[1].flags.c_contiguous:
-            on_numpy.overwrite_last(self._finish, shared, "map", backend_of(start).most_threads)
+            program = self._finish.program((), shared[1].itemsize)
+            on_numpy.run_into(shared[1], program, shared, backend.most_threads)
         else:
             blocks = self._finish(before, blocks)
         return move_axis(blocks, -2, 1).reshape((block_count * _RADIX, *shape))[:count]
@@ -75,19 +121,15 @@ def _views(operands: Sequence[Array]) -> Sequence[Array] | None:
     return backend.numpy_views(operands)
 
 
-def _for_each_chunk(work: Callable[[slice], None], count: int, row_size: int, threads: int) -> None:
-    rows = max(1, _CHUNK // max(1, row_size))
-    run_in_pieces(lambda start, stop: work(slice(start, stop)), count, rows, threads)
+def in_chunks(function: Callable[[Array], Array], x: Array, table: Array) -> Array:
+    """Apply a function that looks up a row of a table (rows, ..., n) for each entry of x.
 
-
-def in_chunks(function: Callable[[Array], Array], x: Array, row_size: int = 1) -> Array:
-    """Apply a function that treats rows alike. On NumPy, its temporaries stay small."""
-    if (
-        type(x) is not np.ndarray
-        or not is_readable(x)
-        or not x.ndim
-        or x.size * row_size <= 2 * _CHUNK
-    ):
+    On NumPy, its temporaries stay small.
+    """
+    if type(x) is not np.ndarray or type(table) is not np.ndarray or not is_readable(x):
+        return function(x)
+    row_size = math.prod(table.shape[1:-1])
+    if not x.ndim or x.size * row_size <= 2 * CHUNK:
         return function(x)
     rows = x.reshape(-1)
     first = function(rows[:1])
@@ -96,59 +138,23 @@ def in_chunks(function: Callable[[Array], Array], x: Array, row_size: int = 1) -
     def fill(chunk: slice) -> None:
         results[chunk] = function(rows[chunk])
 
-    _for_each_chunk(fill, len(rows), row_size, get_num_threads())
+    for_each_chunk(fill, len(rows), row_size, get_num_threads())
     return results.reshape((*x.shape, *first.shape[1:]))
 
 
-def total(kernel: Kernel, samples: Sequence[Array], *shared: Array) -> Array:
-    """Sum a kernel over the first axis of `samples`. The `shared` operands lack that axis.
-
-    An invalid item makes its sum NaN.
-    """
-    operands = _views([*samples, *shared])
-    if operands is None:
-        terms = kernel(*samples, *shared, invalid="nan")
-        return backend_of(terms).sum_rows(terms)
-    backend, operands = backend_of(samples[0]), [np.asarray(x) for x in operands]
-    if operands[0].ndim == len(kernel.operands[0].shape) + 1:
-        return backend.from_numpy(on_numpy.add_up(kernel, operands, backend.most_threads))
-    return backend.from_numpy(_totals_by_chunk(kernel, operands, backend.most_threads))
-
-
-def _totals_by_chunk(
-    kernel: Kernel, operands: Sequence[Array], threads: Callable[[], int]
-) -> Array:
-    """Sum many sets, a few sets and samples at a time."""
-    program = kernel.program((), operands[0].itemsize)
-    batch = batch_shape(program, [x.shape for x in operands])
-    if math.prod(batch) <= _CHUNK:
-        return on_numpy.sum_rows(on_numpy.run(kernel, (), "nan", *operands, threads=threads))
-    whole = [
-        np.broadcast_to(x, batch + o.shape) for x, o in zip(operands, kernel.operands, strict=True)
-    ]
-    sums = np.zeros(batch[1:] + program.outputs[0].shape)
-
-    def add_up(sets: slice) -> None:
-        rows = max(1, _CHUNK // ((sets.stop - sets.start) * math.prod(batch[2:])))
-        for first in range(0, batch[0], rows):
-            chunk = [x[first : first + rows, sets] for x in whole]
-            terms = on_numpy.run(kernel, (), "nan", *chunk, threads=threads)
-            sums[sets] += terms.sum(0, np.float64)
-
-    _for_each_chunk(add_up, batch[1], batch[0] * math.prod(batch[2:]), threads())
-    return sums.astype(operands[0].dtype, copy=False)
-
-
 def iterate(step: Callable[[Array], tuple[Array, Array]], state: Array, limit: int) -> Array:
-    """Repeat a step, which returns the next state and a number above zero for unsettled items.
+    """Repeat a step of several kernels. One that fits in a formula can use `repetition.repeat`.
 
-    Under PyTorch's tracing nothing can be seen to settle, so the step runs `limit` times.
+    The step returns the next state, and a number above zero for unsettled items. Only whether
+    there is one leaves the device. The step runs `limit` times if that number is None, and under
+    PyTorch's tracing or capture, where nothing can be seen to settle.
     """
     state, unsettled = step(state)
-    if not is_readable(state) and (loop := backend_of(state).traced_loop):
+    can_look = is_readable(state)
+    if not can_look and (loop := backend_of(state).traced_loop):
         return loop(step, state, unsettled, limit)
     for _ in range(1, limit):
-        if is_readable(state) and not (unsettled > 0).any():
+        if can_look and unsettled is not None and not (unsettled > 0).any():
             break
         state, unsettled = step(state)
     return state

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import hashlib
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial, reduce
@@ -11,23 +13,24 @@ from typing import Any, NamedTuple, TypeAlias
 
 from .derivatives import pull_back, push_forward
 from .graph import (
-    ON_CONSTANTS,
+    OPS,
     Condition,
     Node,
     Precision,
     Scalar,
     apply,
+    current_graph,
     is_scalar,
     needed_by,
     recording,
 )
-from .scalars import require, select
+from .scalars import equal, not_, require, select
 
 Shape: TypeAlias = tuple[int, ...]
 Operations: TypeAlias = Mapping[str, Callable[..., Any]]
 
 # Evaluating a program with these copies it into the graph being recorded.
-RECORD: Operations = {op: partial(apply, op) for op in ON_CONSTANTS}
+RECORD: Operations = {op: partial(apply, op) for op in OPS}
 
 
 class Operand(NamedTuple):
@@ -58,6 +61,23 @@ class Item(NamedTuple):
     scalars: list[Scalar]
 
 
+class Way(NamedTuple):
+    """How a program goes over the batch.
+
+    - `map` treats each item by itself.
+    - `sum` adds the one output up along the first axis.
+    - `recurrence` walks along the first axis. Its first `carried` outputs are the next step's first
+      inputs. The operands for those inputs give the start, and have a first axis of length one.
+    """
+
+    name: str = "map"
+    carried: int = 0
+    backwards: bool = False
+
+
+MAP, SUM = Way("map"), Way("sum")
+
+
 def _flattened(value: Any) -> Item:
     if isinstance(value, Item):
         return value
@@ -83,18 +103,19 @@ class Program:
         *,
         mark_invalid: bool = True,
     ) -> None:
-        self.name, self.precision = name, precision
+        self.name, self.precision, self.way = name, precision, MAP
         self.operands = [Operand(operand.name, operand.shape) for operand in operands]
         with recording(precision) as graph:
             self.inputs = [[graph.input() for _ in range(math.prod(o.shape))] for o in operands]
             result = formula(*(o.build(x) for o, x in zip(operands, self.inputs, strict=True)))
             self.outputs = [*map(_flattened, result if type(result) is tuple else [result])]
-            self.checks = graph.checks
+            self.checks, self.ignored = graph.checks, graph.ignored
             self.valid: Condition = reduce(and_, (ok for ok, _ in self.checks), True)
             if mark_invalid:
                 self.outputs = [self._nan_where_invalid(item) for item in self.outputs]
-        self.nodes = needed_by([self.valid, *(x for item in self.outputs for x in item.scalars)])
-        # Back ends keep what they make of this program here, so that it dies with the program.
+        self.roots = [self.valid, self.ignored, *(x for item in self.outputs for x in item.scalars)]
+        self.nodes = needed_by(self.roots)
+        # What libraries and devices make of this program is kept here, so that it dies with it.
         self.cache: dict[Any, Any] = {}
         self.plans: dict[Any, Any] = {}
 
@@ -118,6 +139,44 @@ class Program:
 
     def results(self, values: Evaluation) -> tuple[Item, ...]:
         return tuple(Item(item.shape, [values[x] for x in item.scalars]) for item in self.outputs)
+
+    def inlined(self, inputs: Iterable[Sequence[Scalar]]) -> tuple[Item, ...]:
+        """Copy this program into the graph being recorded, and return its outputs there."""
+        values, graph = self.evaluate(RECORD, inputs), current_graph()
+        graph.ignored = graph.ignored | values[self.ignored]
+        return self.results(values)
+
+    def run_as(self, way: Way) -> Program:
+        """Return the same graph, to be run in another way."""
+        if way == self.way:
+            return self
+        if way not in self.cache:
+            twin = copy.copy(self)
+            twin.way, twin.cache, twin.plans = way, {self.way: self}, {}
+            self.cache[way] = twin
+        return self.cache[way]
+
+    @cached_property
+    def loops(self) -> list[Program]:
+        """The bodies of the graph's own loops."""
+        return [node.args[0] for node in self.nodes if node.op == "repeat"]  # type: ignore[misc]
+
+    def digest(self) -> str:
+        """Name what the program computes, alike in every process."""
+        places = {node: place for place, node in enumerate(self.nodes)}
+
+        def term(x: Any) -> Any:
+            if isinstance(x, Node):
+                return [places.get(x)]
+            return x.digest() if isinstance(x, Program) else x
+
+        if "digest" not in self.cache:
+            shapes = [[x.shape for x in side] for side in (self.operands, self.outputs)]
+            steps = [(node.op, *map(term, node.args)) for node in self.nodes if node.op != "input"]
+            ends = [*map(term, chain(*self.inputs, self.roots))]
+            text = repr((self.precision.name, self.way, shapes, steps, ends))
+            self.cache["digest"] = hashlib.sha256(text.encode()).hexdigest()[:24]
+        return self.cache["digest"]
 
     def _derived(self, formula: Callable[..., Any], extra: Iterable[Shape] = ()) -> Program:
         operands = self.operands + [Operand("derivative", shape) for shape in extra]
@@ -147,17 +206,24 @@ class Program:
         return self._derived(formula)
 
     def backward(self, wanted: tuple[bool, ...]) -> Program:
-        """Return the program from inputs and output cotangents to the wanted inputs' gradients."""
+        """Return the map from inputs and output cotangents to the wanted inputs' gradients.
+
+        A row whose cotangents are all zero has zero gradients, even if it holds NaN. Only such a
+        NaN row is cut off: the others must keep their derivatives in the cotangents.
+        """
 
         def formula(*given: list[Scalar]) -> tuple[Item, ...]:
             inputs, cotangents = given[: len(wanted)], given[len(wanted) :]
-            results = self.results(self.evaluate(RECORD, inputs))
-            outputs = [x for item in results for x in item.scalars]
-            seeds = [x for item in cotangents for x in item]
+            outputs = [x for item in self.inlined(inputs) for x in item.scalars]
+            seeds = [*chain(*cotangents)]
+            used = compress(seeds, (isinstance(x, Node) for x in outputs))
+            is_idle = reduce(and_, (equal(seed, 0.0) for seed in used), True)
+            gradients = [pull_back(outputs, seeds, x) for x in compress(inputs, wanted)]
+            total, graph = sum(chain(*gradients)), current_graph()
+            graph.ignored = graph.ignored | (is_idle & not_(equal(total, total)))
             return tuple(
-                Item(self.operands[i].shape, pull_back(outputs, seeds, inputs[i]))
-                for i in range(len(wanted))
-                if wanted[i]
+                Item(operand.shape, select(graph.ignored, [0.0] * len(scalars), scalars))
+                for operand, scalars in zip(compress(self.operands, wanted), gradients, strict=True)
             )
 
         key = ("backward", wanted)
@@ -166,12 +232,12 @@ class Program:
         return self.cache[key]
 
     def forward(self, moving: tuple[bool, ...]) -> Program:
-        """Return the program from inputs, and tangents of those moving, to output tangents."""
+        """Return the map from inputs, and tangents of those moving, to output tangents."""
 
         def formula(*given: list[Scalar]) -> tuple[Item, ...]:
             inputs, tangents = given[: len(moving)], given[len(moving) :]
             seeds = dict(zip(chain(*compress(inputs, moving)), chain(*tangents), strict=True))
-            results = self.results(self.evaluate(RECORD, inputs))
+            results = self.inlined(inputs)
             return tuple(Item(item.shape, push_forward(item.scalars, seeds)) for item in results)
 
         key = ("forward", moving)

@@ -1,4 +1,4 @@
-"""Running a program with an array library's own operations, which it can differentiate."""
+"""Running a program with an array library's own operations: for export, and on other devices."""
 
 from __future__ import annotations
 
@@ -30,6 +30,7 @@ def library_operations(
         "select": lambda condition, a, b: xp.where(condition, array(a), array(b)),
         "stop_gradient": stop_gradient,
         "variation": lambda x: x - stop_gradient(x),
+        "part": operator.getitem,
         "array": array,
     }
 

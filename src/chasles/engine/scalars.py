@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any, TypeVar
 
@@ -31,7 +31,13 @@ def select(condition: Condition, a: T, b: T) -> T:
     second: Any = b
     if is_scalar(first):
         return apply("select", condition, first, second)
-    return first.rebuilt(select(condition, *pair) for pair in zip(first, second, strict=True))
+    return like(first, (select(condition, *pair) for pair in zip(first, second, strict=True)))
+
+
+def like(structure: Any, parts: Iterable[Any]) -> Any:
+    """Build a vector, matrix, group element, named tuple or list of the same kind from parts."""
+    build = getattr(structure, "rebuilt", None) or getattr(structure, "_make", type(structure))
+    return build(parts)
 
 
 def guarded(
@@ -59,6 +65,15 @@ def not_(condition: Condition) -> Condition:
 
 def maximum(*values: Scalar) -> Scalar:
     return reduce(lambda a, b: select(a > b, a, b), values)
+
+
+def minimum(*values: Scalar) -> Scalar:
+    return reduce(lambda a, b: select(a < b, a, b), values)
+
+
+def clip(x: Scalar, lower: Scalar, upper: Scalar) -> Scalar:
+    """Keep a number within limits. NaN stays NaN."""
+    return select(x < lower, lower, select(x > upper, upper, x))
 
 
 def sign(x: Scalar) -> Scalar:

@@ -9,6 +9,9 @@ from numbers import Integral
 from queue import SimpleQueue
 from typing import Any
 
+# Few enough items for their intermediate results to stay in the processor's cache.
+CHUNK = 8192
+
 _chosen: int | None = None
 
 
@@ -64,6 +67,11 @@ class _Pool:
 _pool = _Pool()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.reset)
+
+
+def for_each_chunk(work: Callable[[slice], None], count: int, row_size: int, threads: int) -> None:
+    rows = max(1, CHUNK // max(1, row_size))
+    run_in_pieces(lambda start, stop: work(slice(start, stop)), count, rows, threads)
 
 
 def run_in_pieces(work: Callable[[int, int], Any], count: int, piece: int, threads: int) -> bool:

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.arrays import Array, backend_of, to_numpy, unify
+from ..engine.arrays import Array, backend_of, beside, to_numpy, unify
 from ..engine.errors import InvalidItemError, one_of
 from ..engine.kernel import Kernel
+from ..engine.times import as_times
 from ..formulas import rates as formulas
 from ..formulas.element import FRAMES, checked_tangent
 from ..formulas.operands import scalar
@@ -30,7 +31,7 @@ from ..groups.so2 import SO2
 from ..groups.so3 import SO3
 from .series import PRODUCTS
 from .smoothing import smooth
-from .times import along_first_axis, as_times, beside, steps_between
+from .times import along_first_axis, steps_between
 
 
 class _Stencil:

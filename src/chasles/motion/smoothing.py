@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.arrays import Array, backend_of, unify
+from ..engine.arrays import Array, backend_of, beside, unify
 from ..formulas import rates
 from ..groups.generic import group_kernel, number, packed, value
-from .times import along_first_axis, beside
+from .times import along_first_axis
 
 # Each pass over the samples takes this many steps, since the sums are costly to store.
 _STEPS_AT_ONCE = 12

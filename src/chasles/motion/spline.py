@@ -8,11 +8,21 @@ from typing import Any, Generic, Literal, Self, TypeAlias
 
 import numpy as np
 
-from ..engine.arrays import Array, backend_of, is_readable, to_numpy, unify
+from ..engine.arrays import (
+    Array,
+    backend_of,
+    beside,
+    following,
+    is_free_to_read,
+    take_rows,
+    to_numpy,
+    unify,
+)
 from ..engine.errors import one_of
 from ..engine.graph import FLOAT32
 from ..engine.kernel import Kernel
 from ..engine.loops import in_chunks, iterate
+from ..engine.times import Intervals, as_times
 from ..formulas import curves
 from ..formulas.element import checked_tangent
 from ..formulas.operands import element, scalar, vector
@@ -20,7 +30,7 @@ from ..groups.containers import pickled_as, register_pytree
 from ..groups.generic import G, PerGroup, axis_first, group_kernel, number, tangent, value
 from ..groups.options import Frame
 from .smoothing import smooth
-from .times import Intervals, along_first_axis, as_times, beside, steps_between
+from .times import along_first_axis, steps_between
 
 Method: TypeAlias = Literal["cubic", "geodesic", "decoupled"]
 Outside: TypeAlias = Literal["error", "hold", "extrapolate"]
@@ -71,7 +81,7 @@ def _cubic_table(keys: Any, steps: Array, end_velocities: Any) -> Array:
 
     def relax(v: Array) -> tuple[Array, Array]:
         around = v[:-2], v[1:-1], v[2:], chords[:-1], chords[1:], steps[:-1], steps[1:]
-        return xp.concatenate([first, _relaxed[keys](*around), last]), steps[:1]
+        return xp.concatenate([first, _relaxed[keys](*around), last]), None
 
     v = iterate(relax, xp.concatenate([first, slopes[1:], last]), 8 * slopes.itemsize)
 
@@ -172,12 +182,9 @@ class Spline(Generic[G]):
 
     def _evaluate(self, t: Array, *options: str) -> Array:
         times, t = self._intervals.common(as_times(t))
-        kernel, table = _evaluators[self._method][self._keys], self._table
+        kernel, table = _evaluators[self._method][self._keys], following(self._table, t)
         allowed = self._allowed(times, t)
-        if isinstance(t, np.ndarray):
-            self._intervals.prepare_for(t.size)
-        else:
-            table = unify([table, t])[1][0] if isinstance(table, np.ndarray) else table
+        self._intervals.prepare_for(t)
 
         def evaluate(t: Array) -> Array:
             index = self._intervals.locate(times, t)
@@ -185,21 +192,18 @@ class Spline(Generic[G]):
             if allowed is not None:
                 elapsed = backend_of(elapsed).xp.where(allowed, elapsed, math.nan)
             elapsed = elapsed.reshape((*t.shape, *(1,) * (table.ndim - 2)))
-            rows = table.take(index, 0) if isinstance(table, np.ndarray) else table[index]
-            return kernel(rows, elapsed, options=(self._outside, *options))
+            return kernel(take_rows(table, index), elapsed, options=(self._outside, *options))
 
-        if not isinstance(table, np.ndarray):
-            return evaluate(t)
-        return in_chunks(evaluate, t, math.prod(table.shape[1:-1]))
+        return in_chunks(evaluate, t, table)
 
     def _allowed(self, times: Array, t: Array) -> Array:
-        """Refuse times that have no value. Under tracing, return where they have one instead."""
+        """Refuse times that have no value. If they cannot be read, return where they have one."""
         is_bounded = self._outside == "error"
         low, high = (times[0], times[-1]) if is_bounded else (-_FURTHEST, _FURTHEST)
         if is_bounded and times.itemsize != t.itemsize and "float32" in f"{times.dtype}{t.dtype}":
             # The same end time, written in the other float type, may round to just outside.
             low, high = low - abs(low) * FLOAT32.eps, high + abs(high) * FLOAT32.eps
-        if not is_readable(times, t):
+        if not is_free_to_read(times, t):
             return (t >= low) & (t <= high)
         if math.prod(t.shape) and not (low <= t.min() and t.max() <= high):
             values, low, high = (to_numpy(x) for x in (t, low, high))

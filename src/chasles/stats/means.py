@@ -2,19 +2,30 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
-from ..engine.arrays import Array, backend_of, detached, move_axis, take_along, unify
+from ..engine.arrays import (
+    Array,
+    backend_of,
+    detached,
+    may_be_differentiated,
+    move_axis,
+    take_along,
+    unify,
+)
 from ..engine.errors import one_of
 from ..engine.kernel import Kernel
 from ..engine.loops import iterate, total
 from ..formulas import averaging
 from ..formulas.alignment import checked_total, checked_weight
 from ..formulas.operands import scalar, vector
-from ..groups.generic import G, PerGroup, axis_first, group_kernel, number, packed, value
+from ..groups.generic import G, PerGroup, checked_group, group_kernel, number, packed, value
 from ..groups.options import batch_axis
 from ..groups.pose import Pose
+
+Axis: TypeAlias = int | tuple[int, ...] | None
 
 _MOST_NEWTON_STEPS = 30
 _MOST_MEDIAN_STEPS = 100
@@ -44,24 +55,42 @@ _settled = {
 }
 
 
-def weighted_samples(g: Any, weights: Array, axis: int) -> tuple[Array, Array]:
-    """Return the samples along the first axis, and weights beside them that sum to one."""
-    data = axis_first(g, axis)
+def weighted_samples(g: Any, weights: Array, axis: Axis) -> tuple[Array, Array]:
+    """Return the samples along one first axis, and weights beside them that sum to one."""
+    axes = _batch_axes(axis, checked_group(g).ndim)
+    data = _merged_first(g._data, axes)
     count, column = len(data), (len(data), *(1,) * (data.ndim - 2))
     if not count:
         raise ValueError("there is no mean of no samples")
     backend, (data, shares) = unify([data, 1 / count if weights is None else weights])
     if weights is None:
         return data, backend.xp.broadcast_to(shares, column)
-    if tuple(shares.shape) not in ((count,), g.shape):
-        shapes = f"({count},) or {g.shape}" if g.ndim > 1 else f"({count},)"
-        raise ValueError(f"weights must have shape {shapes}, not {tuple(shares.shape)}")
+    shape, along = tuple(shares.shape), tuple([g.shape[i] for i in axes])
+    fits = len(shape) == g.ndim and all([a in (1, b) for a, b in zip(shape, g.shape, strict=True)])
+    if not fits and shape != along:
+        shapes = f"{along} or {g.shape}" if g.ndim > len(axes) else along
+        raise ValueError(f"weights must have shape {shapes}, not {shape}")
     shares = _checked_weights(shares)
-    if shares.ndim == 1:
+    if shape == along:
         shares = shares.reshape(column)
     else:
-        shares = move_axis(shares, batch_axis(axis, g.ndim), 0)
+        shares = _merged_first(backend.xp.broadcast_to(shares, g.shape), axes)
     return data, shares / _checked_total(backend.sum_rows(shares))
+
+
+def _batch_axes(axis: Axis, ndim: int) -> list[int]:
+    listed = range(ndim) if axis is None else axis if isinstance(axis, (tuple, list)) else [axis]
+    axes = sorted([batch_axis(i, ndim) for i in listed])
+    if len(set(axes)) < len(axes):
+        raise ValueError(f"an axis is repeated in {axis}")
+    return axes
+
+
+def _merged_first(x: Array, axes: list[int]) -> Array:
+    for place, axis in enumerate(axes):
+        x = move_axis(x, axis, place)
+    n = len(axes)
+    return x if n == 1 else x.reshape((math.prod(x.shape[:n]), *x.shape[n:]))
 
 
 def _chordal(g: Any, samples: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -73,7 +102,7 @@ def _solved(g: Any, samples: Any, search: Any, polish: Any, limit: int, what: st
     fixed = detached(samples[0]), detached(samples[1])
     start, reach = _chordal(g, fixed)
     result = iterate(partial(search, g, fixed, reach), start, limit)
-    for _ in range(2 if backend_of(result).differentiates else 1):
+    for _ in range(2 if may_be_differentiated(result) else 1):
         result, unsettled = polish(g, samples, reach, result)
     return _settled[what][g](result, unsettled)
 
@@ -87,9 +116,11 @@ def karcher_mean(g: Any, samples: tuple[Array, Array]) -> Array:
 
 
 def mean(
-    g: G, weights: Array = None, axis: int = 0, method: Literal["karcher", "chordal"] = "karcher"
+    g: G, weights: Array = None, axis: Axis = 0, method: Literal["karcher", "chordal"] = "karcher"
 ) -> G:
-    """Average along a batch axis. `weights` has that axis's length, or the shape of `g`.
+    """Average along a batch axis, a tuple of them, or all of them for `axis=None`.
+
+    `weights` has the shape of those axes, or that of `g`, in which any length may be 1.
 
     - `karcher` is the value from which the samples' weighted logs sum to zero. For rotations it
       has the least sum of squared angles, and is unique if they lie within π/2 of some rotation.
@@ -134,14 +165,14 @@ def _polish_median(g: Any, samples: Any, reach: Array, centre: Array) -> tuple[A
     return steps[..., 0, :], unsettled
 
 
-def _median(g: Any, weights: Array, axis: int) -> Any:
+def _median(g: Any, weights: Array, axis: Axis) -> Any:
     samples = weighted_samples(g, weights, axis)
     return g._wrap(
         _solved(g, samples, _towards_median, _polish_median, _MOST_MEDIAN_STEPS, "median")
     )
 
 
-def median(g: G, weights: Array = None, axis: int = 0) -> G:
+def median(g: G, weights: Array = None, axis: Axis = 0) -> G:
     """Return the rotation with the least weighted sum of angles to the samples.
 
     Outliers hardly move it. For poses, the position has the least sum of distances, found apart

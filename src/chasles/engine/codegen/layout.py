@@ -27,21 +27,32 @@ PACKED = Layout(-1)
 
 
 class Arrangement(NamedTuple):
-    """A call's batch shape and layouts. Its table has the count of items, then each operand's."""
+    """A call's batch shape and layouts, and the table that its code reads.
+
+    The table begins with the count of jobs, which are independent of each other, and the count of
+    items. Job j has the items j, j + jobs, j + 2 jobs and so on. Each operand's words follow.
+    """
 
     batch: Shape
     layouts: tuple[Layout, ...]
     table: list[int]
 
 
+JOBS, ITEMS, OPERANDS = range(3)
+
+
 def arrange(program: Program, shapes: Sequence[Shape], strides: Sequence[Shape]) -> Arrangement:
     """Check a call's shapes, and describe its operands. Strides are in bytes."""
     batch = batch_shape(program, shapes)
-    placements = [
-        _place(shape, steps, operand.shape, batch, program.precision.size)
-        for shape, steps, operand in zip(shapes, strides, program.operands, strict=True)
-    ]
-    table = [math.prod(batch), *(n for _, own in placements for n in own)]
+    placements = []
+    for i, (shape, steps, operand) in enumerate(
+        zip(shapes, strides, program.operands, strict=True)
+    ):
+        own = (1, *batch[1:]) if i < program.way.carried else batch
+        placements.append(_place(shape, steps, operand.shape, own, program.precision.size))
+    items = math.prod(batch)
+    jobs = items // batch[0] if items and program.way.carried else items
+    table = [jobs, items, *(n for _, own in placements for n in own)]
     return Arrangement(batch, tuple(layout for layout, _ in placements), table)
 
 

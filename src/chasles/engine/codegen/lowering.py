@@ -13,6 +13,10 @@ _EXPANSIONS: Operations = {
     "sin": lambda x: elementary.sin_and_cos(x)[0],
     "cos": lambda x: elementary.sin_and_cos(x)[1],
     "atan2": elementary.atan2,
+    "exp": elementary.exp,
+    "log": elementary.log,
+    "pow": elementary.power,
+    "repeat": lambda body, *args: apply("repeat", lowered(body), *args),
     "stop_gradient": lambda x: x,
     "variation": lambda x: 0.0,
 }
@@ -44,8 +48,7 @@ def lowered(program: Program) -> Program:
 
 def rare_guards(program: Program) -> dict[Node, Node]:
     """Find the nodes that matter only where a rare condition holds, and give that condition."""
-    results = [program.valid, *(x for item in program.outputs for x in item.scalars)]
-    only_if: dict[Scalar, frozenset[Any]] = dict.fromkeys(results, frozenset())
+    only_if: dict[Scalar, frozenset[Any]] = dict.fromkeys(program.roots, frozenset())
     guards = {}
     for node in reversed(program.nodes):
         conditions = only_if[node]

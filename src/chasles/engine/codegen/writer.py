@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 
@@ -62,6 +62,27 @@ class Writer:
         yield
         self.do(f"br label %{end}")
         self.start_block(end)
+
+    def do_while(
+        self,
+        kinds: Sequence[str],
+        start: Sequence[str | int],
+        body: Callable[..., tuple[list[str], str]],
+    ) -> list[str]:
+        """Write a loop that carries values, and return the last ones.
+
+        The body takes them, and returns the next ones and whether to go round again.
+        """
+        before, head = self.block, self.new_label()
+        self.do(f"br label %{head}")
+        self.start_block(head)
+        place = len(self.lines)
+        following, again = body(*[self.let("phi") for _ in start])
+        for i, (kind, first, later) in enumerate(zip(kinds, start, following, strict=True)):
+            self.lines[place + i] += f" {kind} [{first}, %{before}], [{later}, %{self.block}]"
+        self.do(f"br i1 {again}, label %{head}, label %{head}.end")
+        self.start_block(f"{head}.end")
+        return following
 
     @contextmanager
     def counting(self, start: str | int, stop: str | int) -> Iterator[tuple[str, str]]:

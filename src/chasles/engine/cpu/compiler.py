@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import itertools
-import os
 import sys
-import threading
 import weakref
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
@@ -15,19 +13,15 @@ from typing import Any, NamedTuple
 from _cffi_backend import FFI
 from llvmlite import binding as llvm
 
+from ..codegen.llvm import lock, parsed
+
 ffi = FFI()
 
-_lock = threading.RLock()
 _library_numbers = itertools.count()
 _dropped: list[tuple[Any, Any]] = []
 _kept: list[Library] = []
 # A linker keeps a few kilobytes for each library that it ever held, until it is itself dropped.
 _LIBRARIES_PER_LINKER = 256
-if hasattr(os, "register_at_fork"):
-    # A child must not inherit LLVM in the middle of a compile.
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )
 
 
 class Target(NamedTuple):
@@ -44,17 +38,17 @@ class Target(NamedTuple):
 
 @cache
 def host() -> Target:
-    with _lock:
+    with lock:
         features = llvm.get_host_cpu_features().flatten()
         return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
 
 
 @cache
-def target_machine(target: Target, optimise: bool = True) -> Any:
+def target_machine(target: Target) -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     return llvm.Target.from_triple(target.triple).create_target_machine(
-        cpu=target.cpu, features=target.features, opt=2 * optimise, reloc="pic", codemodel="small"
+        cpu=target.cpu, features=target.features, opt=2, reloc="pic", codemodel="small"
     )
 
 
@@ -77,15 +71,13 @@ class Library:
         return self._code[name]
 
 
-def compile_module(ir: str, names: list[str], optimise: bool = True, /, **imports: int) -> Library:
-    with _lock:
+def compile_module(ir: str, names: list[str], /, **imports: int) -> Library:
+    with lock:
         while _dropped:
             _dropped[0][0].close()
             del _dropped[0]
-        machine = target_machine(host(), optimise)
-        with llvm.create_context() as context, llvm.parse_assembly(ir, context) as module:
-            module.triple, module.data_layout = host().triple, str(machine.target_data)
-            module.verify()
+        machine = target_machine(host())
+        with parsed(ir, machine) as module:
             code = machine.emit_object(module)
         builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
         for name in names:

@@ -1,39 +1,35 @@
-"""The LLVM module that maps a program over a batch.
+"""The LLVM module that runs a program over a batch, a vector of items at a time.
 
-Its loop takes (buffers, table, start, stop), and returns whether any of those items was invalid.
-The buffers are the inputs, then the outputs. Outputs are packed; `layout` describes the inputs.
+Its loop takes (buffers, table, start, stop), does those jobs, and returns whether an item was
+invalid. The buffers are the inputs, then the outputs, which are packed.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal, TypeAlias
+from itertools import islice
 
-from ..codegen.layout import PACKED, Layout
+from ..codegen.layout import ITEMS, JOBS, PACKED, Arrangement, Layout
 from ..codegen.lowering import lowered, rare_guards
 from ..graph import Node
-from ..program import Program
+from ..program import SUM, Program
 from . import transposing
+from .operands import Position, Source
 from .vector_ir import VectorWriter
 
-# "sum" adds the items' outputs to `SUM_LANES` doubles for each scalar, instead of storing them.
-# "in turn" finishes one item before it reads the next, so that an output may be a later input.
-# "draft" gives the same bits as "map", but compiles faster and runs slower.
-Mode: TypeAlias = Literal["map", "sum", "in turn", "draft"]
-
-# A long loop body reads in bursts, which the processor's own prefetcher follows badly.
-_PREFETCH_BYTES = 4096
+# A sum adds the items' outputs to this many doubles for each scalar, instead of storing them.
 SUM_LANES = 8
 # In rough units of one operation on one byte. A piece takes some 100 µs: well above the cost of
 # handing it to a thread, and short enough to balance the load and to notice Ctrl-C.
 _PIECE_COST = 80_000_000
-_COST_OF_MOVING = 8
+_COST_OF_MOVING, _USUAL_REPEATS = 8, 8
+_STEPS_TO_PREFETCH = 16
 
 
 class Header:
     """The words of the module's constant `kernel`, by which `driver` runs the loop.
 
-    It ends with the bytes of an item in each buffer, or 0 for one that is not packed.
+    It ends with the bytes of an item in each buffer, or 0 if the loop finds the items itself.
     """
 
     LOOP, LANES, INPUTS, BUFFERS, ITEM_SIZES = range(5)
@@ -43,29 +39,47 @@ def _widths(program: Program) -> list[int]:
     return [*map(len, program.inputs), *(len(item.scalars) for item in program.outputs)]
 
 
-def piece_size(program: Program) -> int:
-    """Return how many items to hand to a thread at a time: always whole vectors."""
-    usual = len(lowered(program).nodes) - len(rare_guards(lowered(program)))
-    cost = (usual + _COST_OF_MOVING * sum(_widths(program))) * program.precision.size
-    return 64 * (1 + _PIECE_COST // cost // 64)
+def _operations(program: Program) -> int:
+    """Count the operations that a lowered program usually does for an item."""
+    if "operations" not in program.cache:
+        repeated = _USUAL_REPEATS * sum(map(_operations, program.loops))
+        program.cache["operations"] = len(program.nodes) - len(rare_guards(program)) + repeated
+    return program.cache["operations"]
 
 
-def module_ir(
-    program: Program, layouts: Sequence[Layout], register_bytes: int, mode: Mode = "map"
-) -> str:
-    program, widths = lowered(program), _widths(program)
+def piece_size(program: Program, table: Sequence[int]) -> int:
+    """Return how many jobs to hand to a thread at a time: always whole vectors."""
+    operations = _operations(lowered(program)) + _COST_OF_MOVING * sum(_widths(program))
+    cost = operations * program.precision.size * max(1, table[ITEMS] // max(1, table[JOBS]))
+    unit = 16 if program.way.carried else 64
+    return unit * (1 + _PIECE_COST // cost // unit)
+
+
+def vector_bytes(program: Program, arrangement: Arrangement, register_bytes: int) -> int:
+    """Choose the width of a register. A recurrence needs a job of its own for each lane."""
+    if not program.way.carried:
+        return register_bytes
+    most_lanes = 1 << max(1, arrangement.table[JOBS]).bit_length() - 1
+    return min(register_bytes, most_lanes * program.precision.size)
+
+
+def module_ir(program: Program, layouts: Sequence[Layout], register_bytes: int) -> str:
+    way, program, widths = program.way, lowered(program), _widths(program)
     # Two registers per value hide the latency of long arithmetic, but slow down mere shuffling.
-    registers = 2 if 4 * sum(widths) < len(program.nodes) < 1000 else 1
-    if mode in ("in turn", "draft"):
-        register_bytes, registers = program.precision.size, 1
-    loop, summing = _Loop(program, register_bytes, registers), mode == "sum"
-    loop.write(layouts, summing)
-    packed = [layout == PACKED for layout in layouts] + [not summing] * len(program.outputs)
+    is_long = 4 * sum(widths) < len(program.nodes) < 1000 and not (way.carried or program.loops)
+    loop = _Loop(program, layouts, way.carried, register_bytes, 2 if is_long else 1)
+    if way.carried:
+        loop.write_recurrence(way.backwards)
+        lanes, packed = 1, [False] * len(widths)
+    else:
+        loop.write_map(summing=way == SUM)
+        lanes = loop.lanes
+        packed = [layout == PACKED for layout in layouts] + [way != SUM] * len(program.outputs)
     sizes = [
         width * program.precision.size * is_packed
         for width, is_packed in zip(widths, packed, strict=True)
     ]
-    words = [loop.lanes, len(layouts), len(widths), *sizes]
+    words = [lanes, len(layouts), len(widths), *sizes]
     header = f"{{ptr{', i64' * len(words)}}} {{ptr @loop{''.join(f', i64 {n}' for n in words)}}}"
     parameters = "ptr %buffers, ptr %table, i64 %start, i64 %stop"
     return "\n".join(
@@ -74,134 +88,103 @@ def module_ir(
             # Without an aligned stack, each spilled register straddles two cache lines.
             loop.function(f"internal i32 @loop({parameters}) nounwind alignstack(64)"),
             *loop.helpers.values(),
-            '!0 = !{!"branch_weights", i32 1, i32 100}\n',
         ]
     )
 
 
 class _Loop(VectorWriter):
-    """The vector loop. Packed operands point at item `start` and hold whole vectors."""
+    """Begins with the work that is the same for all items."""
 
-    def __init__(self, program: Program, register_bytes: int, registers: int) -> None:
-        super().__init__(program.precision, register_bytes, registers)
-        self.program = program
-        self.table_place = 1
-
-    def write(self, layouts: Sequence[Layout], summing: bool) -> None:
-        program, guards = self.program, rare_guards(self.program)
-        live = set(program.nodes)
-        varying: set[Node] = set()
+    def __init__(
+        self, program: Program, layouts: Sequence[Layout], carried: int, *register: int
+    ) -> None:
+        super().__init__(program.precision, *register)
+        self.program, self.guards = program, rare_guards(program)
         buffers = [self.word("%buffers", i, "ptr") for i in range(len(_widths(program)))]
-        moving = []
-        for pointer, nodes, layout in zip(buffers, program.inputs, layouts, strict=False):
-            offsets = self._read_table(len(nodes) * layout.is_scattered)
-            steps = self._read_table(2 * max(layout.axes, 0))
-            if layout.axes == 0:
-                self._load_single(pointer, nodes, offsets)
-            elif not live.isdisjoint(nodes):
-                varying.update(nodes)
-                moving.append((pointer, nodes, offsets, steps))
+        sources = [Source(self, *x) for x in zip(buffers, program.inputs, layouts, strict=False)]
+        self.states, self.targets = sources[:carried], buffers[len(layouts) :]
+        live = set(program.nodes)
+        used = [x for x in sources[carried:] if not live.isdisjoint(x.nodes)]
+        self.moving = [x for x in used if not x.is_shared]
+        varying: set[Node] = {node for x in self.states + self.moving for node in x.nodes}
         for node in program.nodes:
             if not varying.isdisjoint(node.args):
                 varying.add(node)
-        work = [node for node in program.nodes if node.op != "input"]
-        self.compute((node for node in work if node not in varying), guards)
-        count, before = self.let("sub i64 %stop, %start"), self.block
-        self.do("br label %loop")
+        self.work = [node for node in program.nodes if node in varying]
+        self._load([x for x in used if x.is_shared], Position("0", "0", "0"))
+        self.compute((node for node in program.nodes if node not in varying), self.guards)
 
-        self.start_block("loop")
-        self.do(f"%done = phi i64 [0, %{before}], [%done.next, %next]")
-        self.do(f"%bad = phi i1 [false, %{before}], [%bad.next, %next]")
-        for pointer, nodes, offsets, steps in moving:
-            if steps:
-                vectors = self._load_strided(pointer, len(nodes), offsets, steps)
-            else:
-                vectors = self._load_packed(pointer, len(nodes))
-            self.values.update(zip(nodes, vectors, strict=True))
-        self.compute((node for node in work if node in varying), guards)
-        for pointer, item in zip(buffers[len(layouts) :], program.outputs, strict=True):
-            vectors = [self.value(x) for x in item.scalars]
+    def write_map(self, summing: bool) -> None:
+        """Packed buffers point at item `start`, and hold whole vectors."""
+        count, last = self.let("sub i64 %stop, %start"), self.let("sub i64 %stop, 1")
+
+        def vector(done: str, bad: str) -> tuple[list[str], str]:
+            outputs = self._results(Position(self.let(f"add i64 %start, {done}"), done, last))
             if summing:
-                self._add_to_sums(pointer, vectors)
+                self._add_to_sums(outputs[0], left=self.let(f"sub i64 {count}, {done}"))
             else:
-                transposing.store_packed(self, self._current_item(pointer, len(vectors)), vectors)
-        self.do("br label %next")
+                self._store(outputs, done)
+            valid = self.value(self.program.valid)
+            invalid = self.any_lane(self.let(f"icmp eq {self.conditions} {valid}, zeroinitializer"))
+            done = self.let(f"add i64 {done}, {self.lanes}")
+            again = self.let(f"icmp slt i64 {done}, {count}")
+            return [done, self.let(f"or i1 {bad}, {invalid}")], again
 
-        self.start_block("next")
-        invalid = self.let(f"xor {self.conditions} {self.value(program.valid)}, splat (i1 true)")
-        self.do(f"%bad.next = or i1 %bad, {self.any_lane(invalid)}")
-        self.do(f"%done.next = add i64 %done, {self.lanes}")
-        self.do(f"br i1 {self.let(f'icmp slt i64 %done.next, {count}')}, label %loop, label %exit")
-        self.start_block("exit")
-        self.do(f"ret i32 {self.let('zext i1 %bad.next to i32')}")
+        _, bad = self.do_while(["i64", "i1"], [0, "false"], vector)
+        self.do(f"ret i32 {self.let(f'zext i1 {bad} to i32')}")
 
-    def _read_table(self, count: int) -> list[str]:
-        places = range(self.table_place, self.table_place + count)
-        self.table_place += count
-        return [self.word("%table", place) for place in places]
+    def write_recurrence(self, backwards: bool) -> None:
+        """The state stays in registers. The last vector of jobs overlaps the one before it."""
+        jobs, items = self.table_word(JOBS), self.table_word(ITEMS)
+        stride = self.let(f"mul i64 {jobs}, {-1 if backwards else 1}")
+        last = self.let(f"sub i64 {items}, 1")
+        ahead = self.let(f"mul i64 {stride}, {_STEPS_TO_PREFETCH}")
+        nodes = [node for source in self.states for node in source.nodes]
 
-    def _current_item(self, pointer: str, width: int) -> str:
-        return self.at(pointer, "%done", f"[{width} x {self.float}]")
+        def step(index: str, *state: str) -> tuple[list[str], str]:
+            self.values.update(zip(nodes, state, strict=True))
+            outputs = self._results(Position(index, index, last, ahead))
+            self._store(outputs, index)
+            index = self.let(f"add i64 {index}, {stride}")
+            following = islice((x for output in outputs for x in output), len(nodes))
+            return [index, *following], self.let(f"icmp ult i64 {index}, {items}")
 
-    def _load_single(self, pointer: str, nodes: list[Node], offsets: list[str]) -> None:
-        for i, node in enumerate(nodes):
-            address = self.at(pointer, offsets[i] if offsets else i * self.precision.size, "i8")
-            scalar = self.let(f"load {self.float}, ptr {address}, align 1")
-            self.values[node] = self.splat(self.float, scalar)
+        def vector(job: str) -> tuple[list[str], str]:
+            latest = self.let(f"sub i64 {jobs}, {self.lanes}")
+            first = self.let(f"call i64 @llvm.smin(i64 {job}, i64 {latest})")
+            start = [x for state in self.states for x in state.load(Position(first, first, last))]
+            if backwards:
+                first = self.let(f"add i64 {first}, {self.let(f'sub i64 {items}, {jobs}')}")
+            self.do_while(["i64", *[self.floats] * len(nodes)], [first, *start], step)
+            job = self.let(f"add i64 {job}, {self.lanes}")
+            return [job], self.let(f"icmp slt i64 {job}, %stop")
 
-    def _load_packed(self, pointer: str, width: int) -> list[str]:
-        first = self._current_item(pointer, width)
-        self._prefetch(first, width * self.lanes)
-        return transposing.load_packed(self, first, width)
+        self.do_while(["i64"], ["%start"], vector)
+        self.do("ret i32 0")
 
-    def _prefetch(self, pointer: str, scalars: int) -> None:
-        for line in range(0, scalars * self.precision.size, 64):
-            ahead = self.at(pointer, _PREFETCH_BYTES + line, "i8")
-            self.do(f"call void @llvm.prefetch(ptr {ahead}, i32 0, i32 3, i32 1)")
+    def _load(self, sources: list[Source], position: Position) -> None:
+        for source in sources:
+            self.values.update(zip(source.nodes, source.load(position), strict=True))
 
-    def _load_strided(
-        self, pointer: str, width: int, offsets: list[str], steps: list[str]
-    ) -> list[str]:
-        items = self._locate(pointer, steps)
-        for item in items:
-            self._prefetch(item, 1 if offsets else width)
-        if not offsets:
-            return transposing.load_items(self, items, width)
-        columns = ([self.at(item, offset, "i8") for item in items] for offset in offsets)
-        return [transposing.load_items(self, column, 1)[0] for column in columns]
+    def _results(self, position: Position) -> list[list[str]]:
+        self._load(self.moving, position)
+        self.compute(self.work, self.guards)
+        return self.outputs_of(self.program)
 
-    def _locate(self, pointer: str, steps: list[str]) -> list[str]:
-        """Return each lane's item. Lanes past the end repeat the last one."""
-        # Doubles hold these integers exactly and, unlike integers, divide in vectors.
-        kind = self.vector("double")
+    def _store(self, outputs: list[list[str]], index: str) -> None:
+        for pointer, vectors in zip(self.targets, outputs, strict=True):
+            first = self.at(pointer, index, f"[{len(vectors)} x {self.float}]")
+            transposing.store_packed(self, first, vectors)
 
-        def spread(integer: str) -> str:
-            return self.splat("double", self.let(f"sitofp i64 {integer} to double"))
-
-        lanes = ", ".join(f"double {lane}.0" for lane in range(self.lanes))
-        index = self.let(f"fadd {kind} {spread(self.let('add i64 %start, %done'))}, <{lanes}>")
-        last = spread(self.let("sub i64 %stop, 1"))
-        inside = self.let(f"fcmp olt {kind} {index}, {last}")
-        index = self.let(f"select {self.conditions} {inside}, {kind} {index}, {kind} {last}")
-        total, integers = "zeroinitializer", self.vector("i64")
-        for divisor, step in zip(steps[::2], steps[1::2], strict=True):
-            ratio = self.let(f"fdiv {kind} {index}, {spread(divisor)}")
-            count = self.let(f"fptosi {kind} {ratio} to {integers}")
-            distance = self.let(f"mul {integers} {count}, {self.splat('i64', step)}")
-            total = self.let(f"add {integers} {total}, {distance}")
-        each = [self.let(f"extractelement {integers} {total}, i32 {i}") for i in range(self.lanes)]
-        return [self.at(pointer, offset, "i8") for offset in each]
-
-    def _add_to_sums(self, pointer: str, vectors: list[str]) -> None:
+    def _add_to_sums(self, vectors: list[str], left: str) -> None:
         lanes = ", ".join(f"i64 {lane}" for lane in range(self.lanes))
         n = min(self.lanes, SUM_LANES)
-        left = self.splat("i64", self.let(f"sub i64 {self.let('sub i64 %stop, %start')}, %done"))
-        is_item = self.let(f"icmp slt {self.vector('i64')} <{lanes}>, {left}")
+        is_item = self.let(f"icmp slt {self.per_lane('i64')} <{lanes}>, {self.splat('i64', left)}")
         kind = f"<{n} x double>"
         for i, vector in enumerate(vectors):
             kept = f"{self.floats} {vector}, {self.floats} zeroinitializer"
             kept = self.let(f"select {self.conditions} {is_item}, {kept}")
-            place = self.at(pointer, i * SUM_LANES, "double")
+            place = self.at(self.targets[0], i * SUM_LANES, "double")
             total = self.let(f"load {kind}, ptr {place}, align 1")
             for first in range(0, self.lanes, n):
                 part = self.shuffle(self.floats, kept, "poison", range(first, first + n))

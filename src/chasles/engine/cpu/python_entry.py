@@ -2,31 +2,25 @@
 
 Doing that in Python costs as much as a thousand items do. This entry knows the patterns of a few
 recent calls, in which the first batch axis may have any length, and returns None for anything else.
-It keeps the GIL, so it serves small batches only.
+It keeps the GIL, so it serves small batches only. Use it only if `abi.is_as_expected()`.
 """
 
 from __future__ import annotations
 
-import ctypes
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy._core._multiarray_umath import _ARRAY_API  # type: ignore[import-not-found]
 
 from ..codegen.writer import Writer
 from ..program import Shape
 from . import driver
+from .abi import DATA, DTYPE, NDIM, SHAPE, STRIDES, TYPE, function_address, new_function
 from .compiler import compile_for_good
 
 MOST_AXES = 8
 _MOST_PATTERNS = 12
-
-# Words in CPython's and NumPy's objects, as their ABIs fix them. A float has its value at DATA.
-DATA = object.__basicsize__ // 8
-_TYPE, _NDIM, _SHAPE, _STRIDES, _DTYPE = DATA - 1, DATA + 1, DATA + 2, DATA + 3, DATA + 5
-_METH_FASTCALL = 0x80
 
 # The words of a pattern. A slot for each input and each output follows them, and then the table.
 _KERNEL, _FLOAT_TYPE, _FLOAT_SIZE, _MOST_ROWS, _ROW_SIZE, _REFUSES, _INPUTS, _OUTPUTS = range(8)
@@ -45,42 +39,11 @@ _FUNCTIONS = {
     "PyArray_Return": "ptr",
     "PyArray_EquivTypes": "i8",
 }
-_IN_NUMPY_API = {
-    "PyArray_Return": 76,
-    "PyArray_EquivTypes": 182,
-    "PyArray_Zeros": 183,
-    "PyArray_Empty": 184,
-}
-
-
-def _python_api(name: str, result: Any, *parameters: Any) -> Any:
-    return ctypes.PYFUNCTYPE(result, *parameters)((name, ctypes.pythonapi))
-
-
-_object, _pointer = ctypes.py_object, ctypes.c_void_p
-_new_function = _python_api("PyCFunction_NewEx", _object, _pointer, _object, _object)
-_open_capsule = _python_api("PyCapsule_GetPointer", ctypes.POINTER(_pointer), _object, _pointer)
-
-
-def _function_address(name: str) -> Any:
-    if name in _IN_NUMPY_API:
-        return _open_capsule(_ARRAY_API, None)[_IN_NUMPY_API[name]]
-    return ctypes.cast(ctypes.pythonapi[name], _pointer).value
-
-
-class _PyMethodDef(ctypes.Structure):
-    _fields_ = (
-        ("name", ctypes.c_char_p),
-        ("function", _pointer),
-        ("flags", ctypes.c_int),
-        ("doc", ctypes.c_char_p),
-    )
 
 
 @cache
-def _method() -> Any:
-    library = compile_for_good(ir(), ["from_python"], run=driver.address())
-    return _PyMethodDef(b"kernel", library["from_python"], _METH_FASTCALL, None)
+def _address_of_entry() -> int:
+    return compile_for_good(ir(), ["from_python"], run=driver.address())["from_python"]
 
 
 def extended(entry: Any, pattern: bytes, owner: object) -> Callable[..., Any]:
@@ -88,12 +51,12 @@ def extended(entry: Any, pattern: bytes, owner: object) -> Callable[..., Any]:
 
     It keeps `owner` alive, which must hold the pattern's compiled code.
     """
-    known, method = entry.__self__[-1] if entry else ({}, _method())
+    known = entry.__self__[-1] if entry else {}
     if pattern in known:
         return entry
     known = dict([*known.items(), (pattern, owner)][-_MOST_PATTERNS:])
-    own = (*(np.frombuffer(words, np.int64) for words in known), (known, method))
-    return _new_function(ctypes.addressof(method), own, "chasles")
+    own = (*(np.frombuffer(words, np.int64) for words in known), known)
+    return new_function(_address_of_entry(), own)
 
 
 def pattern(
@@ -114,7 +77,7 @@ def pattern(
     """
     dtype = np.dtype(inputs[0].dtype.type)
     words = [kernel, id(dtype), dtype.itemsize, most_rows, row_size, refuses]
-    allocate = _function_address("PyArray_Zeros" if sums else "PyArray_Empty")
+    allocate = function_address("PyArray_Zeros" if sums else "PyArray_Empty")
     words += [len(inputs), len(outputs), allocate, id(np.dtype(np.float64) if sums else dtype)]
     buffers = [(x.shape, x.strides) for x in inputs] + [(shape, ()) for shape in outputs]
     for i, ((shape, strides), rows) in enumerate(zip(buffers, has_rows, strict=True)):
@@ -123,8 +86,7 @@ def pattern(
         words += [len(shape), rows, takes_float]
         for numbers in ((0, *shape[1:]) if rows else shape, strides):
             words += [*numbers, *[0] * (MOST_AXES - len(numbers))]
-    # The table's first word is the count, which the loop does not read.
-    return np.array([*words, 0], np.int64).tobytes() + table[8:]
+    return np.array(words, np.int64).tobytes() + table
 
 
 def ir() -> str:
@@ -157,7 +119,7 @@ class _Entry(Writer):
         self.do(f"ret ptr {_address(id(None))}")
 
     def call(self, name: str, arguments: str) -> str:
-        instruction = f"call {_FUNCTIONS[name]} {_address(_function_address(name))}({arguments})"
+        instruction = f"call {_FUNCTIONS[name]} {_address(function_address(name))}({arguments})"
         if _FUNCTIONS[name] != "void":
             return self.let(instruction)
         self.do(instruction)
@@ -174,7 +136,7 @@ class _Entry(Writer):
 
     def _match(self, place: str, matched: str, mismatch: str) -> None:
         x, slot = self.word("%args", place, "ptr"), self.slot(place)
-        kind = self.word(x, _TYPE)
+        kind = self.word(x, TYPE)
         with self.unless(f"eq i64 {kind}, {id(np.ndarray)}"):
             self.jump_if(f"eq i64 {self.word(slot, _TAKES_FLOAT)}, 0", mismatch)
             with self.unless(f"eq i64 {kind}, {id(float)}"):
@@ -182,16 +144,16 @@ class _Entry(Writer):
             self._take_float(place, x)
             self.jump(matched)
         rank, has_rows = self.word(slot, _RANK), self.word(slot, _HAS_ROWS)
-        own_rank = self.let(f"sext i32 {self.word(x, _NDIM, 'i32')} to i64")
+        own_rank = self.let(f"sext i32 {self.word(x, NDIM, 'i32')} to i64")
         self.jump_if(f"ne i64 {own_rank}, {rank}", mismatch)
-        shape, strides = self.word(x, _SHAPE, "ptr"), self.word(x, _STRIDES, "ptr")
+        shape, strides = self.word(x, SHAPE, "ptr"), self.word(x, STRIDES, "ptr")
         for first, own, field in [(has_rows, shape, _LENGTHS), ("0", strides, _STEPS)]:
             expected = self.at(slot, field)
             with self.counting(first, rank) as (axis, _):
                 self.jump_if(
                     f"ne i64 {self.word(own, axis)}, {self.word(expected, axis)}", mismatch
                 )
-        types = f"ptr {self.word(x, _DTYPE, 'ptr')}, ptr {self.field(_FLOAT_TYPE, 'ptr')}"
+        types = f"ptr {self.word(x, DTYPE, 'ptr')}, ptr {self.field(_FLOAT_TYPE, 'ptr')}"
         self.jump_if(f"eq i8 {self.call('PyArray_EquivTypes', types)}, 0", mismatch)
         with self.unless(f"eq i64 {has_rows}, 0"):
             rows, so_far = self.word(shape, 0), self.word(self.rows, 0)

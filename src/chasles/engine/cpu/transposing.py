@@ -17,7 +17,7 @@ _WIDEST_PLAIN_LOAD, _WIDEST_PLAIN_STORE = 3, 4
 def load_packed(w: VectorWriter, first: str, width: int) -> list[str]:
     if width > _WIDEST_PLAIN_LOAD:
         return load_items(w, [w.at(first, i * width, w.float) for i in range(w.lanes)], width)
-    kind = w.vector(w.float, width)
+    kind = w.per_lane(w.float, width)
     items = w.let(f"load {kind}, ptr {first}, align 1")
     return [
         w.shuffle(kind, items, "poison", range(i, width * w.lanes, width)) for i in range(width)
@@ -42,9 +42,9 @@ def store_packed(w: VectorWriter, first: str, vectors: Sequence[str]) -> None:
     width = len(vectors)
     if width <= _WIDEST_PLAIN_STORE:
         picks = (i * w.lanes + lane for lane in range(w.lanes) for i in range(width))
-        kind = w.vector(w.float, 1 << (width - 1).bit_length())
+        kind = w.per_lane(w.float, 1 << (width - 1).bit_length())
         items = w.shuffle(kind, _joined(w, vectors, w.lanes), "poison", picks)
-        w.do(f"store {w.vector(w.float, width)} {items}, ptr {first}, align 1")
+        w.do(f"store {w.per_lane(w.float, width)} {items}, ptr {first}, align 1")
         return
     for run in _runs(w, width):
         n, rows = len(run), _transposed(w, vectors[run.start : run.stop])

@@ -1,16 +1,41 @@
 """Compiled programs as handlers for XLA's foreign function interface.
 
-A call's one attribute is the table. Large batches are shared with XLA's own threads.
+A call's one attribute is the size of a piece and then the table. Large batches are shared with
+XLA's own threads. Use these handlers only if XLA's header `is_as_expected`.
 """
 
 from __future__ import annotations
 
+import re
+
+from ..codegen.layout import JOBS
 from ..codegen.writer import Writer
 from . import driver, huge_pages
 from .loop_ir import Header
 
-# Words in the structures of xla/ffi/api/c_api.h, at this major version.
-API_MAJOR = 0
+# The version of xla/ffi/api/c_api.h that this was written for. XLA refuses one that it has dropped.
+_MAJOR, _MINOR = 0, 3
+# How the structures that are used here begin: one word for each member, unless it is a structure.
+_SIZED = "struct_size extension_start"
+_STRUCTURES = {
+    "Extension_Base": "struct_size type next",
+    "Api_Version": f"{_SIZED} major_version minor_version",
+    "Metadata": "struct_size api_version traits",
+    "Metadata_Extension": "extension_base metadata",
+    "CallFrame": f"{_SIZED} api ctx stage args rets attrs",
+    "Args": f"{_SIZED} size types args }}",
+    "Rets": f"{_SIZED} size types rets }}",
+    "Attrs": f"{_SIZED} size types names attrs",
+    "Buffer": f"{_SIZED} dtype data",
+    "Array": "dtype size data",
+    "Error_Destroy_Args": f"{_SIZED} error",
+    "ThreadPool_Schedule_Args": f"{_SIZED} ctx task data",
+    "ThreadPool_NumThreads_Args": f"{_SIZED} ctx num_threads",
+    "Api": f"{_SIZED} api_version internal_api Error_Create Error_GetMessage Error_Destroy "
+    "Handler_Register Stream_Get Type_Register ExecutionContext_Get State_Set State_Get "
+    "DeviceMemory_Allocate DeviceMemory_Free ThreadPool_Schedule ThreadPool_NumThreads",
+}
+# The words that follow from that, in a call frame and in the API.
 _EXTENSION, _API, _CONTEXT, _ARGUMENTS, _RESULTS, _ATTRIBUTES = 1, 2, 3, 9, 14, 20
 _DESTROY_ERROR, _SCHEDULE, _COUNT_THREADS = 8, 17, 18
 _ASKS_FOR_VERSION = 1
@@ -21,34 +46,47 @@ _USERS, _CLAIMED, _DONE, _COUNT, _PIECE, _KERNEL, _TABLE, _BUFFERS, _JOB_SIZE = 
 _PIECES_PER_THREAD = 8
 
 
-def handler_ir(piece: int) -> str:
-    """Write the handler for the module's kernel. It calls the function of `shared_ir`."""
-    return f"""
-    declare void @handle(ptr, ptr, i64) nonlazybind
-    define ptr @from_xla(ptr %frame) nounwind {{
-        call void @handle(ptr %frame, ptr @kernel, i64 {piece})
-        ret ptr null
-    }}"""
+def is_as_expected(header: str) -> bool:
+    """Compare the text of the installed c_api.h with what this module assumes."""
+    header = re.sub(r"//.*", "", header)
+    for name, expected in _STRUCTURES.items():
+        body = re.search(rf"struct XLA_FFI_{name} {{([^}}]*)}}", header)
+        members = re.findall(r"(?:XLA_FFI_)?(\w+)\)?;", body[1]) if body else []
+        if not f"{' '.join(members)} }} ".startswith(f"{expected} "):
+            return False
+    facts = [rf"API_MAJOR {_MAJOR}\b", rf"Extension_Metadata = {_ASKS_FOR_VERSION}\b"]
+    return all(re.search(fact, header) for fact in facts)
 
 
-def shared_ir(api_minor: int) -> str:
+# The handler for a module's kernel. It calls the function of `shared_ir`.
+HANDLER_IR = """
+declare void @handle(ptr, ptr) nonlazybind
+define ptr @from_xla(ptr %frame) nounwind {
+    call void @handle(ptr %frame, ptr @kernel)
+    ret ptr null
+}"""
+
+
+def shared_ir() -> str:
     """Write `handle`, which serves every kernel, and calls `driver`'s function."""
     memory = "declare ptr @malloc(i64)\ndeclare void @free(ptr)\n"
-    return driver.DECLARATION + memory + huge_pages.ir() + _handle(api_minor) + _helpers()
+    return driver.DECLARATION + memory + huge_pages.ir() + _handle() + _helpers()
 
 
-def _handle(api_minor: int) -> str:
+def _handle() -> str:
     w = Writer()
     extension = w.word("%frame", _EXTENSION, "ptr")
     with (
         w.unless(f"eq ptr {extension}, null"),
         w.unless(f"ne i32 {w.word(extension, 1, 'i32')}, {_ASKS_FOR_VERSION}"),
     ):
-        version = f"{{i64 24, ptr null, i32 {API_MAJOR}, i32 {api_minor}, i32 0}}"
+        version = f"{{i64 24, ptr null, i32 {_MAJOR}, i32 {_MINOR}, i32 0}}"
         w.set_word(w.word(extension, 3, "ptr"), 1, f"{{i64, ptr, i32, i32, i32}} {version}")
         w.jump("exit")
-    table = w.word(w.word(w.word("%frame", _ATTRIBUTES, "ptr"), 0, "ptr"), 2, "ptr")
-    count = w.word(table, 0)
+    attribute = w.word(w.word(w.word("%frame", _ATTRIBUTES, "ptr"), 0, "ptr"), 2, "ptr")
+    w.do(f"%piece = load i64, ptr {attribute}")
+    table = w.at(attribute, 1)
+    count = w.word(table, JOBS)
     buffers = _buffers(w, count)
     with w.unless(f"sle i64 {count}, {w.let('mul i64 %piece, 2')}"):
         job = w.let(f"call ptr @malloc(i64 {8 * _JOB_SIZE})")
@@ -61,7 +99,7 @@ def _handle(api_minor: int) -> str:
     w.do("br label %exit")
     w.start_block("exit")
     w.do("ret void")
-    return w.function("void @handle(ptr %frame, ptr %kernel, i64 %piece)")
+    return w.function("void @handle(ptr %frame, ptr %kernel)")
 
 
 def _buffers(w: Writer, count: str) -> str:

@@ -1,49 +1,72 @@
 """A program as one JAX primitive, whose derivatives are further programs.
 
-On one CPU device it runs the compiled kernel. Elsewhere, and for export, it is replayed.
+On one CPU or CUDA device it runs compiled code. Elsewhere, and for export, it is replayed.
 """
 
 from __future__ import annotations
 
-import hashlib
-import re
-from functools import cache
-from pathlib import Path
+from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-from ..codegen.layout import Layout, arrange, packed_strides
-from ..cpu import driver, xla_entry
-from ..cpu.compiler import Library, compile_for_good, compile_module, host
-from ..cpu.loop_ir import module_ir, piece_size
-from ..errors import batch_shape
-from ..program import Program
-from .jax_replay import run_by_replay
+from .. import transforms
+from ..errors import output_shapes
+from ..program import MAP, SUM, Program
+from . import jax_devices
+from .jax_replay import by_replay, sum_rows
 
 kernel_p: Any = Primitive("chasles_kernel")
 kernel_p.multiple_results = True
-kernel_p.def_impl(run_by_replay)
+kernel_p.def_impl(by_replay)
 
-# XLA cannot forget a handler, so neither can we.
-_handlers: dict[str, Any] = {}
+
+def jitted(program: Program) -> Any:
+    def chasles(*arrays: Any) -> Any:
+        return _bind(program, arrays)
+
+    if "jax" not in program.cache:
+        program.cache["jax"] = jax.jit(chasles)
+    return program.cache["jax"]
+
+
+def _is_on_mesh(kind: Any) -> bool:
+    return not kind.sharding.mesh.empty
+
+
+def _bind(program: Program, arrays: Sequence[Any]) -> Any:
+    if not any(_is_on_mesh(jax.typeof(x)) for x in arrays):
+        return kernel_p.bind(*arrays, program=program)
+    if program.way.carried:
+        return by_replay(*arrays, program=program)
+    # Arrays on a mesh carry their sharding in their type. JAX's own operations bring all operands
+    # to that of the whole batch, and in reverse sum over the devices.
+    pairs = [(x, len(operand.shape)) for x, operand in zip(arrays, program.operands, strict=True)]
+    zero: Any = sum(jnp.zeros_like(x[(..., *[0] * rank)]) for x, rank in pairs)
+    alike = [x + zero[(..., *[None] * rank)] for x, rank in pairs]
+    outputs = kernel_p.bind(*alike, program=program.run_as(MAP))
+    return [sum_rows(*outputs)] if program.way == SUM else outputs
 
 
 @kernel_p.def_abstract_eval  # type: ignore[untyped-decorator]
-def _output_types(*arrays: Any, program: Program) -> list[Any]:
-    batch = batch_shape(program, [x.shape for x in arrays])
-    return [jax.core.ShapedArray(batch + item.shape, arrays[0].dtype) for item in program.outputs]
+def _output_types(*kinds: Any, program: Program) -> list[Any]:
+    first, shapes = kinds[0], output_shapes(program, [x.shape for x in kinds])
+    if not _is_on_mesh(first):
+        return [jax.core.ShapedArray(shape, first.dtype) for shape in shapes]
+    batch = tuple(first.sharding.spec)[: first.ndim - len(program.operands[0].shape)]
+    sharding = first.sharding.update(spec=jax.sharding.PartitionSpec(*batch))
+    return [first.update(shape=shape, sharding=sharding, weak_type=False) for shape in shapes]
 
 
 def _with_tangents(arrays: Any, tangents: Any, *, program: Program) -> tuple[Any, Any]:
-    moving = tuple(not isinstance(tangent, ad.Zero) for tangent in tangents)
-    given = [tangent for tangent in tangents if not isinstance(tangent, ad.Zero)]
-    outputs = kernel_p.bind(*arrays, program=program)
-    return outputs, kernel_p.bind(*arrays, *given, program=program.forward(moving))
+    given = [None if isinstance(tangent, ad.Zero) else tangent for tangent in tangents]
+    outputs = _bind(program, arrays)
+    return outputs, transforms.tangents(_bind, program, arrays, outputs, given)
 
 
 def _transposed(cotangents: Any, *arrays: Any, program: Program) -> list[Any]:
@@ -53,8 +76,9 @@ def _transposed(cotangents: Any, *arrays: Any, program: Program) -> list[Any]:
         jnp.zeros(operand.shape, x.aval.dtype) if ad.is_undefined_primal(x) else x
         for x, operand in zip(arrays, program.operands, strict=True)
     ]
-    seeds = map(ad.instantiate_zeros, cotangents)
-    gradients = iter(kernel_p.bind(*inputs, *seeds, program=program.backward(unknown)))
+    seeds = [*map(ad.instantiate_zeros, cotangents)]
+    outputs = [*map(jnp.zeros_like, seeds[: program.way.carried])]
+    gradients = iter(transforms.gradients(_bind, program, inputs, outputs, seeds, unknown))
     return [
         _summed_to(next(gradients), x.aval.shape) if ad.is_undefined_primal(x) else None
         for x in arrays
@@ -67,67 +91,27 @@ def _summed_to(x: Any, shape: tuple[int, ...]) -> Any:
 
 
 def _mapped(arrays: Any, axes: Any, *, program: Program) -> tuple[Any, Any]:
-    """Make the mapped axis a new first batch axis."""
-    ranks = [
-        x.ndim - len(operand.shape) - (axis is not None)
-        for x, axis, operand in zip(arrays, axes, program.operands, strict=True)
-    ]
-    aligned = [
-        x
-        if axis is None
-        else jnp.expand_dims(jnp.moveaxis(x, axis, 0), range(1, 1 + max(ranks) - rank))
-        for x, axis, rank in zip(arrays, axes, ranks, strict=True)
-    ]
-    return kernel_p.bind(*aligned, program=program), [0] * len(program.outputs)
+    outputs, axis = transforms.mapped(_bind, program, arrays, axes)
+    return outputs, [axis] * len(outputs)
 
 
-@cache
-def _api_version() -> tuple[int, ...]:
-    header = Path(jax.ffi.include_dir(), "xla/ffi/api/c_api.h").read_text(encoding="utf-8")
-    return tuple(map(int, re.findall(r"#define XLA_FFI_API_M(?:AJ|IN)OR (\d+)", header)))
-
-
-def _run_compiled(*arrays: Any, program: Program) -> Any:
-    shapes = [x.shape for x in arrays]
-    strides = [packed_strides(shape, program.precision.size) for shape in shapes]
-    _, layouts, table = arrange(program, shapes, strides)
-    if ("xla", layouts) not in program.cache:
-        program.cache["xla", layouts] = _register(program, layouts)
-    outputs = _output_types(*arrays, program=program)
-    call: Any = jax.ffi.ffi_call(program.cache["xla", layouts], outputs)
-    return call(*arrays, table=np.array(table, np.int64))
-
-
-@cache
-def _shared_code() -> Library:
-    ir = xla_entry.shared_ir(_api_version()[1])
-    return compile_for_good(ir, ["handle"], run=driver.address())
-
-
-def _register(program: Program, layouts: tuple[Layout, ...]) -> str:
-    ir = module_ir(program, layouts, host().register_bytes)
-    ir += xla_entry.handler_ir(piece_size(program))
-    # A name made from the code stays right in JAX's persistent compilation cache.
-    name = f"chasles_{hashlib.sha256(ir.encode()).hexdigest()[:24]}"
-    library = compile_module(ir, ["from_xla"], handle=_shared_code()["handle"])
-    if _handlers.setdefault(name, library) is library:
-        jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(library["from_xla"]), platform="cpu")
-    return name
-
-
-def _lower_for_cpu(context: Any, *arrays: Any, program: Program) -> Any:
+def _lower(platform: str | None, context: Any, *arrays: Any, program: Program) -> Any:
     module = context.module_context
-    can_call_out = (
-        getattr(module.axis_context, "num_devices", None) == 1
+    is_compiled = (
+        platform
+        and getattr(module.axis_context, "num_devices", None) == 1
         and not module.lowering_parameters.for_export
-        and _api_version()[:1] == (xla_entry.API_MAJOR,)
+        and not _is_on_mesh(context.avals_in[0])
+        and jax_devices.passes_probe(platform)
     )
-    run = _run_compiled if can_call_out else run_by_replay
-    return mlir.lower_fun(run)(context, *arrays, program=program)
+    run = jax_devices.DEVICES[platform] if platform and is_compiled else by_replay
+    # A search may run in float64 although the caller has not enabled that type.
+    with jax.enable_x64(True) if program.precision.size == 8 else nullcontext():
+        return mlir.lower_fun(run)(context, *arrays, program=program)
 
 
 ad.primitive_jvps[kernel_p] = _with_tangents
 ad.primitive_transposes[kernel_p] = _transposed
 batching.primitive_batchers[kernel_p] = _mapped
-mlir.register_lowering(kernel_p, mlir.lower_fun(run_by_replay))
-mlir.register_lowering(kernel_p, _lower_for_cpu, platform="cpu")
+for _platform in (None, *jax_devices.DEVICES):
+    mlir.register_lowering(kernel_p, partial(_lower, _platform), platform=_platform)

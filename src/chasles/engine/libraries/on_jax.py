@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import jax
@@ -11,10 +11,10 @@ import numpy as np
 from jax import lax
 
 from ..errors import first_invalid_item
-from ..program import Program, Shape
+from ..program import Shape, Way
 from ..threads import get_num_threads
-from .jax_primitive import kernel_p
-from .jax_replay import run_by_replay
+from . import jax_replay
+from .jax_primitive import jitted
 
 xp: Any = jnp
 differentiates = True
@@ -43,11 +43,11 @@ def on_device_of(x: Any, like: Any) -> Any:
     return jax.device_put(x, like.device) if is_placed and x.devices() != like.devices() else x
 
 
-def run(kernel: Any, options: tuple[Any, ...], invalid: str, *arrays: Any) -> Any:
-    program = kernel.program(options, arrays[0].dtype.itemsize)
-    outputs = _jitted(program)(*arrays)
+def run(kernel: Any, way: Way, options: tuple[Any, ...], invalid: str, *arrays: Any) -> Any:
+    program = kernel.program(options, arrays[0].dtype.itemsize, way)
+    outputs = jitted(program)(*arrays)
     if program.checks and invalid == "raise" and _has_nan_in_sight(outputs[0]):
-        failed = np.asarray(_jitted(program.diagnosis)(*arrays)[0])
+        failed = np.asarray(jitted(program.diagnosis)(*arrays)[0])
         if failed.any():
             raise first_invalid_item(program, [np.asarray(x) for x in arrays], failed)
     return tuple(outputs) if len(outputs) > 1 else outputs[0]
@@ -55,26 +55,25 @@ def run(kernel: Any, options: tuple[Any, ...], invalid: str, *arrays: Any) -> An
 
 def _has_nan_in_sight(x: Any) -> bool:
     """Look only where that needs no transfer from another device."""
-    if isinstance(x, jax.core.Tracer) or not x.is_fully_addressable:
+    if isinstance(x, jax.core.Tracer) or not is_in_main_memory(x):
         return False
-    on_cpu = next(iter(x.devices())).platform == "cpu"
-    return on_cpu and any(np.isnan(np.asarray(s.data).min(initial=0)) for s in x.addressable_shards)
+    return any(np.isnan(np.asarray(s.data).min(initial=0)) for s in x.addressable_shards)
 
 
-def _jitted(program: Program) -> Any:
-    def chasles(*arrays: Any) -> Any:
-        # Arrays on a mesh carry their sharding in their type, which JAX's own operations track.
-        on_mesh = any(not jax.typeof(x).sharding.mesh.empty for x in arrays)
-        return (run_by_replay if on_mesh else kernel_p.bind)(*arrays, program=program)
+def in_float64(function: Callable[..., Sequence[Any]], arrays: Sequence[Any]) -> Sequence[Any]:
+    with jax.enable_x64(True):
+        results = function(*[x.astype(np.float64) for x in arrays])
+        return [x.astype(arrays[0].dtype) for x in results]
 
-    if "jax" not in program.cache:
-        program.cache["jax"] = jax.jit(chasles)
-    return program.cache["jax"]
+
+def as_integers(x: Any) -> Any:
+    return x.astype(int)
 
 
 def _loop(step: Any, state: Any, unsettled: Any, limit: int) -> Any:
     def advance(_: Any, both: Any) -> Any:
-        return lax.cond((both[1] > 0).any(), lambda: step(both[0]), lambda: both)
+        goes_on = unsettled is None or (both[1] > 0).any()
+        return lax.cond(goes_on, lambda: step(both[0]), lambda: both)
 
     # Unlike a while loop, this can be differentiated in reverse.
     return lax.fori_loop(1, limit, advance, (state, unsettled))[0]
@@ -84,11 +83,7 @@ traced_loop: Any = _loop
 
 
 def sum_rows(x: Any) -> Any:
-    # XLA's sum of a few long rows takes twenty times as long as this product, which for many rows
-    # would round worse.
-    if isinstance(x.shape[0], int) and x.shape[0] <= 512 and x.ndim > 2:
-        return jnp.tensordot(jnp.ones(len(x), x.dtype), x, 1, precision="highest")
-    return x.sum(0)
+    return jax_replay.sum_rows(x)
 
 
 def as_times(times: Any, like: Any, *, are_keys: bool) -> Any:
@@ -115,6 +110,10 @@ def normal(rng: Any, shape: Shape, like: Any) -> Any:
 def is_readable(x: Any) -> bool:
     # Inside jit, even the operations on a constant are traced.
     return not isinstance(x, jax.core.Tracer) and not isinstance(jnp.zeros(()), jax.core.Tracer)
+
+
+def is_in_main_memory(x: Any) -> bool:
+    return x.is_fully_addressable and next(iter(x.devices())).platform == "cpu"
 
 
 def detached(x: Any) -> Any:

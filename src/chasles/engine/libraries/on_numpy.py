@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..cpu.loop_ir import Mode
 from ..cpu.plan import Plan, array_address, remember
-from ..errors import first_invalid_item
-from ..program import Program, Shape
-from ..threads import get_num_threads
+from ..errors import batch_shape, first_invalid_item
+from ..program import MAP, SUM, Program, Shape, Way
+from ..threads import CHUNK, for_each_chunk, get_num_threads
 
 xp: Any = np
 differentiates = False
@@ -45,69 +45,95 @@ def on_device_of(x: Any, like: Any) -> Any:
     return x
 
 
-def _plan(program: Program, arrays: Sequence[Any], mode: Mode = "map") -> Plan:
+def _plan(program: Program, arrays: Sequence[Any]) -> Plan:
     if any([x.dtype != _FLOATS[program.precision.size] for x in arrays]):
         raise TypeError(f"{program.name}: the operands must have one float type")
-    key = tuple([x.shape for x in arrays]), tuple([x.strides for x in arrays]), mode
-    if plan := program.plans.get(key):
-        return plan
-    plan = Plan(program, *key)
-    return plan if plan.is_draft else remember(program.plans, key, plan)
+    key = tuple([x.shape for x in arrays]), tuple([x.strides for x in arrays])
+    return program.plans.get(key) or remember(program.plans, key, Plan(program, *key))
 
 
 def _outputs(
-    plan: Plan, arrays: Sequence[Any], threads: Callable[[], int]
+    plan: Plan, arrays: Sequence[Any], threads: Callable[[], int] = most_threads
 ) -> tuple[list[Any], bool]:
     """Return the outputs, and whether a row was invalid."""
     outputs = [np.empty(shape, arrays[0].dtype) for shape in plan.output_shapes]
     return outputs, bool(plan.run(array_address, [*arrays, *outputs], threads))
 
 
-def run(
-    kernel: Any,
-    options: tuple[Any, ...],
-    invalid: str,
-    *arrays: Any,
-    threads: Callable[[], int] = most_threads,
-) -> Any:
+def run(kernel: Any, way: Way, options: tuple[Any, ...], invalid: str, *arrays: Any) -> Any:
     entry = kernel.entries.get((options, invalid))
-    if entry and (result := entry(*arrays)) is not None:
+    if entry and way is MAP and (result := entry(*arrays)) is not None:
         return result
-    program, refuses = kernel.program(options, arrays[0].itemsize), invalid == "raise"
+    program, refuses = kernel.program(options, arrays[0].itemsize, way), invalid == "raise"
+    if way is SUM:
+        return add_up(program, arrays, most_threads)
     plan = _plan(program, arrays)
-    if not plan.is_draft:
-        entry = plan.taught_to(entry, program, arrays, refuses)
+    if way is MAP:
+        entry = plan.extended_entry(entry, program, arrays, refuses)
         remember(kernel.entries, (options, invalid), entry)
-    outputs, has_invalid = _outputs(plan, arrays, threads)
+    outputs, has_invalid = _outputs(plan, arrays)
     if has_invalid and refuses:
         refuse(program, arrays)
     results = tuple([output if output.ndim else output[()] for output in outputs])
     return results if len(results) > 1 else results[0]
 
 
-def add_up(kernel: Any, arrays: Sequence[Any], threads: Callable[[], int]) -> Any:
-    """Sum a kernel's one output over the whole batch, without storing it. Nothing is refused."""
-    entry = kernel.entries.get("sum")
+def run_into(output: Any, program: Program, arrays: Sequence[Any], threads: Any) -> None:
+    """Fill a packed array of the right shape. For a map, it may be one of the operands."""
+    _plan(program, arrays).run(array_address, [*arrays, output], threads)
+
+
+def add_up(program: Program, arrays: Sequence[Any], threads: Callable[[], int]) -> Any:
+    """Run a sum, in float64 and without storing its terms."""
+    entry = program.cache.get("entry")
     if not entry or (sums := entry(*arrays)) is None:
-        program = kernel.program((), arrays[0].itemsize)
-        plan = _plan(program, arrays, "sum")
-        kernel.entries["sum"] = plan.taught_to(entry, program, arrays, refuses=False)
+        batch = batch_shape(program, [x.shape for x in arrays])
+        if len(batch) > 1:
+            return _add_up_sets(program.run_as(MAP), arrays, batch, threads)
+        plan = _plan(program, arrays)
+        program.cache["entry"] = plan.extended_entry(entry, program, arrays, refuses=False)
         sums = plan.add_up(arrays, threads)
     return np.asarray(np.add.reduce(sums, (0, -1)), arrays[0].dtype)
 
 
-def overwrite_last(
-    kernel: Any, arrays: Sequence[Any], mode: Mode, threads: Callable[[], int] = most_threads
-) -> None:
-    """Store a kernel's output in its last operand, which is packed and of the same shape."""
-    plan = _plan(kernel.program((), arrays[0].itemsize), arrays, mode)
-    plan.run(array_address, [*arrays, arrays[-1]], threads)
+def _add_up_sets(
+    program: Program, arrays: Sequence[Any], batch: Shape, threads: Callable[[], int]
+) -> Any:
+    """Sum many sets, a few sets and samples at a time."""
+
+    def terms(operands: Sequence[Any]) -> Any:
+        return _outputs(_plan(program, operands), operands, threads)[0][0]
+
+    if math.prod(batch) <= CHUNK:
+        return sum_rows(terms(arrays))
+    whole = [
+        np.broadcast_to(x, batch + o.shape) for x, o in zip(arrays, program.operands, strict=True)
+    ]
+    sums = np.zeros(batch[1:] + program.outputs[0].shape)
+
+    def add(sets: slice) -> None:
+        rows = max(1, CHUNK // ((sets.stop - sets.start) * math.prod(batch[2:])))
+        for first in range(0, batch[0], rows):
+            sums[sets] += terms([x[first : first + rows, sets] for x in whole]).sum(0, np.float64)
+
+    for_each_chunk(add, batch[1], batch[0] * math.prod(batch[2:]), threads())
+    return sums.astype(arrays[0].dtype, copy=False)
 
 
 def refuse(program: Program, arrays: Sequence[Any]) -> None:
     """Raise the error for the first invalid item, now that one is known to exist."""
-    (failed,), _ = _outputs(_plan(program.diagnosis, arrays), arrays, most_threads)
+    (failed,), _ = _outputs(_plan(program.diagnosis, arrays), arrays)
     raise first_invalid_item(program, arrays, failed)
+
+
+def in_float64(function: Callable[..., Sequence[Any]], arrays: Sequence[Any]) -> Sequence[Any]:
+    if arrays[0].itemsize == 8:
+        return function(*arrays)
+    return [x.astype(np.float32) for x in function(*[x.astype(np.float64) for x in arrays])]
+
+
+def as_integers(x: Any) -> Any:
+    return x.astype(np.int64)
 
 
 def sum_rows(x: Any) -> Any:
@@ -136,6 +162,10 @@ def normal(rng: Any, shape: Shape, like: Any) -> Any:
 
 
 def is_readable(x: Any) -> bool:
+    return True
+
+
+def is_in_main_memory(x: Any) -> bool:
     return True
 
 

@@ -1,4 +1,4 @@
-"""Calls under torch.compile, which must see one opaque function and not our tracer."""
+"""Calls under torch.compile, whose graph gets one opaque operator for each program."""
 
 from __future__ import annotations
 
@@ -8,18 +8,42 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.fx.experimental.symbolic_shapes import guard_scalar
 
-from ..arrays import unify
-from ..errors import one_of
+from ..errors import output_shapes
 from ..kernel import KERNELS, Kernel
-from . import on_numpy, on_torch
+from ..program import Program, Way
+from . import on_numpy, on_torch, torch_private
+from .torch_autograd import run_transformable
+from .torch_devices import PLAIN_TYPES, Tensors, anywhere, by_replay
+
+# By their digests, which mean the same in the compiler's caches on disk. Compiled graphs hold
+# nothing but those, so the programs stay.
+_programs: dict[str, Program] = {}
+
+_library = torch.library.Library("chasles", "DEF")
+_library.define("run(str program, Tensor[] operands) -> Tensor[]", tags=torch_private.ANY_STRIDES)
+_library.impl(
+    "run", lambda name, x: list(anywhere(_programs[name], x)), "CompositeExplicitAutograd"
+)
+
+
+@torch.library.register_fake("chasles::run", lib=_library)  # type: ignore[untyped-decorator]
+def _empty_outputs(name: str, tensors: list[Tensor]) -> list[Tensor]:
+    shapes = output_shapes(_programs[name], [x.shape for x in tensors])
+    return [tensors[0].new_empty(shape) for shape in shapes]
+
+
+def _by_operator(program: Program, tensors: Tensors) -> tuple[Tensor, ...]:
+    """The operator's derivatives and vmap rule are those of `run_transformable`."""
+    _programs.setdefault(program.digest(), program)
+    return tuple(torch.ops.chasles.run.default(program.digest(), list(tensors)))
 
 
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
-def _replay(key: str, options: tuple[Any, ...], *tensors: Tensor) -> tuple[Tensor, ...]:
-    program = KERNELS[key].program(options, tensors[0].element_size())
-    return on_torch.run_by_replay(program, tensors)
+def _call(key: str, way: Any, options: Any, is_opaque: bool, *tensors: Tensor) -> Tensors:
+    program = KERNELS[key].program(options, tensors[0].element_size(), Way(*way))
+    is_opaque = is_opaque and not torch_private.is_exporting()
+    return run_transformable(_by_operator if is_opaque else by_replay, program, tensors)
 
 
 def _as_tensors(operands: Sequence[Any], like: Any) -> tuple[list[Tensor], bool]:
@@ -41,13 +65,15 @@ def unify_while_compiling(operands: Sequence[Any], like: Any) -> tuple[Any, list
 
 
 def run_while_compiling(
-    kernel: Kernel, options: tuple[Any, ...], invalid: str, operands: Sequence[Any]
+    kernel: Kernel, way: Way, options: tuple[Any, ...], arrays: Sequence[Any]
 ) -> Any:
-    one_of("invalid", invalid, ("raise", "nan"))
-    backend, arrays = unify(operands)
     tensors = [torch.as_tensor(x) for x in arrays]
     # With dynamic shapes, plain numbers become symbols too, but a formula needs their values.
-    options = tuple([guard_scalar(x) if isinstance(x, (int, float)) else x for x in options])
-    outputs = _replay(kernel.key, options, *tensors)
-    results = outputs if backend is on_torch else tuple([x.numpy() for x in outputs])
+    how, options = [
+        tuple([torch_private.value_of(x) if isinstance(x, (int, float)) else x for x in settings])
+        for settings in (way, options)
+    ]
+    is_opaque = all([type(x) in PLAIN_TYPES and (x.is_cpu or x.is_cuda) for x in tensors])
+    outputs = _call(kernel.key, how, options, is_opaque and not torch.version.hip, *tensors)
+    results = outputs if isinstance(arrays[0], Tensor) else tuple([x.numpy() for x in outputs])
     return results if len(results) > 1 else results[0]

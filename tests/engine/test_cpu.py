@@ -16,7 +16,7 @@ from chasles import SE3, SO3
 from chasles.engine.codegen.layout import PACKED, Layout
 from chasles.engine.cpu import compiler, driver, python_entry, xla_entry
 from chasles.engine.cpu.loop_ir import module_ir
-from chasles.engine.cpu.plan import Plan, array_address, drafting
+from chasles.engine.cpu.plan import Plan, array_address
 from chasles.engine.kernel import Kernel
 from chasles.engine.loops import total
 from chasles.formulas.operands import matrix, vector
@@ -120,7 +120,7 @@ def test_a_result_depends_on_neither_place_nor_layout_nor_threads(dtype, rng):
 def test_other_processors_need_nothing_beyond_the_c_library(target):
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    modules = [driver.ir(), python_entry.ir(), xla_entry.shared_ir(1)]
+    modules = [driver.ir(), python_entry.ir(), xla_entry.shared_ir()]
     for kernel, options in [
         (SE3._kernels.interpolate, ("nlerp",)),
         (SE3._kernels.left_jacobian, ()),
@@ -133,8 +133,8 @@ def test_other_processors_need_nothing_beyond_the_c_library(target):
         module.triple = target.triple
         code = compiler.target_machine(target).emit_assembly(module)
         called |= set(re.findall(r"\t(?:callq|bl)\t_*([\w.]+)", code))
-    ours = {"each.sin", "each.cos", "run", "work", "leave", "ask_for_huge_pages"}
-    of_c = {"sinf", "cosf", "memcpy", "malloc", "free", "madvise", "chkstk"}
+    ours = {"each_angle", "reduce_angle", "run", "work", "leave", "ask_for_huge_pages"}
+    of_c = {"memcpy", "malloc", "free", "madvise", "chkstk"}
     assert "memcpy" in called
     assert called <= ours | of_c
 
@@ -160,24 +160,12 @@ def test_older_processors_are_as_accurate(cpu, features):
     assert float(printed) <= 8
 
 
-@pytest.mark.parametrize("name", ["exp", "left_jacobian_inv", "nearest"])
-def test_a_draft_gives_the_same_bits_and_then_gives_way(name, dtype, rng):
-    original = getattr((SO3 if name == "nearest" else SE3)._kernels, name)
-    kernel = Kernel(name, original.formula, *original.operands)
-    x = rng.normal(size=(30_000, *kernel.operands[0].shape))
-    x = (x.T * 10.0 ** rng.uniform(-9, 7, len(x))).T.astype(dtype)
-    expected = original(x)
-    with drafting():
-        for modes in (["draft"], ["draft", "map"]):
-            assert np.array_equal(kernel(x), expected, equal_nan=True)
-            cache = kernel.program((), x.itemsize).cache
-            assert [key[1] for key in cache if key[0] == (PACKED,)] == modes
-
-
 def test_a_dropped_kernel_frees_its_code():
     kernel = Kernel("twice", lambda v: v * 2, vector("v", 2))
     assert_close(kernel([1, 2]), [2, 4])
-    code = weakref.ref(kernel.program((), 8).cache[(PACKED,), "map"].library)
+    code = weakref.ref(
+        kernel.program((), 8).cache[(PACKED,), compiler.host().register_bytes].library
+    )
     del kernel
     gc.collect()
     assert code() is None

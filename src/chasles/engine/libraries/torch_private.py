@@ -1,0 +1,72 @@
+"""Every use of PyTorch's private names, each beside a public way for a release that lacks it.
+
+The public ways are slower. Where PyTorch has none, they give the answer that is always safe.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from importlib import import_module
+from operator import attrgetter
+from typing import Any
+
+import torch
+from torch.autograd import forward_ad
+
+
+def _private(name: str, public: Any) -> Any:
+    module, _, attribute = name.partition(":")
+    try:
+        return attrgetter(attribute)(import_module(module))
+    except (ImportError, AttributeError):
+        return public
+
+
+any_requires_grad: Callable[..., bool] = _private(
+    "torch:_C._any_requires_grad", lambda *tensors: any(x.requires_grad for x in tensors)
+)
+raw_stream: Callable[[int], int] = _private(
+    "torch:_C._cuda_getCurrentRawStream", lambda index: torch.cuda.current_stream(index).cuda_stream
+)
+is_jit_tracing: Callable[[], Any] = _private("torch:_C._is_tracing", torch.jit.is_tracing)  # type: ignore[attr-defined]
+has_dispatch_modes: Callable[[], Any] = _private("torch:_C._len_torch_dispatch_stack", lambda: True)
+has_function_modes: Callable[[], Any] = _private(
+    "torch:_C._is_torch_function_mode_enabled",
+    lambda: torch.overrides.has_torch_function((torch.empty(0),)),
+)
+_function_modes = _private("torch.overrides:_get_current_function_mode_stack", lambda: [None])
+_default_device = _private("torch.utils._device:DeviceContext", ())
+_interpreters = _private("torch:_C._functorch.get_interpreter_stack", None)
+are_transforms_active: Callable[[], Any] = _private(
+    "torch:_C._are_functorch_transforms_active", lambda: True
+)
+_is_level_known = isinstance(_private("torch.autograd.forward_ad:_current_level", None), int)
+# The public way is to read `torch.compiler.is_exporting`, which is only in newer releases.
+is_exporting: Callable[[], bool] = _private("torch.compiler:is_exporting", lambda: False)
+value_of = _private("torch.fx.experimental.symbolic_shapes:guard_scalar", lambda x: x)
+ANY_STRIDES = (torch.Tag.flexible_layout,) if hasattr(torch.Tag, "flexible_layout") else ()
+
+
+def only_the_device_is_set() -> bool:
+    """Tell whether the function modes do no more than `torch.set_default_device`."""
+    return all([isinstance(mode, _default_device) for mode in _function_modes()])
+
+
+def transforms_allow_functions() -> bool:
+    """Tell whether the active transforms of `torch.func` treat an `autograd.Function` rightly.
+
+    `functionalize` refuses one, and forward mode within forward mode would silently give zero.
+    """
+    if _interpreters is None:
+        return not are_transforms_active()
+    names = [interpreter.key().name for interpreter in _interpreters() or ()]
+    return names.count("Jvp") < 2 and set(names) <= {"Grad", "Jvp", "Vmap"}
+
+
+def may_have_tangents() -> bool:
+    return not _is_level_known or forward_ad._current_level >= 0
+
+
+def apply_without_transforms(function: Any) -> Callable[..., Any]:
+    """Return `function.apply`, less its support for `torch.func`, which takes time."""
+    return getattr(super(torch.autograd.Function, function), "apply", function.apply)
