@@ -224,10 +224,10 @@ def test_unit_of_length_changes_nothing(rng):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"target": [[0, 0, 1], [0, np.nan, 1]]}, "at index 1: the target is not finite"),
+        ({"target": [[0, 0, 1], [0, np.nan, 1]]}, "at index 1: NaN in the target"),
         ({"target": np.eye(4)}, "SE3.from_matrix"),
         ({"start": np.zeros(5)}, r"start must have shape \(\.\.\., 6\)"),
-        ({"start": np.full(6, np.inf)}, "start is not finite"),
+        ({"start": np.full(6, np.inf)}, "infinity in start"),
         ({"target": np.ones((2, 3)), "start": np.zeros((3, 6))}, "do not broadcast"),
         ({"tolerance": 0}, "tolerance must be positive"),
         ({"restarts": -1}, "restarts must be"),

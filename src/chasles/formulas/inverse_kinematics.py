@@ -1,50 +1,98 @@
-"""One step of damped least squares towards targets for links, and the verdict on its result."""
+"""Inverse kinematics by Levenberg–Marquardt with restarts, as one formula for one target.
+
+The damping follows the squared error, after Sugihara, "Solvability-unconcerned inverse kinematics
+by the Levenberg–Marquardt method" (2011).
+"""
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from ..engine.graph import Condition, Scalar
-from ..engine.scalars import maximum, nearest_integer, not_, select, sqrt
+from ..engine.repetition import repeat
+from ..engine.scalars import (
+    clip,
+    equal,
+    maximum,
+    minimum,
+    nearest_integer,
+    not_,
+    select,
+    sqrt,
+)
 from .chains import Linkage, Posture, rotated
 from .least_squares import damped_solution
 from .linear import Mat, Vec
-from .se3 import Pose3
 from .so3 import Rotation3
 
 _TURN = 2 * math.pi
-# Which rows of a twist count, for each kind of target.
-_ROWS = {"pose": slice(6), "rotation": slice(3), "point": slice(3, 6)}
-
-# A task is one row of numbers: for each link a pose and an offset on the link, then the settings.
-TARGET_SIZE, SETTINGS = 10, slice(-4, None)
 # A limb is this many times the length that counts as one radian.
 LIMB = 4
-# The last two numbers of a verdict.
-STEPS, RANK = -2, -1
-# The damping is this times the squared error at first. It then adapts, within these bounds.
-FIRST_CAUTION, _LEAST_CAUTION, _MOST_CAUTION = 0.2, 1e-3, 1e4
+# The damping is this factor times the squared error at first. It then adapts, within these bounds.
+_FIRST_FACTOR, _LEAST_FACTOR, _MOST_FACTOR = 0.2, 1e-3, 1e4
 _LEAST_DAMPING = 1e-13
 # Among failed attempts whose costs differ by less than this share, the one near the anchor wins.
 _TIE = 1e-8
+# Around a given start, restarts take two rounds to spread over the whole range.
+_ROUND = 8
 
 
-class Settings(NamedTuple):
-    tolerance: Scalar
-    resolution: Scalar  # the share of a limb's length or of a position that rounding may cost
+class Effort(NamedTuple):
+    most_steps: Scalar
     least_gain: Scalar  # the share of the cost that a step must save for the attempt to go on
     may_wrap: Scalar  # 1 if an angle may pass its limit, to come back a whole turn away
 
 
-class Progress(NamedTuple):
-    """The end of an attempt's state, after its best coordinates and the step to try from them."""
+# Giving up early and starting anew is quicker than crawling on. Only the attempts from the caller's
+# start, and at the end from the best values found, are patient.
+_QUICK, _PATIENT = Effort(40.0, 1e-2, may_wrap=1.0), Effort(200.0, 1e-10, may_wrap=0.0)
 
+
+class Goal(NamedTuple):
+    """Where a point of a link should be, and how the link should be turned. None leaves it free."""
+
+    link: int
+    offset: Vec
+    position: Vec | None
+    rotation: Rotation3 | None
+
+
+class Task(NamedTuple):
+    goals: Sequence[Goal]
+    tolerance: Scalar
+    resolution: Scalar  # the share of a limb's length or of a position that rounding may cost
+    is_float32: bool
+
+
+class Descent(NamedTuple):
+    """The state of one attempt."""
+
+    best: Vec
+    step: Vec  # to be tried next, from the best values
     cost: Scalar
-    caution: Scalar
+    damping_factor: Scalar
     steps: Scalar
-    running: Scalar
+
+
+class Outcome(NamedTuple):
+    """Solutions rank below zero, by their distance from the anchor, and others by their cost."""
+
+    q: Vec
+    distances: Vec
+    angles: Vec
+    rank: Scalar
+
+
+class Search(NamedTuple):
+    """The state between attempts."""
+
+    best: Outcome
+    attempts: Scalar
+    steps: Scalar
 
 
 class Unknown(NamedTuple):
@@ -56,6 +104,10 @@ class Unknown(NamedTuple):
     unit: float  # what counts as much as one radian: 0 if it is locked
     is_slide: bool
     is_periodic: bool
+
+    @property
+    def is_bounded(self) -> bool:
+        return self.upper - self.lower <= 2 * _TURN * self.unit
 
     def within_limits(self, x: Scalar, may_wrap: Condition) -> Scalar:
         if self.is_periodic and math.isfinite(self.upper - self.lower):
@@ -71,6 +123,12 @@ class Unknown(NamedTuple):
         below = self.lower > -math.inf and (x <= self.lower) & (push < 0)
         above = self.upper < math.inf and (x >= self.upper) & (push > 0)
         return below | above
+
+    def scattered(self, anchor: Scalar, share: Scalar, spread: Scalar) -> Scalar:
+        """Go part of the way from the anchor to the value that lies at a share of the range."""
+        reach = (4 * math.pi if self.is_bounded else math.pi) * self.unit
+        low, high = maximum(anchor - reach, self.lower), minimum(anchor + reach, self.upper)
+        return anchor + (low + (high - low) * share - anchor) * spread
 
     def nearest_equivalent(self, x: Scalar, anchor: Scalar) -> Scalar:
         if not self.is_periodic:
@@ -99,55 +157,90 @@ class Problem(NamedTuple):
     """What is constant about a search. A miss by `length` costs as much as one by a radian."""
 
     linkage: Linkage
-    size: int
+    limits: Sequence[Sequence[float]]  # of every coordinate, in the float type of the result
     unknowns: tuple[Unknown, ...]
-    goals: tuple[tuple[int, str], ...]  # each link, and the kind of its target
     length: float
 
-    def step(self, state: Vec, task: Vec) -> Vec:
-        """Try the pending step. Keep it and plan the next if it helps, and else shorten it.
+    def solve(
+        self, task: Task, start: Vec | None, restarts: Scalar, seed: Scalar
+    ) -> tuple[Vec, Search]:
+        """Return all coordinates, and the end of the search.
 
-        The state of an attempt that has ended stays as it is.
+        The first attempt is from the start. Restarts follow until one succeeds, or with a start
+        until the end of that round. If none does, a last attempt goes on from the best values.
         """
-        n = len(self.unknowns)
-        best, pending, last = state[:n], state[n : 2 * n], Progress(*state[2 * n :])
-        settings = Settings(*task[SETTINGS])
+        has_start, given = start is not None, self._neutral() if start is None else start
+        q = [clip(x, *limits) for x, limits in zip(given, self.limits, strict=True)]
+        anchor = Vec(*(q[unknown.coordinate] for unknown in self.unknowns))
+
+        def attempt(search: Search) -> tuple[Search, Condition]:
+            number, best = search.attempts, search.best
+            is_first, is_last = equal(number, 0), number > restarts
+            spread = minimum(number / (2 * _ROUND) if has_start else number, 1.0)
+            guess = select(is_last, best.q, self._scattered(anchor, number + seed, spread))
+            effort = select(is_last | (is_first & has_start), _PATIENT, _QUICK)
+            untried = Descent(guess, Vec.zero(len(guess)), math.inf, _FIRST_FACTOR, steps=-1.0)
+            descent = repeat(partial(self._step, task, effort), untried, effort.most_steps)
+            found = self._judged(task, self._unwound(descent.best, anchor), anchor)
+            best = select(is_first | (found.rank < best.rank), found, best)
+            is_mid_round = not_(equal(_fraction(number / _ROUND), 0)) & (number < restarts)
+            goes_on = not_(best.rank < 0) | (is_mid_round & has_start)
+            return Search(best, number + 1, search.steps + descent.steps), goes_on
+
+        zeros = Vec.zero(len(task.goals))
+        search = repeat(attempt, Search(Outcome(anchor, zeros, zeros, 0.0), 0.0, 0.0), restarts + 2)
+        for unknown, x in zip(self.unknowns, search.best.q, strict=True):
+            q[unknown.coordinate] = x
+        return Vec(*q), search
+
+    def _neutral(self) -> Vec:
+        """Without a start, joints begin in the middle of their range, far from both limits."""
+        middles = {u.coordinate: (u.lower + u.upper) / 2 for u in self.unknowns if u.is_bounded}
+        return Vec(*(middles.get(i, 0.0) for i in range(len(self.limits))))
+
+    def _scattered(self, anchor: Vec, number: Scalar, spread: Scalar) -> Vec:
+        """Take a point of Richtmyer's sequence, which fills the ranges more evenly than chance."""
+        primes = (n for n in itertools.count(2) if all(n % k for k in range(2, math.isqrt(n) + 1)))
+        return Vec.rebuilt(
+            unknown.scattered(x, _fraction(number * math.sqrt(prime)), spread)
+            for unknown, x, prime in zip(self.unknowns, anchor, primes, strict=False)
+        )
+
+    def _step(self, task: Task, effort: Effort, last: Descent) -> tuple[Descent, Condition]:
+        """Try the pending step. Keep it and plan the next if it helps, and else shorten it."""
         trial = Vec.rebuilt(
-            unknown.within_limits(x, settings.may_wrap > 0)
-            for unknown, x in zip(self.unknowns, best + pending, strict=True)
+            unknown.within_limits(x, effort.may_wrap > 0)
+            for unknown, x in zip(self.unknowns, last.best + last.step, strict=True)
         )
         posture, misses = self._misses(trial, task)
         error = self._weighted_error(misses)
         cost = error.squared_norm()
 
-        was_running = last.running > 0
-        helps = was_running & (cost < last.cost)
-        caution = select(helps, maximum(last.caution * 0.5, _LEAST_CAUTION), last.caution * 5)
-        farness = sqrt(1 + cost)
-        damping = caution * cost / farness + _LEAST_DAMPING
+        helps, factor = cost < last.cost, last.damping_factor
+        factor = select(helps, maximum(factor * 0.5, _LEAST_FACTOR), factor * 5)
+        error_scale = sqrt(1 + cost)
+        damping = factor * cost / error_scale + _LEAST_DAMPING
         # A slide is exact however long, so it takes on more of the work the further the target is.
-        units = Vec(*(u.unit * (farness if u.is_slide else 1.0) for u in self.unknowns))
-        direction = self._direction(trial, self._columns(posture, misses, units), error, damping)
+        units = Vec(*(u.unit * (error_scale if u.is_slide else 1.0) for u in self.unknowns))
+        columns = self._columns(posture, misses, units)
+        # A large system is solved once, since compiling it costs more than a few extra steps.
+        direction = self._direction(trial, columns, error, damping, 1 if misses[1:] else 2)
         planned = Vec(*(x * unit for x, unit in zip(direction, units, strict=True)))
 
         # The margin is for rounding the result to a narrower float type.
-        goes_on: Condition = False
+        is_off: Condition = False
         for miss in misses:
             square = maximum(miss.turn.log().squared_norm(), miss.shift.squared_norm())
-            goes_on = goes_on | (4 * square > settings.tolerance * settings.tolerance)
-        goes_on = goes_on & (cost < last.cost * (1 - settings.least_gain))
-        running = was_running & ((helps & goes_on) | (not_(helps) & (caution < _MOST_CAUTION)))
-        progress = Progress(
-            select(helps, cost, last.cost),
-            select(was_running, caution, last.caution),
-            last.steps + last.running,
-            select(running, 1.0, 0.0),
-        )
-        return Vec(*select(helps, trial, best), *select(helps, planned, pending * 0.3), *progress)
+            is_off = is_off | (4 * square > task.tolerance * task.tolerance)
+        gains = cost < last.cost * (1 - effort.least_gain)
+        accepted = Descent(trial, planned, cost, factor, last.steps + 1)
+        rejected = Descent(last.best, last.step * 0.3, last.cost, factor, last.steps + 1)
+        goes_on = (is_off & gains) | (not_(helps) & (factor < _MOST_FACTOR))
+        return select(helps, accepted, rejected), goes_on
 
-    def unwound(self, state: Vec, anchor: Vec) -> Vec:
+    def _unwound(self, values: Vec, anchor: Vec) -> Vec:
         """Take whole turns out of an attempt's coordinates, to bring them nearest the anchor."""
-        q = [u.nearest_equivalent(state[i], anchor[i]) for i, u in enumerate(self.unknowns)]
+        q = [u.nearest_equivalent(values[i], anchor[i]) for i, u in enumerate(self.unknowns)]
         for i in self._free_balls():
             v = Vec(*q[i : i + 3])
             axis = v.direction_or(Vec.axis(0))
@@ -155,37 +248,39 @@ class Problem(NamedTuple):
             q[i : i + 3] = v - axis * (_TURN * turns)
         return Vec(*q)
 
-    def verdict(self, q: Vec, anchor: Vec, state: Vec, task: Vec) -> Vec:
-        """Return q, each link's distance, each link's angle, the steps taken, and a rank.
-
-        Solutions rank below zero, by their distance from the anchor, and others by their cost.
-        """
+    def _judged(self, task: Task, q: Vec, anchor: Vec) -> Outcome:
+        """Judge the values as they will be returned."""
+        if task.is_float32:
+            q = Vec.rebuilt(
+                clip(_to_24_bits(x), *self.limits[unknown.coordinate])
+                for unknown, x in zip(self.unknowns, q, strict=True)
+            )
         _, misses = self._misses(q, task)
-        distances = [miss.shift.norm() for miss in misses]
-        angles = [miss.turn.angle() for miss in misses]
-        settings = Settings(*task[SETTINGS])
-        is_solved = maximum(0.0, *angles) <= settings.tolerance
+        distances = Vec(*(miss.shift.norm() for miss in misses))
+        angles = Vec(*(miss.turn.angle() for miss in misses))
+        is_solved = maximum(0.0, *angles) <= task.tolerance
         for miss, distance in zip(misses, distances, strict=True):
-            rounding = settings.resolution * maximum(LIMB * self.length, miss.point.norm())
-            is_solved = is_solved & (distance <= maximum(settings.tolerance, rounding))
+            rounding = task.resolution * maximum(LIMB * self.length, miss.point.norm())
+            is_solved = is_solved & (distance <= maximum(task.tolerance, rounding))
         away = Vec(*(x / u.unit for x, u in zip(q - anchor, self.unknowns, strict=True) if u.unit))
-        cost = Vec(*(x / self.length for x in distances), *angles).norm()
+        cost = Vec(*distances / self.length, *angles).norm()
         nearness = 1 / (1 + away.squared_norm())
         rank = select(is_solved, -nearness, cost * (1 - _TIE * nearness))
-        return Vec(*q, *distances, *angles, Progress(*state[2 * len(q) :]).steps, rank)
+        return Outcome(q, distances, angles, rank)
 
-    def _misses(self, values: Vec, task: Vec) -> tuple[Posture, list[_Miss]]:
+    def _misses(self, values: Vec, task: Task) -> tuple[Posture, list[_Miss]]:
         known = {unknown.coordinate: x for unknown, x in zip(self.unknowns, values, strict=True)}
-        q = Vec(*(known.get(i, 0.0) for i in range(self.size)))
-        posture, misses = Posture(self.linkage, q, (link for link, _ in self.goals)), []
-        for i, (link, kind) in enumerate(self.goals):
-            numbers, pose = task[i * TARGET_SIZE : (i + 1) * TARGET_SIZE], posture.pose(link)
-            target = Pose3.rebuilt(numbers[:7])
-            point = pose.translation + rotated(pose.rotation, numbers[7:])
-            turn = Rotation3(target.rotation.q @ pose.rotation.q.conjugate())
-            turn = Rotation3.identity() if kind == "point" else turn
-            shift = Vec.zero(3) if kind == "rotation" else target.translation - point
-            misses.append(_Miss(link, _ROWS[kind], point, turn, shift))
+        q = Vec(*(known.get(i, 0.0) for i in range(len(self.limits))))
+        posture, misses = Posture(self.linkage, q, (goal.link for goal in task.goals)), []
+        for link, offset, position, rotation in task.goals:
+            pose, turn, shift = posture.pose(link), Rotation3.identity(), Vec.zero(3)
+            point = pose.translation + rotated(pose.rotation, offset)
+            if rotation is not None:
+                turn = Rotation3(rotation.q @ pose.rotation.q.conjugate())
+            if position is not None:
+                shift = position - point
+            rows = slice(3 if rotation is None else 0, 3 if position is None else 6)
+            misses.append(_Miss(link, rows, point, turn, shift))
         return posture, misses
 
     def _weighted(self, twist: Vec, rows: slice) -> Vec:
@@ -204,11 +299,10 @@ class Problem(NamedTuple):
             for u, unit in zip(self.unknowns, units, strict=True)
         )
 
-    def _direction(self, q: Vec, columns: Mat, error: Vec, damping: Scalar) -> Vec:
+    def _direction(self, q: Vec, columns: Mat, error: Vec, damping: Scalar, passes: int) -> Vec:
         """Solve without the joints that the gradient, or then the solution, presses to a limit."""
         direction = columns @ error
-        # A large system is solved once, since compiling it costs more than a few extra steps.
-        for _ in range(2 if len(self.goals) == 1 else 1):
+        for _ in range(passes):
             columns = Mat.rebuilt(
                 column * select(unknown.is_stopped(x, push), 0.0, 1.0)
                 for unknown, x, push, column in zip(
@@ -230,5 +324,12 @@ class Problem(NamedTuple):
                 yield free[motion.coordinate]
 
 
-def task_size(links: int) -> int:
-    return TARGET_SIZE * links + len(Settings._fields)
+def _fraction(x: Scalar) -> Scalar:
+    rest = x - nearest_integer(x)
+    return select(rest < 0, rest + 1, rest)
+
+
+def _to_24_bits(x: Scalar) -> Scalar:
+    """Round a double to a float's precision, by pushing its last bits out of a sum."""
+    large = x * 2.0**29
+    return (large + x) - large
