@@ -1,4 +1,4 @@
-"""The rotational symmetries of objects, for the `symmetry` option of the losses."""
+"""The rotational symmetries of objects, for `reduce` and the `symmetry` option of the losses."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import NamedTuple
 from .engine.arrays import Array, unify
 from .engine.kernel import Kernel
 from .engine.scalars import require
+from .formulas.davenport import RIGHT_ANGLE_TOLERANCE
 from .formulas.linear import Vec
 from .formulas.operands import vector
 from .formulas.so3 import Rotation3
@@ -22,7 +23,7 @@ _UNITS = (1, 0, 0, 0)
 
 def _checked_flip(flip: Rotation3, axis: Vec, flip_axis: Vec) -> Rotation3:
     cosine = axis.direction("the axis").dot(flip_axis.direction("the flip axis"))
-    require(abs(cosine) <= 1e-5, "the two axes must be at right angles")
+    require(abs(cosine) <= RIGHT_ANGLE_TOLERANCE, "the two axes must be at right angles")
     return flip
 
 

@@ -83,3 +83,109 @@ def test_a_weight_of_zero_hides_a_point_of_any_size(backend, dtype, rng):
     pose, scale = SE3.align_scaled(backend(source, dtype), backend(target, dtype), np.arange(6))
     assert_close(pose, g, 1e-5)
     assert_close(scale, 2, 1e-5)
+
+
+def noisy_pairs(group, rng, count=8):
+    source = rng.normal(size=(count, 2 if group in (SO2, SE2) else 3))
+    return source, group.random(rng=rng).apply(source) + 0.2 * rng.normal(size=source.shape)
+
+
+@pytest.mark.parametrize("hidden", [np.nan, np.inf])
+def test_a_weight_of_zero_hides_a_missing_point(group, backend, hidden, rng):
+    (source, target), weights = noisy_pairs(group, rng), np.array([0.0, 0, 1, 2, 3, 4, 5, 6])
+    expected = group.align(source[2:], target[2:], weights[2:])
+    source[0, 1] = target[1] = hidden
+    assert_close(group.align(backend(source), backend(target), weights), expected)
+    assert_close(group.align(np.ma.masked_invalid(source), target, weights), expected)
+    with pytest.raises(ValueError, match=r"index 1: (NaN|infinity) in target"):
+        group.align(backend(source), backend(target), np.arange(8))
+
+
+@pytest.mark.parametrize("operand", range(3))
+@pytest.mark.parametrize(
+    "result",
+    [
+        lambda *x: SE3.align_scaled(*x)[0].log(),
+        lambda *x: SO3.align(*x).log(),
+        lambda *x: SO3.align_with_errors(*x).residual,
+    ],
+)
+def test_a_hidden_point_gets_no_gradient_and_spoils_none(autodiff, result, operand, rng):
+    given = [*noisy_pairs(SE3, rng), np.arange(8.0)]
+    given[0][0] = given[1][0] = np.nan
+
+    def gradient(given):
+        def function(x):
+            return result(*given[:operand], x, *given[operand + 1 :])
+
+        return autodiff.gradient(function)(autodiff(given[operand]))
+
+    assert_close(gradient(given)[0], 0, 1e-13)
+    assert_close(gradient(given)[1:], gradient([x[1:] for x in given]), 1e-13)
+
+
+def test_residual_and_sensitivity_agree_with_scipy(backend, rng):
+    (source, target), weights = noisy_pairs(SO3, rng), np.arange(8.0)
+    for w in (None, weights):
+        expected = Rotation.align_vectors(target, source, w, return_sensitivity=True)
+        found = SO3.align_with_errors(backend([source] * 2), target, w)
+        assert_close(found.rotation[1], expected[0], 1e-13)
+        assert_close(found.residual, expected[1], 1e-13)
+        assert_close(found.sensitivity[1], expected[2], 1e-13)
+
+
+def test_a_small_residual_is_exact():
+    vectors = np.eye(3) * 1e4
+    residual = SO3.align_with_errors(vectors, vectors + np.eye(3) * 2.0**-20).residual
+    assert_close(residual, 3**0.5 * 2.0**-20, 1e-20)
+
+
+@pytest.mark.parametrize("first", [0.1, 0])
+@pytest.mark.parametrize("G", [SO2, SO3])
+def test_the_sensitivity_gives_the_scatter_of_many_fits(G, first, rng):
+    source, r = noisy_pairs(G, rng, 4)[0], G.random(rng=rng)
+    sigma = np.array([first, 0.1, 0.2, 0.3]) / 100
+    weights = np.array([s**-2 if s else np.inf for s in sigma])
+    target = r.apply(source) + rng.normal(size=(40_000, *source.shape)) * sigma[:, None]
+    fits = G.align_with_errors(source, target, weights)
+    errors = fits.rotation.minus(r, frame="space")
+    expected = fits.sensitivity[0] / np.where(sigma, weights, 0).mean()
+    assert_close(errors.T @ errors / len(errors), expected, 0.03 * expected.max() + 1e-30)
+
+
+@pytest.mark.parametrize("size", [1, 1e-12, 1e12])
+def test_an_infinite_weight_agrees_with_scipy(backend, size, rng):
+    source, target = rng.normal(size=(2, 20, 4, 3))
+    target[0, 0] = -source[0, 0]
+    weights = np.where(np.eye(4)[np.arange(20) % 4], np.inf, rng.uniform(size=(20, 4)))
+    weights[-1] = 1
+    found = SO3.align_with_errors(backend(source * size), target * size, weights)
+    for i in range(20):
+        rotation, residual = Rotation.align_vectors(target[i], source[i], weights[i])
+        assert_close(found.rotation[i], rotation, 1e-12)
+        assert_close(found.residual[i] / size, residual, 1e-12)
+
+
+@pytest.mark.parametrize("G", [SO2, SE2, SE3])
+def test_an_infinite_weight_is_the_limit_of_a_large_one(G, backend, rng):
+    (source, target), weights = noisy_pairs(G, rng), np.arange(8.0)
+    exact, heavy = (np.where(weights == 3, w, weights) for w in (np.inf, 1e11))
+    found = G.align(backend(source), target, exact)
+    assert_close(found, G.align(source, target, heavy), 1e-8)
+    if G is not SO2:
+        assert_close(found.apply(source[3]), target[3])
+
+
+@pytest.mark.parametrize(
+    ("source", "weights", "message"),
+    [
+        (np.eye(3), [np.inf, 1, np.inf], "only one weight may be infinite"),
+        (np.eye(3), [np.inf, 0, 0], "undetermined"),
+        (np.eye(3), [np.inf, -1, 1], "index 1: a weight is negative"),
+        ([[1, 2, 3], [2, 4, 6], [-1, -2, -3]], [np.inf, 1, 1], "one line"),
+        (np.diag([0, 1, 1]), [np.inf, 1, 1], "a vector of infinite weight is zero"),
+    ],
+)
+def test_refuses_infinite_weights_that_fix_no_rotation(backend, source, weights, message):
+    with pytest.raises(ValueError, match=message):
+        SO3.align(backend(source), np.eye(3), weights)

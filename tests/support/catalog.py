@@ -6,6 +6,7 @@ import chasles as ch
 from chasles import SE2, SE3, SO2, SO3
 
 POINT = [0.3, -1.2, 0.7]
+GIMBAL = [[0, 0, 1], [0, 1, 0], [1, 0, 2]]
 CLOUD = np.random.default_rng(1).normal(size=(5, 3))
 
 
@@ -82,6 +83,11 @@ def _on_rotations():
     cylinder = ch.symmetry.cylindrical([0, 0, 1])
     on_values = {
         "canonical": lambda r: r.as_xyzw(canonical=True),
+        "as_davenport": lambda r: r.as_davenport(GIMBAL, axes="extrinsic"),
+        "swing_twist": lambda r: SO3.stack(r.swing_twist([0, 0, 1]), -1).as_matrix(),
+        "reduce": lambda r: r.reduce(cube[3:6], cube).as_matrix(),
+        "where": lambda r: SO3.where(r.angle() > 2.5, r.inv(), r).as_matrix(),
+        "replace": lambda r: SO3.stack([r, r]).replace(0, r.inv()).transpose().as_matrix(),
         "distance_to_singularity": lambda r: r.distance_to_singularity("euler-zyx-intrinsic"),
         "losses.geodesic": lambda r: ch.losses.geodesic(r, identity),
         "losses.geodesic_squared": lambda r: ch.losses.geodesic_squared(r, identity),
@@ -99,6 +105,11 @@ def _sum_of_parts(screw):
     return screw.axis + screw.point + (screw.angle + screw.displacement)[..., None]
 
 
+def _alignment_errors(vectors):
+    fit = SO3.align_with_errors(CLOUD, vectors, [1, 2, 0, 4, 5])
+    return fit.sensitivity + fit.residual[..., None, None]
+
+
 CATALOG = {
     **{name: case for G in (SO2, SE2, SO3, SE3) for name, case in _on_group(G)},
     **dict(_on_rotations()),
@@ -113,6 +124,23 @@ CATALOG = {
     "align_scaled": (
         lambda r: r[:, None].apply(2 * CLOUD),
         lambda points: SE3.align_scaled(CLOUD, points, [1, 2, 3, 4, 5])[1],
+    ),
+    "align_with_errors": (lambda r: r[:, None].apply(CLOUD + 0.3), _alignment_errors),
+    "align, exact pair": (
+        lambda r: r[:, None].apply(CLOUD + 0.3),
+        lambda vectors: SO3.align(CLOUD, vectors, [1, np.inf, 3, 4, 5]).as_matrix(),
+    ),
+    "from_davenport": (
+        SO3.log,
+        lambda angles: SO3.from_davenport(angles, GIMBAL, axes="intrinsic").as_matrix(),
+    ),
+    "from two Euler angles": (
+        lambda r: r.log()[:, :2],
+        lambda angles: SO3.from_euler(angles, "zx", axes="extrinsic").as_matrix(),
+    ),
+    "from_axes": (
+        lambda r: r.as_6d(layout="columns"),
+        lambda x: SO3.from_axes(z=x[..., :3], yz=x[..., :3] + x[..., 3:]).as_matrix(),
     ),
     "as_screw": (quaternions, lambda q: _sum_of_parts(element(SE3, q).as_screw())),
     "from_screw": (SO3.angle, lambda a: SE3.from_screw([1, 2, 3], POINT, a, a).as_matrix()),

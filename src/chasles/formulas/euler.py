@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import reduce
 from operator import matmul
 
@@ -23,25 +24,32 @@ def about(axis: Vec, angle: Scalar, degrees: bool) -> Rotation3:
     return Rotation3(Quat(cosine, axis * sine))
 
 
-def axis_numbers(sequence: str, axes: str) -> list[int]:
+def axis_numbers(sequence: str, axes: str, count: int = 3) -> list[int]:
     letters = sequence.lower() if isinstance(sequence, str) else sequence
-    one_of("the Euler sequence", letters, SEQUENCES)
+    one_of("the Euler sequence", letters, dict.fromkeys(whole[:count] for whole in SEQUENCES))
     one_of("axes", axes, AXES)
     return ["xyz".index(letter) for letter in letters]
 
 
 def from_euler(angles: Vec, sequence: str, axes: str, degrees: bool) -> Rotation3:
-    numbers = axis_numbers(sequence, axes)
-    turns = [about(Vec.axis(i), a, degrees).q for i, a in zip(numbers, angles, strict=True)]
+    basis = [Vec.axis(i) for i in axis_numbers(sequence, axes, len(angles))]
+    return in_turn(angles, basis, axes, degrees)
+
+
+def in_turn(angles: Vec, basis: Sequence[Vec], axes: str, degrees: bool) -> Rotation3:
+    """Turn about one unit axis after another."""
+    turns = [about(axis, a, degrees).q for axis, a in zip(basis, angles, strict=True)]
     return Rotation3(reduce(matmul, turns if axes == "intrinsic" else turns[::-1]))
 
 
-def as_euler(rotation: Rotation3, sequence: str, axes: str, degrees: bool) -> Vec:
+def as_euler(
+    rotation: Rotation3, sequence: str, axes: str, degrees: bool, rounding: float = 1.5
+) -> Vec:
     """Split a rotation by the method of Bernardes and Viollet (2022).
 
     Two complex numbers made from the quaternion point along half the sum and half the difference
     of the outer angles, and their lengths give the middle one. At gimbal lock one of them
-    vanishes; the last angle is then zero.
+    vanishes, to within `rounding` times eps; the last angle is then zero.
     """
     i, j, last = axis_numbers(sequence, axes)
     k = 3 - i - j
@@ -54,7 +62,7 @@ def as_euler(rotation: Rotation3, sequence: str, axes: str, degrees: bool) -> Ve
         total, difference = Vec(w + y, x + z), Vec(w - y, x - z)
 
     total_square, difference_square = total.squared_norm(), difference.squared_norm()
-    noise = (1.5 * precision().eps) ** 2 * (1 if last == i else 2)
+    noise = (rounding * precision().eps) ** 2 * (1 if last == i else 2)
     no_total, no_difference = total_square <= noise, difference_square <= noise
     product = total_square * difference_square
     off_lock = guarded(not_(no_total | no_difference), sqrt, product, safe=1.0, otherwise=0.0)

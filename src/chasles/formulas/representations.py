@@ -55,14 +55,18 @@ def as_mrp(rotation: Rotation3) -> Vec:
     return rotation.q.v * (sign(rotation.q.w) / (1 + abs(rotation.q.w)))
 
 
-def gram_schmidt(first: Vec, second: Vec, layout: str) -> tuple[Rotation3, Condition]:
-    """Complete two unit vectors to a rotation, and tell whether they were parallel."""
-    one_of("layout", layout, LAYOUTS)
+def _triad(first: Vec, second: Vec) -> tuple[Mat, Condition]:
+    """Complete two unit vectors to a right-handed basis, and tell whether they were parallel."""
     normal = first.cross(second)
     parallel = normal.squared_norm() <= (4 * precision().eps) ** 2
     # Two cross products keep the right angle exact even when the vectors are nearly parallel.
     y = select(parallel, first.perpendicular(), normal).cross(first).normalized()
-    rows = Mat(first, y, first.cross(y))
+    return Mat(first, y, first.cross(y)), parallel
+
+
+def gram_schmidt(first: Vec, second: Vec, layout: str) -> tuple[Rotation3, Condition]:
+    one_of("layout", layout, LAYOUTS)
+    rows, parallel = _triad(first, second)
     return Rotation3.from_exact_matrix(rows if layout == "rows" else rows.T), parallel
 
 
@@ -71,6 +75,25 @@ def from_6d(x: Vec, layout: str) -> Rotation3:
     rotation, parallel = gram_schmidt(first, second, layout)
     require(not_(parallel), "the two vectors are parallel")
     return rotation
+
+
+def from_axes(along: Vec, in_plane: Vec, axis: int, other: int) -> Rotation3:
+    """Put one axis along a vector, and the other as near to a second vector as it can be."""
+    triad, parallel = _triad(along.direction("the axis"), in_plane.direction("the plane's vector"))
+    require(not_(parallel), "the two vectors are parallel")
+    third = triad[2] if (other - axis) % 3 == 1 else -triad[2]
+    columns = {axis: triad[0], other: triad[1]}
+    return Rotation3.from_exact_matrix(Mat(*(columns.get(i, third) for i in range(3))).T)
+
+
+def swing_twist(rotation: Rotation3, axis: Vec) -> tuple[Rotation3, Rotation3]:
+    """Project the quaternion onto the turns about the axis; the swing is what is left."""
+    n, q = axis.direction("the axis"), rotation.q
+    along = q.v.dot(n)
+    cosine, sine = Vec(q.w, along).direction_or(Vec.axis(0, 2))
+    across = q.v - n * along
+    swing = Quat(q.w * cosine + along * sine, across * cosine + n.cross(across) * sine)
+    return Rotation3(swing), Rotation3(Quat(cosine, n * sine))
 
 
 def as_6d(rotation: Rotation3, layout: str) -> Vec:

@@ -9,22 +9,34 @@ from ..engine.errors import InvalidItemError, batch_shape
 from ..engine.kernel import Kernel
 from ..engine.loops import total
 from ..formulas import alignment
-from ..formulas.operands import scalar, vector
+from ..formulas.element import Element
+from ..formulas.operands import element, scalar, vector
+from ..formulas.so2 import Rotation2
+from ..formulas.so3 import Rotation3
 
 
 class _Kernels:
-    def __init__(self, d: int) -> None:
+    def __init__(self, kind: type[Element]) -> None:
+        d, exact_count = kind.dimension, scalar("the number of exact pairs")
         pair = vector("source", d), vector("target", d), scalar("weights")
         both, sums = vector("the centres", 2 * d), vector("the correlation", d * d + 1)
+        offsets = vector("the centres", 2 * d + 1)
         self.pair = Kernel("align", alignment.checked_pair, *pair)
-        self.offsets = Kernel("align", alignment.offset_terms, *pair, both)
-        self.moments = Kernel("align", alignment.moment_terms, *pair, both, both)
-        self.best = Kernel("align", alignment.best_fit, sums, both, both)
+        self.offsets = Kernel("align", alignment.offset_terms, *pair, both, exact_count)
+        self.moments = Kernel("align", alignment.moment_terms, *pair, both, offsets)
+        self.best = Kernel("align", alignment.best_fit, sums, both, offsets)
+        self.best_rotation = Kernel("align", alignment.best_rotation, sums, both, exact_count)
+        self.error_terms = Kernel(
+            "align", alignment.error_terms, *pair, element("the rotation", kind)
+        )
+        error_sums = vector("the sums", 2 + d + kind.tangent_size**2)
+        self.errors = Kernel("align", alignment.errors, error_sums, scalar("the count"))
 
 
-_KERNELS = {d: _Kernels(d) for d in (2, 3)}
-_total = Kernel("align", alignment.checked_total, scalar("the sum of the weights"))
-_share = Kernel("align", alignment.share, scalar("weights"), *_total.operands)
+_KERNELS = {2: _Kernels(Rotation2), 3: _Kernels(Rotation3)}
+_weight_terms = Kernel("align", alignment.weight_terms, scalar("weights"))
+_total = Kernel("align", alignment.checked_sums, vector("the sum of the weights", 2))
+_share = Kernel("align", alignment.share_or_infinity, scalar("weights"), *_total.operands)
 
 
 class Fit(NamedTuple):
@@ -54,27 +66,48 @@ def fit(
     if source.shape[-2] == 0:
         raise ValueError("align: there are no points")
     even, kernels = 1 / source.shape[-2], _KERNELS[dimension]
-    backend, (*given, pivots) = unify(
-        [source, target, even if weights is None else weights, [0.0] * 2 * dimension]
+    _, (*given, offsets) = unify(
+        [source, target, even if weights is None else weights, [0.0] * (2 * dimension + 1)]
     )
     source, target, shares = _points_first(given, dimension)
     try:
+        place, pivots, exact_count = None, offsets[:-1], offsets[-1]
         if weights is not None:
-            shares = _share(shares, backend.sum_rows(shares), invalid=invalid)
-        samples, offsets = (source, target, shares), pivots
+            weight_sums = total(_weight_terms, [shares])
+            shares, exact_count = _share(shares, weight_sums, invalid=invalid), weight_sums[..., 1]
+            place = shares.argmax(0)[None]
+        samples = source, target, shares
         if centre:
             # Measuring from the heaviest pair first, a distant origin costs no accuracy.
-            if weights is not None:
-                heaviest = shares.argmax(0)[None, ..., None]
-                source, target = take_along(source, heaviest, 0), take_along(target, heaviest, 0)
-            pivots = detached(backend.xp.concatenate([source[0], target[0]], -1))
-            offsets = total(kernels.offsets, samples, pivots)
+            pivots = detached(_pair_at(place, source, target))
+            offsets = total(kernels.offsets, samples, pivots, exact_count)
         sums = total(kernels.moments, samples, pivots, offsets)
+        if weights is not None and not centre:
+            pair = _pair_at(place, source, target)
+            return Fit(kernels.best_rotation(sums, pair, exact_count, invalid=invalid), None, None)
         return Fit(*kernels.best(sums, pivots, offsets, options=(scaled,), invalid=invalid))
     except InvalidItemError:
         # These name the point or the set, rather than the sums that hold it.
-        _total(kernels.pair(*given)[2].sum(-1))
+        kernels.pair(*given)
+        _total(total(_weight_terms, _points_first(given, dimension)[2:]))
         raise
+
+
+def fit_errors(
+    rotation: Array, source: Array, target: Array, weights: Array, dimension: int
+) -> tuple[Array, Array]:
+    """Return the residual and sensitivity of a fit. A second pass keeps a small residual exact."""
+    _, (*given, rotation) = unify([source, target, 1.0 if weights is None else weights, rotation])
+    samples, kernels = _points_first(given, dimension), _KERNELS[dimension]
+    sums = total(kernels.error_terms, samples, rotation)
+    return kernels.errors(sums, float(len(samples[0])), options=(dimension,), invalid="nan")
+
+
+def _pair_at(place: Array, source: Array, target: Array) -> Array:
+    """Return one pair of each set, side by side: by default the first."""
+    if place is not None:
+        source, target = (take_along(x, place[..., None], 0) for x in (source, target))
+    return backend_of(source).xp.concatenate([source[0], target[0]], -1)
 
 
 def _points_first(given: list[Array], dimension: int) -> list[Array]:

@@ -100,7 +100,8 @@ class Pose(Group, Generic[R]):
         """Find the pose T that minimises the weighted sum of |target - T source|².
 
         The points have shape (..., N, d) and the weights (..., N). It is an error if they do not
-        determine the pose, as when in space they all lie on one line.
+        determine the pose, as when in space they all lie on one line. A pair of weight zero may be
+        NaN. One weight may be infinite: that pair then meets exactly.
 
         >>> SE2.align([[0, 0], [1, 0]], [[5, 5], [5, 6]]).translation.round(9)
         array([5., 5.])

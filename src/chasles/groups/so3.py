@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any, Self
 
-from ..engine.arrays import Array, to_numpy
-from ..formulas import euler, representations
+from ..engine.arrays import Array, to_numpy, unify
+from ..engine.program import several
+from ..formulas import davenport, euler, representations
 from ..formulas.alignment import from_two_vectors
 from ..formulas.linear import Vec
 from ..formulas.operands import scalar, vector
@@ -31,6 +33,25 @@ _from_axis_angle = _kernel(
 _as_axis_angle = _kernel("as_axis_angle", representations.as_axis_angle, _item)
 _from_euler = _kernel("from_euler", euler.from_euler, vector("the angles", 3))
 _as_euler = _kernel("as_euler", euler.as_euler, _item)
+_from_fewer = {
+    count: _kernel("from_euler", euler.from_euler, vector("the angles", count)) for count in (1, 2)
+}
+_from_davenport = {
+    count: _kernel(
+        "from_davenport",
+        davenport.from_davenport,
+        vector("the angles", count),
+        several(vector("the basis", 3), count),
+    )
+    for count in (1, 2, 3)
+}
+_as_davenport = _kernel(
+    "as_davenport", davenport.as_davenport, _item, several(vector("the basis", 3), 3)
+)
+_from_axes = _kernel(
+    "from_axes", representations.from_axes, vector("the axis", 3), vector("the plane's vector", 3)
+)
+_swing_twist = _kernel("swing_twist", representations.swing_twist, _item, vector("the axis", 3))
 _from_mrp = _kernel("from_mrp", representations.from_mrp, vector("the parameters", 3))
 _as_mrp = _kernel("as_mrp", representations.as_mrp, _item)
 _from_6d = _kernel("from_6d", representations.from_6d, vector("the two vectors", 6))
@@ -127,13 +148,20 @@ class SO3(Rotation):
         degrees: bool = False,
         invalid: Invalid = "raise",
     ) -> Self:
-        """Take three angles (..., 3), in the order of the letters of `sequence`.
+        """Take angles (..., k), in the order of the one to three letters of `sequence`.
 
         Intrinsic turns are about the body's moving axes, and extrinsic ones about the fixed axes
         of space. Yaw, pitch and roll are intrinsic "zyx". Unlike in SciPy, letter case means
         nothing.
+
+        >>> r = SO3.from_euler([90, 90], "zy", axes="intrinsic", degrees=True)
+        >>> r.apply([1, 0, 0]).round(9) + 0
+        array([ 0.,  0., -1.])
         """
-        return cls._wrap(_from_euler(angles, options=(sequence, axes, degrees), invalid=invalid))
+        kernel = _from_euler
+        if type(sequence) is str and len(sequence) in _from_fewer:
+            kernel, angles = _from_fewer[len(sequence)], _at_least(1, angles)
+        return cls._wrap(kernel(angles, options=(sequence, axes, degrees), invalid=invalid))
 
     def as_euler(self, sequence: str, *, axes: Axes, degrees: bool = False) -> Array:
         """Return three angles (..., 3), in the order of the letters of `sequence`.
@@ -146,6 +174,41 @@ class SO3(Rotation):
         array([90., 90.,  0.])
         """
         return _as_euler(self._data, options=(sequence, axes, degrees))
+
+    @classmethod
+    def from_davenport(
+        cls,
+        angles: Array,
+        basis: Array,
+        *,
+        axes: Axes,
+        degrees: bool = False,
+        invalid: Invalid = "raise",
+    ) -> Self:
+        """Like `from_euler`, with angles (..., k) about the rows of `basis` (..., k, 3), k ≤ 3.
+
+        The rows may have any length. Each must be at right angles to the next.
+
+        >>> gimbal = [[0, 0, 1], [0, 1, 0], [1, 0, 1]]
+        >>> r = SO3.from_davenport([30, 20, 10], gimbal, axes="intrinsic", degrees=True)
+        >>> r.as_davenport(gimbal, axes="intrinsic", degrees=True).round(9)
+        array([30., 20., 10.])
+        """
+        # Alone, a list would become float64, and no longer follow the other operand.
+        _, (angles, basis) = unify([angles, basis])
+        angles, basis = _at_least(1, angles), _at_least(2, basis)
+        kernel = _from_davenport.get(int(basis.shape[-2]), _from_davenport[3])
+        return cls._wrap(kernel(angles, basis, options=(axes, degrees), invalid=invalid))
+
+    def as_davenport(
+        self, basis: Array, *, axes: Axes, degrees: bool = False, invalid: Invalid = "raise"
+    ) -> Array:
+        """Return three angles (..., 3) about the rows of `basis` (..., 3, 3): see `from_davenport`.
+
+        The outer ones are within ±π. The middle one lies between the two gimbal locks, which are
+        a half turn apart, on the side that holds 0. At a lock the last angle is 0.
+        """
+        return _as_davenport(self._data, basis, options=(axes, degrees), invalid=invalid)
 
     @classmethod
     def from_mrp(cls, p: Array, *, invalid: Invalid = "raise") -> Self:
@@ -197,6 +260,42 @@ class SO3(Rotation):
         """
         return cls._wrap(_from_two_vectors(a, b, invalid=invalid))
 
+    @classmethod
+    def from_axes(cls, *, invalid: Invalid = "raise", **vectors: Array) -> Self:
+        """Build a frame from one axis (..., 3) and a vector (..., 3) in a plane that holds it.
+
+        `x=u, xy=v` puts x along u, and v in the xy plane on the side of +y. Any of `x`, `y` and
+        `z` goes with either of its planes, whose two letters may come in either order.
+
+        >>> SO3.from_axes(z=[2, 0, 0], xz=[5, 1, 0]).as_matrix().round(9) + 0
+        array([[0., 0., 1.],
+               [1., 0., 0.],
+               [0., 1., 0.]])
+        """
+        for axis, other in itertools.permutations("xyz", 2):
+            for plane in (axis + other, other + axis):
+                if len(vectors) == 2 and axis in vectors and plane in vectors:
+                    options = "xyz".index(axis), "xyz".index(other)
+                    operands = vectors[axis], vectors[plane]
+                    return cls._wrap(_from_axes(*operands, options=options, invalid=invalid))
+        raise TypeError(
+            f"from_axes takes an axis and a plane that holds it, as in x=u, xy=v, not {[*vectors]}"
+        )
+
+    def swing_twist(self, axis: Array, *, invalid: Invalid = "raise") -> tuple[Self, Self]:
+        """Split into (swing, twist), whose product `swing @ twist` is this rotation.
+
+        The twist is about `axis` (..., 3), given in the body's frame, and the swing is the
+        smallest turn that takes the axis to where this rotation does. Where that reverses the
+        axis, any twist would do.
+
+        >>> swing, twist = (SO3.about_x(0.3) @ SO3.about_z(0.5)).swing_twist([0, 0, 1])
+        >>> swing.log().round(9) + 0, twist.log().round(9) + 0
+        (array([0.3, 0. , 0. ]), array([0. , 0. , 0.5]))
+        """
+        swing, twist = _swing_twist(self._data, axis, invalid=invalid)
+        return self._wrap(swing), self._wrap(twist)
+
     def distance_to_singularity(self, representation: str, degrees: bool = False) -> Array:
         """Return the least turn (...) that reaches a singularity of a name from `ch.convert`.
 
@@ -224,6 +323,12 @@ class SO3(Rotation):
 
     def _as_code(self) -> str:
         return call_text("SO3.from_wxyz", self._stored)
+
+
+def _at_least(rank: int, x: Array) -> Array:
+    """Let a single angle or axis go without its axis of length 1."""
+    _, (x,) = unify([x])
+    return x[None] if x.ndim == rank - 1 else x
 
 
 register(SO3)
