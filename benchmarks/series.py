@@ -52,6 +52,11 @@ def on_any_back_end(count):
                 "RoMa": in_roma(roma.rigid_vectors_registration, source, target, weights),
             },
         ),
+        "SO3.align_with_errors": (
+            SO3.align_with_errors,
+            (source, target, weights),
+            {"SciPy": partial(Rotation.align_vectors, target, source, weights, True)},
+        ),
         "SE3.align": (
             SE3.align,
             (source, target),

@@ -14,12 +14,14 @@ from torch.autograd import grad
 
 import chasles as ch
 from chasles import SE2, SE3, SO2, SO3
+from chasles.engine.arrays import backend_of
 
 from .timing import duration, print_table, race
 
 jax.config.update("jax_enable_x64", True)
 EULER = {"sequence": "zyx", "axes": "intrinsic"}
 BODY = {"frame": "body", "order": "rotation-first"}
+GIMBAL, CUBE = np.array([[0.0, 0, 1], [0, 1, 0], [1, 0, 1]]), ch.symmetry.octahedral()
 ARM = ch.Chain.example_arm()
 
 # Each function, with the names of its arguments among the inputs.
@@ -37,6 +39,13 @@ CASES = {
     "SO3.about_x": (SO3.about_x, "t"),
     "SO3.nearest": (SO3.nearest, "SO3.matrix"),
     "SO3.from_two_vectors": (SO3.from_two_vectors, "v SO3.log"),
+    "SO3.from_axes": (lambda u, v: SO3.from_axes(x=u, xy=v), "v SO3.log"),
+    "SO3.swing_twist": (SO3.swing_twist, "SO3 v"),
+    "SO3.from_euler, two axes": (lambda v: SO3.from_euler(v, "zy", axes="intrinsic"), "SO2.point"),
+    "SO3.from_davenport": (lambda v: SO3.from_davenport(v, GIMBAL, axes="intrinsic"), "v"),
+    "SO3.as_davenport": (lambda r: r.as_davenport(GIMBAL, axes="intrinsic"), "SO3"),
+    "SO3.reduce, 24 turns": (lambda r: r.reduce(right=CUBE), "SO3"),
+    "SO3.where": (lambda t, a, b: SO3.where(t > 0.5, a, b), "t SO3 SO3.other"),
     "SO3.distance_to_singularity": (
         lambda r: r.distance_to_singularity("euler-zyx-intrinsic"),
         "SO3",
@@ -80,6 +89,10 @@ CASES = {
         "gaussian SE3.log t",
     ),
     "Gaussian": (lambda g, c: ch.Gaussian(g, c, **BODY), "SE3 covariance"),
+    "Gaussian.log_prob, from scale_tril": (
+        lambda g, factor, h: ch.Gaussian(g, scale_tril=factor, **BODY).log_prob(h),
+        "SE3 factor SE3.other",
+    ),
     "Gaussian.compose": (ch.Gaussian.compose, "gaussian gaussian"),
     "Gaussian.log_prob": (ch.Gaussian.log_prob, "gaussian SE3.other"),
     "Gaussian.apply": (ch.Gaussian.apply, "gaussian v"),
@@ -111,6 +124,7 @@ def make_inputs(shape, like):
     x |= {"t": x["SO3.other"].angle() / 4, "q": 1.5 * x["SO3"].as_wxyz()}
     x["dq"] = x["SE3"].as_dual_quaternion(order="xyzw")
     x["covariance"] = x["SE3"].adjoint() @ x["SE3"].adjoint().mT
+    x["factor"] = backend_of(like).xp.tril(x["covariance"])
     return x | {"gaussian": ch.Gaussian(x["SE3"], x["covariance"], **BODY)}
 
 
@@ -118,12 +132,17 @@ def peers(x):
     """The quickest peer on NumPy's arrays. The core operations meet all the peers in `core`."""
     x = SimpleNamespace(**{name.replace(".", "_"): value for name, value in x.items()})
     r, s, g, h = (value.to_scipy() for value in (x.SO3, x.SO3_other, x.SE3, x.SE3_other))
+    cube = CUBE.to_scipy()
     q, a, b = map(quaternion.from_float_array, (x.q, x.SO3.as_wxyz(), x.SO3_other.as_wxyz()))
     return {
         "SO3.from_wxyz": lambda: np.normalized(q),
         "SO3.as_wxyz": r.as_quat,
         "SO3.from_mrp": lambda: Rotation.from_mrp(x.v),
         "SO3.as_mrp": r.as_mrp,
+        "SO3.from_euler, two axes": lambda: Rotation.from_euler("ZY", x.SO2_point),
+        "SO3.from_davenport": lambda: Rotation.from_davenport(GIMBAL, "intrinsic", x.v),
+        "SO3.as_davenport": lambda: r.as_davenport(GIMBAL, "intrinsic"),
+        "SO3.reduce, 24 turns": lambda: r.reduce(right=cube),
         "SO3.inv": lambda: np.conjugate(a),
         "SO3.angle": r.magnitude,
         "SO3.power": lambda: a**x.t,

@@ -7,6 +7,7 @@ import torch
 
 import chasles as ch
 from chasles import SE3
+from chasles.engine.arrays import backend_of
 from tests.support.backends import as_numpy, assert_close
 
 TIMES, AT = np.array([0, 0.7, 1.2, 2.4, 3, 4.1, 5, 6.5]), np.array([0.0, 1.5, 6.0])
@@ -15,6 +16,10 @@ BODY = {"frame": "body", "order": "rotation-first"}
 
 def uncertain(xi, spread=0.1):
     return ch.Gaussian(SE3.exp(xi[0]), (xi.mT @ xi) * spread, **BODY)
+
+
+def from_factor(xi):
+    return ch.Gaussian(SE3.exp(xi[0]), scale_tril=backend_of(xi).xp.tril(xi.mT @ xi), **BODY)
 
 
 CASES = {
@@ -36,6 +41,7 @@ CASES = {
     "median at a sample": lambda xi: ch.median(SE3.exp(xi).rotation, [9] + [1] * 7).log(),
     "Gaussian.fit": lambda xi: ch.Gaussian.fit(SE3.exp(xi)).covariance(**BODY),
     "log_prob": lambda xi: uncertain(xi).log_prob(SE3.exp(xi)),
+    "scale_tril": lambda xi: (from_factor(xi) @ from_factor(xi[1:])).log_prob(SE3.exp(xi)),
     "sample": lambda xi: uncertain(xi).sample(2, rng=0).log(),
     "compose": lambda xi: uncertain(xi).compose(uncertain(-xi).inv()).apply(xi[1, :3]).covariance,
     "fuse": lambda xi: ch.fuse([uncertain(xi), uncertain(0.9 * xi[1:] + 0.1)]).mean.log(),

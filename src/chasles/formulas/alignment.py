@@ -65,14 +65,20 @@ def _finite_part(weight: Scalar) -> Scalar:
     return select(_is_exact(weight), 0.0, weight)
 
 
-def _counted(pair: Vec, weight: Scalar) -> Vec:
+def _is_known(source: Vec, target: Vec) -> Condition:
+    # This sum cannot overflow, and costs less than a test of each entry.
+    return abs(sum(x / 8 for x in (*source, *target))) <= precision().largest
+
+
+def _counted(terms: Vec, source: Vec, target: Vec, weight: Scalar) -> Vec:
     """A weight of zero hides a missing pair."""
-    return select(equal(weight, 0) & not_(pair.is_finite()), Vec.zero(len(pair)), pair)
+    return select(equal(weight, 0) & not_(_is_known(source, target)), Vec.zero(len(terms)), terms)
 
 
 def weight_terms(weight: Scalar) -> Vec:
-    """Sum to the finite weights' total, and the number of infinite ones."""
-    return Vec(_finite_part(weight), select(_is_exact(weight), 1.0, 0.0))
+    """Sum to the finite weights' total, and the numbers of infinite ones and of zeros."""
+    counts = (select(condition, 1.0, 0.0) for condition in (_is_exact(weight), equal(weight, 0)))
+    return Vec(_finite_part(weight), *counts)
 
 
 def checked_sums(sums: Vec) -> Scalar:
@@ -86,14 +92,22 @@ def share_or_infinity(weight: Scalar, sums: Vec) -> Scalar:
 
 
 def checked_pair(source: Vec, target: Vec, weight: Scalar) -> Scalar:
-    require(_counted(Vec(*source, *target), weight).is_finite(), "a point is not finite")
+    require(_is_known(source, target) | equal(weight, 0), "a point is not finite")
     return checked_weight(_finite_part(weight))
 
 
-def offset_terms(source: Vec, target: Vec, share: Scalar, pivots: Vec, exact_count: Scalar) -> Vec:
-    """Sum to the way from the pivots to the two centres, then 1. An exact pair is the centres."""
+def offset_terms(
+    source: Vec, target: Vec, share: Scalar, pivots: Vec, exact_count: Scalar, *, plain: bool
+) -> Vec:
+    """Sum to the way from the pivots to the two centres, then 1. An exact pair is the centres.
+
+    Plain shares are neither zero nor infinite, and need less work.
+    """
+    terms = Vec(*(Vec(*source, *target) - pivots), 1.0)
+    if plain:
+        return terms * share
     share = select(exact_count > 0, weight_terms(share)[1], checked_pair(source, target, share))
-    return _counted(Vec(*(Vec(*source, *target) - pivots), 1.0), share) * share
+    return _counted(terms, source, target, share) * share
 
 
 def _to_centres(offsets: Vec) -> Vec:
@@ -101,10 +115,15 @@ def _to_centres(offsets: Vec) -> Vec:
     return offsets[:-1] / (1 + variation(offsets[-1]))
 
 
-def moment_terms(source: Vec, target: Vec, share: Scalar, pivots: Vec, offsets: Vec) -> Vec:
-    both, d = _counted(Vec(*source, *target) - pivots - _to_centres(offsets), share), len(source)
+def moment_terms(
+    source: Vec, target: Vec, share: Scalar, pivots: Vec, offsets: Vec, *, plain: bool
+) -> Vec:
+    both, d = Vec(*source, *target) - pivots - _to_centres(offsets), len(source)
+    finite_share = checked_pair(source, target, share)
+    if not plain:
+        both = _counted(both, source, target, share)
     # Weighting comes first, so that a point of weight zero cannot overflow a product.
-    weighted = both[:d] * checked_pair(source, target, share)
+    weighted = both[:d] * finite_share
     return Vec(*both[d:].outer(weighted).flat(), both[:d].dot(weighted))
 
 
@@ -154,7 +173,10 @@ def best_rotation(sums: Vec, heaviest_pair: Vec, exact_count: Scalar) -> Rotatio
 
 def error_terms(source: Vec, target: Vec, weight: Scalar, rotation: Rotation2 | Rotation3) -> Vec:
     """Sum to the squared residual, its half Hessian, the finite weights and the exact direction."""
-    both, d = _counted(Vec(*source, *target, _finite_part(weight)), weight), len(source)
+    both, d = (
+        _counted(Vec(*source, *target, _finite_part(weight)), source, target, weight),
+        len(source),
+    )
     moved, target, finite = rotation.apply(both[:d]), both[d:-1], both[-1]
     moment = target.outer(moved * finite)
     hessian = Mat.identity(rotation.tangent_size) * moment.trace()

@@ -11,11 +11,12 @@ from ..engine.errors import one_of
 from ..engine.graph import Scalar
 from ..engine.scalars import maximum, not_, require, select
 from .averaging import exceeds, rounding
+from .cholesky import SquareRoot, checked_factor, lower_triangle, triangular_factor
 from .element import Element
 from .euler_rates import inverse_rate_matrix, rate_matrix
 from .linear import Mat, Vec
 from .ratios import radians_per_unit, units_per_radian
-from .symmetric import SquareRoot, block_traces, checked_covariance, symmetric, transformed
+from .symmetric import as_covariance, block_traces, checked_covariance, symmetric, transformed
 
 ORDERS = ("rotation-first", "translation-first")
 
@@ -36,6 +37,17 @@ def _rotation_first(kind: type[Element], covariance: Mat, order: str | None) -> 
 
 def anchored(mean: Element, covariance: Mat, frame: str, order: str | None) -> tuple[Element, Mat]:
     return mean.seen_from(frame), _rotation_first(type(mean), covariance, order)
+
+
+def repaired(mean: Element, m: Mat) -> Mat:
+    return as_covariance(symmetric(m), mean.turning_size())
+
+
+def anchored_factor(
+    mean: Element, factor: Mat, frame: str, order: str | None
+) -> tuple[Element, Mat]:
+    reordering(type(mean), order)  # This checks the order, in which the factor stays.
+    return mean.seen_from(frame), checked_factor(factor)
 
 
 def _beside_translation(mean: Element, turning: Mat, shifting: Mat) -> Mat:
@@ -67,6 +79,16 @@ class Normal:
     mean: Element
     anchor: Element
     covariance: Mat
+    # A factor that was given is kept, since the covariance has lost its smallest variances.
+    factor: SquareRoot | None = None
+
+    @classmethod
+    def stored_as(cls, mean: Element, anchor: Element, m: Mat, factor_order: str | None) -> Normal:
+        """Read a covariance or, if its order is given, a Cholesky factor."""
+        if factor_order is None:
+            return cls(mean, anchor, symmetric(m))
+        root = SquareRoot.of_factor(lower_triangle(m), reordering(type(mean), factor_order).T)
+        return cls(mean, anchor, symmetric(root.columns.T @ root.columns), root)
 
     def towards(self, anchor: Element) -> Mat:
         """Return the matrix that takes this frame's tangent vectors to those of another anchor."""
@@ -85,7 +107,7 @@ class Normal:
 
     @property
     def root(self) -> SquareRoot:
-        return SquareRoot.of(self.covariance, self.mean.turning_size())
+        return self.factor or SquareRoot.of(self.covariance, self.mean.turning_size())
 
     def displaced(self, standard: Vec) -> Element:
         """Map a standard normal vector to a sample."""
@@ -105,7 +127,7 @@ class Normal:
 
     def log_density(self, g: Element) -> Scalar:
         standard, barrier = self._standardised(g)
-        rank, log_volume = self.root.rank_and_log_volume(self.anchor.inverse().adjoint())
+        rank, log_volume = self.root.rank(), self.root.log_volume(self.anchor.inverse().adjoint())
         return -(standard.squared_norm() + rank * math.log(2 * math.pi)) / 2 - log_volume - barrier
 
     def _before(self, other: Normal) -> Mat:
@@ -130,6 +152,15 @@ class Normal:
         extra = expected(first, second) * 0.25 + (mixed + mixed.T) * (1 / 12)
         return symmetric(first + second + extra)
 
+    def composed_factor(self, other: Normal, order: str) -> Mat:
+        """Like `composed` to first order, as a Cholesky factor."""
+        return other._factor_with(self._before(other) @ self.root.columns.T, order)
+
+    def _factor_with(self, columns: Mat, order: str) -> Mat:
+        """Return the Cholesky factor after adding independent noise along each column."""
+        wide = Mat.blocks([self.root.columns.T, columns])
+        return triangular_factor(reordering(type(self.mean), order) @ wide)
+
     def correlated(self, other: Normal, cross: Mat, frame: str, order: str | None) -> Mat:
         """Like `composed`, for factors with a cross-covariance."""
         back = reordering(type(self.mean), order).T
@@ -153,9 +184,13 @@ class Normal:
         own = checked_covariance(own, block_traces(own, len(own)), "the points' covariance")
         return moved, spread + transformed(own, self.mean.matrix().corner(self.mean.dimension))
 
-    def with_clock_error(self, velocity: Vec, sigma: Scalar, frame: str) -> Mat:
+    def with_clock_error(
+        self, velocity: Vec, sigma: Scalar, frame: str, factor_order: str | None
+    ) -> Mat:
         require(Vec(*velocity, sigma).is_finite() & (sigma >= 0), "sigma is negative")
         drift = self.anchor.adjoint() @ (self.mean.from_frame(frame) @ velocity) * sigma
+        if factor_order is not None:
+            return self._factor_with(Mat(drift).T, factor_order)
         return self.covariance + drift.outer(drift)
 
     def around(self, estimate: Element, anchor: Element) -> Vec:

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from itertools import combinations
-from typing import Self
 
 from ..engine.graph import Condition, Scalar
-from ..engine.scalars import guarded, log, not_, precision, require, select, sqrt, stop_gradient
+from ..engine.scalars import (
+    guarded,
+    maximum,
+    not_,
+    precision,
+    require,
+    select,
+    sqrt,
+    stop_gradient,
+)
 from .linear import Mat, Vec
 
 # The error that a covariance may have from being printed, relative to its `block_traces`.
@@ -51,9 +58,12 @@ def squared_heights(vectors: Mat, floor: Scalar) -> list[Scalar]:
 
 def block_traces(m: Mat, turning: int) -> Vec:
     """Return each entry's scale. Angles and lengths have their own, as their units differ."""
-    diagonal = [abs(stop_gradient(m[i][i])) for i in range(len(m))]
+    return _block_sums([abs(stop_gradient(m[i][i])) for i in range(len(m))], turning)
+
+
+def _block_sums(diagonal: list[Scalar], turning: int) -> Vec:
     angular, linear = sum(diagonal[:turning]), sum(diagonal[turning:])
-    return Vec(*(angular if i < turning else linear for i in range(len(m))))
+    return Vec(*(angular if i < turning else linear for i in range(len(diagonal))))
 
 
 def checked_covariance(m: Mat, scales: Vec, name: str = "the covariance") -> Mat:
@@ -67,78 +77,38 @@ def checked_covariance(m: Mat, scales: Vec, name: str = "the covariance") -> Mat
 
     # With a little added to its diagonal, the matrix must have positive pivots.
     even, tiny = symmetric((m + m.T) * 0.5), 1 / sqrt(precision().largest)
-    rest = even + Mat(*(Vec.axis(i, n) * (_TOLERANCE * scales[i] + tiny) for i in range(n)))
+    rest = even + diagonal_matrix(Vec(*(_TOLERANCE * scale + tiny for scale in scales)))
     is_positive: Condition = True
     for i in range(n):
-        is_positive = is_positive & (rest[i][i] > 0) & (m[i][i] >= -4 * _negligible() * scales[i])
+        is_positive = is_positive & (rest[i][i] > 0) & (m[i][i] >= -4 * negligible() * scales[i])
         rest = symmetric(rest - rest[i].outer(rest[i] * reciprocal_above(rest[i][i], 0.0)))
     require(is_positive, f"{name} has a negative eigenvalue")
     return even
 
 
-@dataclass(frozen=True)
-class SquareRoot:
-    """Cholesky's factor with pivoting: the covariance is the sum of each column times itself.
+def as_covariance(m: Mat, turning: int) -> Mat:
+    """Raise the diagonal of a symmetric matrix if `checked_covariance` would refuse it.
 
-    Beyond the rank, the columns are zero.
+    An optimiser's step may have left it indefinite. This is the modified Cholesky factorisation of
+    Gill, Murray and Wright (1981), with the variances as bounds.
     """
-
-    columns: Mat
-    pivots: Mat  # Each picks the entry that gives its column's coefficient.
-    floors: Vec  # What rounding may leave of each variance.
-
-    @classmethod
-    def of(cls, covariance: Mat, turning: int) -> Self:
-        n, scales = len(covariance), block_traces(covariance, turning)
-        own = Vec(*(abs(stop_gradient(covariance[i][i])) for i in range(n)))
-        floors = (own + scales * _negligible()) * _negligible()
-        rest, columns, pivots = symmetric(covariance), [], []
-        for _ in range(n):
-            shares = [
-                select(rest[i][i] <= floors[i], 0.0, rest[i][i] * reciprocal_above(scales[i], 0.0))
-                for i in range(n)
-            ]
-            share, pivot = shares[0], Vec.axis(0, n)
-            for i in range(1, n):
-                larger = shares[i] > share
-                share, pivot = (
-                    select(larger, shares[i], share),
-                    select(larger, Vec.axis(i, n), pivot),
-                )
-            row, is_real = rest @ pivot, not_(share <= 0)
-            scale = guarded(is_real, lambda x: 1 / sqrt(x), row.dot(pivot), safe=1.0, otherwise=0.0)
-            columns.append(row * scale)
-            pivots.append(pivot * scale)
-            rest = symmetric(rest - columns[-1].outer(columns[-1]))
-        return cls(Mat(*columns), Mat(*pivots), floors)
-
-    def whiten(self, x: Vec) -> tuple[Vec, Vec]:
-        """Write x in the columns, and return the coefficients and what is left over."""
-        coefficients = []
-        for column, pivot in zip(self.columns, self.pivots, strict=True):
-            coefficients.append(pivot.dot(x))
-            x = x - column * coefficients[-1]
-        return Vec(*coefficients), x
-
-    def excludes(self, x: Vec, rounding: Vec) -> Condition:
-        """Tell whether x, known to within `rounding`, lies where there is no variance."""
-        outside: Condition = False
-        for left, floor, noise in zip(self.whiten(x)[1], self.floors, rounding, strict=True):
-            outside = outside | (abs(left) > 8 * sqrt(floor) + noise)
-        return outside
-
-    def rank_and_log_volume(self, change: Mat) -> tuple[Scalar, Scalar]:
-        """Return the rank, and half the log of the product of the nonzero eigenvalues.
-
-        They are those of the covariance after a change of coordinates.
-        """
-        rank: Scalar = 0.0
-        log_volume: Scalar = 0.0
-        for square in squared_heights(self.columns @ change.T, 0.0):
-            rank += select(square > 0, 1.0, 0.0)
-            log_volume += guarded(not_(square <= 0), log, square, safe=1.0, otherwise=0.0) / 2
-        return rank, log_volume
+    n, tiny = len(m), 1 / sqrt(precision().largest)
+    scales = _block_sums([abs(m[i][i]) for i in range(n)], turning)
+    raised = [select(m[i][i] < -4 * negligible() * scales[i], -2 * m[i][i], 0.0) for i in range(n)]
+    margins = [_TOLERANCE * scale + tiny for scale in scales]
+    rest = m + diagonal_matrix(Vec(*raised) + Vec(*margins))
+    bounds = [reciprocal_above(rest[i][i], 0.0) / 2 for i in range(n)]
+    for j in range(n):
+        row = rest[j]
+        pivot = maximum(*(row[i] * (row[i] * bounds[i]) for i in range(j + 1, n)), abs(row[j]))
+        raised[j] += select(pivot > row[j], pivot - row[j], 0.0)
+        rest = symmetric(rest - row.outer(row * reciprocal_above(pivot, 0.0)))
+    return m + diagonal_matrix(Vec(*raised))
 
 
-def _negligible() -> float:
+def diagonal_matrix(entries: Vec) -> Mat:
+    return Mat(*(Vec.axis(i, len(entries)) * x for i, x in enumerate(entries)))
+
+
+def negligible() -> float:
     return 16 * precision().eps

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
-from ..engine.arrays import Array, backend_of, detached, move_axis, take_along, unify
+from ..engine.arrays import Array, backend_of, detached, is_readable, move_axis, take_along, unify
 from ..engine.errors import InvalidItemError, batch_shape
 from ..engine.kernel import Kernel
 from ..engine.loops import total
@@ -22,8 +23,16 @@ class _Kernels:
         both, sums = vector("the centres", 2 * d), vector("the correlation", d * d + 1)
         offsets = vector("the centres", 2 * d + 1)
         self.pair = Kernel("align", alignment.checked_pair, *pair)
-        self.offsets = Kernel("align", alignment.offset_terms, *pair, both, exact_count)
-        self.moments = Kernel("align", alignment.moment_terms, *pair, both, offsets)
+        self.offsets, self.moments = (
+            {
+                plain: Kernel("align", partial(terms, plain=plain), *pair, both, last)
+                for plain in (False, True)
+            }
+            for terms, last in [
+                (alignment.offset_terms, exact_count),
+                (alignment.moment_terms, offsets),
+            ]
+        )
         self.best = Kernel("align", alignment.best_fit, sums, both, offsets)
         self.best_rotation = Kernel("align", alignment.best_rotation, sums, both, exact_count)
         self.error_terms = Kernel(
@@ -35,7 +44,7 @@ class _Kernels:
 
 _KERNELS = {2: _Kernels(Rotation2), 3: _Kernels(Rotation3)}
 _weight_terms = Kernel("align", alignment.weight_terms, scalar("weights"))
-_total = Kernel("align", alignment.checked_sums, vector("the sum of the weights", 2))
+_total = Kernel("align", alignment.checked_sums, vector("the sum of the weights", 3))
 _share = Kernel("align", alignment.share_or_infinity, scalar("weights"), *_total.operands)
 
 
@@ -66,24 +75,26 @@ def fit(
     if source.shape[-2] == 0:
         raise ValueError("align: there are no points")
     even, kernels = 1 / source.shape[-2], _KERNELS[dimension]
-    _, (*given, offsets) = unify(
+    backend, (*given, offsets) = unify(
         [source, target, even if weights is None else weights, [0.0] * (2 * dimension + 1)]
     )
     source, target, shares = _points_first(given, dimension)
     try:
-        place, pivots, exact_count = None, offsets[:-1], offsets[-1]
+        pivots, exact_count, is_plain = offsets[:-1], offsets[-1], True
         if weights is not None:
             weight_sums = total(_weight_terms, [shares])
             shares, exact_count = _share(shares, weight_sums, invalid=invalid), weight_sums[..., 1]
-            place = shares.argmax(0)[None]
+            # Only on NumPy is it free to look for weights that are zero or infinite.
+            is_plain = not backend.differentiates and is_readable(shares)
+            is_plain = is_plain and not (weight_sums[..., 1:].any())
         samples = source, target, shares
         if centre:
             # Measuring from the heaviest pair first, a distant origin costs no accuracy.
-            pivots = detached(_pair_at(place, source, target))
-            offsets = total(kernels.offsets, samples, pivots, exact_count)
-        sums = total(kernels.moments, samples, pivots, offsets)
-        if weights is not None and not centre:
-            pair = _pair_at(place, source, target)
+            pivots = detached(_heaviest_pair(source, target, None if weights is None else shares))
+            offsets = total(kernels.offsets[is_plain], samples, pivots, exact_count)
+        sums = total(kernels.moments[is_plain], samples, pivots, offsets)
+        if not (is_plain or centre):
+            pair = _heaviest_pair(source, target, shares)
             return Fit(kernels.best_rotation(sums, pair, exact_count, invalid=invalid), None, None)
         return Fit(*kernels.best(sums, pivots, offsets, options=(scaled,), invalid=invalid))
     except InvalidItemError:
@@ -103,10 +114,11 @@ def fit_errors(
     return kernels.errors(sums, float(len(samples[0])), options=(dimension,), invalid="nan")
 
 
-def _pair_at(place: Array, source: Array, target: Array) -> Array:
-    """Return one pair of each set, side by side: by default the first."""
-    if place is not None:
-        source, target = (take_along(x, place[..., None], 0) for x in (source, target))
+def _heaviest_pair(source: Array, target: Array, shares: Array) -> Array:
+    """Return one pair of each set, side by side: without shares, the first."""
+    if shares is not None:
+        place = shares.argmax(0)[None, ..., None]
+        source, target = take_along(source, place, 0), take_along(target, place, 0)
     return backend_of(source).xp.concatenate([source[0], target[0]], -1)
 
 

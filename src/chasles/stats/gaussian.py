@@ -13,7 +13,6 @@ from ..engine.loops import total
 from ..formulas import averaging, gaussians
 from ..formulas.gaussians import Normal
 from ..formulas.operands import matrix, vector
-from ..formulas.symmetric import symmetric
 from ..groups.containers import pickled_as, register_pytree
 from ..groups.generic import (
     G,
@@ -29,6 +28,7 @@ from ..groups.generic import (
     value,
 )
 from ..groups.options import Axes, Frame, Invalid, ShapeLike, as_shape
+from ..groups.pose import Pose
 from ..groups.se3 import SE3
 from ..groups.so3 import SO3
 from .means import karcher_mean, weighted_samples
@@ -40,11 +40,17 @@ _NORMAL = value("the mean"), value("the anchor"), _covariance
 
 
 def normal_kernel(name: str, formula: Any, *more: Maker, normals: int = 1) -> PerGroup[Kernel]:
-    """Make kernels for a formula whose first arguments are `Normal`, each three operands."""
+    """Make kernels for a formula whose first arguments are `Normal`, each three operands.
+
+    Their `_factor_order`s are the last options.
+    """
 
     def unpacked(*x: Any) -> Any:
-        given = [Normal(x[i], x[i + 1], symmetric(x[i + 2])) for i in range(0, 3 * normals, 3)]
-        return formula(*given, *x[3 * normals :])
+        orders = enumerate(x[-normals:])
+        given = [
+            Normal.stored_as(x[3 * i], x[3 * i + 1], x[3 * i + 2], order) for i, order in orders
+        ]
+        return formula(*given, *x[3 * normals : -normals])
 
     return group_kernel(name, unpacked, *_NORMAL * normals, *more)
 
@@ -54,6 +60,10 @@ def _angles(kind: Any) -> Any:
 
 
 _anchored = group_kernel("Gaussian", gaussians.anchored, value("the mean"), _covariance)
+_anchored_factor = group_kernel(
+    "Gaussian", gaussians.anchored_factor, value("the mean"), tangent_matrix("scale_tril")
+)
+_repaired = group_kernel("Gaussian", gaussians.repaired, value(), _covariance)
 _from_euler = group_kernel("Gaussian", gaussians.from_euler, value(), _covariance, _angles)
 _in_frame = normal_kernel("Gaussian.covariance", Normal.in_frame)
 _as_euler = normal_kernel("Gaussian.euler_covariance", Normal.as_euler, _angles)
@@ -61,6 +71,7 @@ _displaced = normal_kernel("Gaussian.sample", Normal.displaced, tangent("the num
 _mahalanobis = normal_kernel("Gaussian.mahalanobis", Normal.mahalanobis, value())
 _log_density = normal_kernel("Gaussian.log_prob", Normal.log_density, value())
 _composed = normal_kernel("Gaussian.compose", Normal.composed, normals=2)
+_composed_factor = normal_kernel("Gaussian.compose", Normal.composed_factor, normals=2)
 _correlated = normal_kernel(
     "Gaussian.compose", Normal.correlated, tangent_matrix("the cross-covariance"), normals=2
 )
@@ -98,48 +109,77 @@ class Gaussian(Generic[G]):
     The covariance (..., n, n) of ξ may be singular. For poses, `order` says whether its rotation
     or its translation comes first. Propagation is to first order, unless stated otherwise.
 
+    In its place, `scale_tril` takes a lower triangular L (..., n, n) with no zero on its diagonal,
+    for the covariance LLᵀ. That keeps small variances which the product would round away.
+
     >>> r = SO3.about_z(90, degrees=True)
     >>> x = ch.Gaussian(r, np.diag([0.01, 0.04, 0.09]), frame="body")
     >>> x.covariance(frame="space").diagonal()
     array([0.04, 0.01, 0.09])
+    >>> ch.Gaussian(r, scale_tril=np.diag([0.1, 0.2, 0.3]), frame="body").mahalanobis(r)
+    np.float64(0.0)
     """
 
-    __slots__ = ("_anchor", "_covariance", "_mean")
+    __slots__ = ("_anchor", "_factor_order", "_mean", "_spread")
     __array_ufunc__ = None
-    # These are the fields of `Normal`, all with one batch shape, library and float type.
+    # The arguments of `Normal.stored_as`, all with one batch shape, library and float type.
     _mean: G
     _anchor: G
-    _covariance: Array
+    _spread: Array
+    _factor_order: Order
 
     def __init__(
         self,
         mean: G,
-        covariance: Array,
+        covariance: Array = None,
         *,
+        scale_tril: Array = None,
         frame: Frame,
         order: Order = None,
         invalid: Invalid = "raise",
     ) -> None:
-        kernel = _anchored[checked_group(mean)]
-        anchor, own = kernel(mean._data, covariance, options=(frame, order), invalid=invalid)
-        self._mean, self._anchor, self._covariance = _agreeing(mean, mean._wrap(anchor), own)
+        if (covariance is None) == (scale_tril is None):
+            raise TypeError("a Gaussian takes either a covariance or scale_tril")
+        kernels, given = (
+            (_anchored, covariance) if scale_tril is None else (_anchored_factor, scale_tril)
+        )
+        kernel = kernels[checked_group(mean)]
+        anchor, own = kernel(mean._data, given, options=(frame, order), invalid=invalid)
+        self._mean, self._anchor, self._spread = _agreeing(mean, mean._wrap(anchor), own)
+        self._factor_order = None
+        if scale_tril is not None:
+            self._factor_order = order if isinstance(mean, Pose) else "rotation-first"
 
     @classmethod
-    def _wrap(cls, mean: Any, anchor: Any, covariance: Array) -> Self:
+    def _wrap(cls, mean: Any, anchor: Any, spread: Array, factor_order: Order = None) -> Self:
         x = object.__new__(cls)
-        x._mean, x._anchor, x._covariance = mean, anchor, covariance
+        x._mean, x._anchor, x._spread, x._factor_order = mean, anchor, spread, factor_order
         return x
 
     @classmethod
-    def _made_of(cls, mean: Any, anchor: Any, covariance: Array) -> Self:
-        return cls._wrap(*_agreeing(mean, anchor, covariance))
+    def _made_of(cls, mean: Any, anchor: Any, spread: Array, factor_order: Order = None) -> Self:
+        return cls._wrap(*_agreeing(mean, anchor, spread), factor_order)
+
+    @property
+    def _valid_spread(self) -> Array:
+        """The spread for use. A pytree's leaf may be any matrix, which only a factor can bear."""
+        if self._mean._leaf is None or self._factor_order is not None:
+            return self._spread
+        return _repaired[self._mean](self._mean._stored, self._spread)
 
     @property
     def _operands(self) -> tuple[Array, Array, Array]:
-        return self._mean._data, self._anchor._data, self._covariance
+        return self._mean._data, self._anchor._data, self._valid_spread
 
     def _run(self, kernels: Any, *operands: Array, options: tuple[Any, ...] = ()) -> Any:
+        options = (*options, self._factor_order)
         return kernels[self._mean](*self._operands, *operands, options=options)
+
+    def _run_with(
+        self, other: Self, kernels: Any, *operands: Array, options: tuple[Any, ...]
+    ) -> Any:
+        options = (*options, self._factor_order, other._factor_order)
+        return kernels[self._mean](*self._operands, *other._operands, *operands, options=options)
 
     @classmethod
     def fit(cls, samples: G, weights: Array = None, axis: int = 0) -> Self:
@@ -188,7 +228,8 @@ class Gaussian(Generic[G]):
     def __getitem__(self, index: Any) -> Self:
         index = index if isinstance(index, tuple) else (index,)
         mean, anchor = self._mean[index], self._anchor[index]
-        return self._wrap(mean, anchor, self._covariance[(*index, slice(None), slice(None))])
+        spread = self._spread[(*index, slice(None), slice(None))]
+        return self._wrap(mean, anchor, spread, self._factor_order)
 
     def __iter__(self) -> Any:
         return (self[i] for i in range(len(self)))
@@ -209,22 +250,20 @@ class Gaussian(Generic[G]):
 
     def sample(self, n: ShapeLike, rng: Any = None) -> G:
         """Draw samples, of shape (n, ...). `rng` is as in `SO3.random`."""
-        shape = (*as_shape(n), *self._covariance.shape[:-1])
-        return self._mean._wrap(
-            self._run(_displaced, standard_normal(rng, shape, self._covariance))
-        )
+        shape = (*as_shape(n), *self._spread.shape[:-1])
+        return self._mean._wrap(self._run(_displaced, standard_normal(rng, shape, self._spread)))
 
     def sigma_points(self) -> SigmaPoints:
         """Return 2n + 1 values (2n + 1, ...), the mean first, and their weights (2n + 1,).
 
         Together they have exactly this mean and covariance. No weight is negative.
         """
-        n = self._covariance.shape[-1]
+        n = self._spread.shape[-1]
         spread = max(n, 3)
         offsets = np.concatenate([np.zeros((1, n)), np.eye(n), -np.eye(n)]) * math.sqrt(spread)
         offsets = offsets.reshape((2 * n + 1, *(1,) * len(self.shape), n))
         weights = [1 - n / spread] + [0.5 / spread] * (2 * n)
-        _, (offsets, weights) = unify([offsets, weights], like=self._covariance)
+        _, (offsets, weights) = unify([offsets, weights], like=self._spread)
         return SigmaPoints(self._mean._wrap(self._run(_displaced, offsets)), weights)
 
     def mahalanobis(self, g: G) -> Array:
@@ -241,7 +280,7 @@ class Gaussian(Generic[G]):
     def inv(self) -> Self:
         """Return the inverse, which is exact."""
         mean = self._mean.inv()
-        return self._wrap(mean, self._anchor.compose(mean), self._covariance)
+        return self._wrap(mean, self._anchor.compose(mean), self._valid_spread, self._factor_order)
 
     def compose(
         self,
@@ -267,13 +306,18 @@ class Gaussian(Generic[G]):
         """
         if not isinstance(other, Gaussian):
             mean, anchor = self._mean.compose(other), self._anchor.compose(other)
-            return self._made_of(mean, anchor, self._covariance)
+            return self._made_of(mean, anchor, self._valid_spread, self._factor_order)
         mean = self._mean.compose(other._mean)
+        are_factors = self._factor_order is not None and other._factor_order is not None
+        if are_factors and cross_covariance is None and method == "first-order":
+            factor = self._run_with(other, _composed_factor, options=(self._factor_order,))
+            return self._made_of(mean, other._anchor, factor, self._factor_order)
         if cross_covariance is None:
-            covariance = self._run(_composed, *other._operands, options=(method,))
+            covariance = self._run_with(other, _composed, options=(method,))
         elif method == "first-order":
-            operands = *other._operands, cross_covariance
-            covariance = self._run(_correlated, *operands, options=(frame, order))
+            covariance = self._run_with(
+                other, _correlated, cross_covariance, options=(frame, order)
+            )
         else:
             raise ValueError("a cross-covariance works with the first-order method only")
         return self._made_of(mean, other._anchor, covariance)
@@ -283,7 +327,10 @@ class Gaussian(Generic[G]):
 
     def __rmatmul__(self, other: G) -> Self:
         return self._made_of(
-            checked_group(other).compose(self._mean), self._anchor, self._covariance
+            checked_group(other).compose(self._mean),
+            self._anchor,
+            self._valid_spread,
+            self._factor_order,
         )
 
     def apply(self, points: Array, covariance: Array = None) -> UncertainVector:
@@ -298,23 +345,23 @@ class Gaussian(Generic[G]):
 
     def with_clock_error(self, velocity: Array, sigma: Array, *, frame: Frame) -> Self:
         """Add the effect of a clock that is off by `sigma` (...), at this velocity (..., n)."""
-        covariance = self._run(_clock, velocity, sigma, options=(frame,))
-        return self._made_of(self._mean, self._anchor, covariance)
+        spread = self._run(_clock, velocity, sigma, options=(frame, self._factor_order))
+        return self._made_of(self._mean, self._anchor, spread, self._factor_order)
 
     def __repr__(self) -> str:
         covariance = self.covariance(frame="body", order="rotation-first")
         return f"Gaussian(\n{self._mean!r},\n{covariance!r},\nframe='body', order='rotation-first')"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return pickled_as("Gaussian", self._mean, self._anchor, self._covariance)
+        return pickled_as("Gaussian", self._mean, self._anchor, self._spread, self._factor_order)
 
 
 def _agreeing(mean: Any, anchor: Any, covariance: Array) -> tuple[Any, Any, Array]:
     """Broadcast and convert the parts."""
-    data = mean._data
-    is_alike = type(data) is type(anchor._data) is type(covariance)
-    is_alike = is_alike and data.itemsize == anchor._data.itemsize == covariance.itemsize
-    if is_alike and data.shape == anchor._data.shape and data.shape[:-1] == covariance.shape[:-2]:
+    data = mean._stored
+    is_alike = type(data) is type(anchor._stored) is type(covariance)
+    is_alike = is_alike and data.itemsize == anchor._stored.itemsize == covariance.itemsize
+    if is_alike and data.shape == anchor._stored.shape and data.shape[:-1] == covariance.shape[:-2]:
         return mean, anchor, covariance
     backend, (covariance, _) = unify([covariance, data])
     batch = np.broadcast_shapes(mean.shape, tuple(covariance.shape[:-2]))
@@ -322,4 +369,9 @@ def _agreeing(mean: Any, anchor: Any, covariance: Array) -> tuple[Any, Any, Arra
     return mean, anchor, backend.xp.broadcast_to(covariance, (*batch, *covariance.shape[-2:]))
 
 
-register_pytree(Gaussian, lambda x: (x._mean, x._anchor, x._covariance), Gaussian._wrap)
+register_pytree(
+    Gaussian,
+    lambda x: (x._mean, x._anchor, x._spread),
+    lambda order, mean, anchor, spread: Gaussian._wrap(mean, anchor, spread, order or None),
+    lambda x: x._factor_order or "",
+)
