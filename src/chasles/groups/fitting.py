@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..engine.arrays import Array, backend_of, detached, is_readable, move_axis, take_along, unify
 from ..engine.errors import InvalidItemError, batch_shape
 from ..engine.kernel import Kernel
 from ..engine.loops import total
+from ..engine.program import Operand
 from ..formulas import alignment
 from ..formulas.element import Element
 from ..formulas.operands import element, scalar, vector
 from ..formulas.so2 import Rotation2
 from ..formulas.so3 import Rotation3
+
+
+def _plain_or_not(terms: Callable[..., Any], *operands: Operand) -> dict[bool, Kernel]:
+    return {
+        plain: Kernel("align", partial(terms, plain=plain), *operands) for plain in (False, True)
+    }
 
 
 class _Kernels:
@@ -23,16 +31,8 @@ class _Kernels:
         both, sums = vector("the centres", 2 * d), vector("the correlation", d * d + 1)
         offsets = vector("the centres", 2 * d + 1)
         self.pair = Kernel("align", alignment.checked_pair, *pair)
-        self.offsets, self.moments = (
-            {
-                plain: Kernel("align", partial(terms, plain=plain), *pair, both, last)
-                for plain in (False, True)
-            }
-            for terms, last in [
-                (alignment.offset_terms, exact_count),
-                (alignment.moment_terms, offsets),
-            ]
-        )
+        self.offsets = _plain_or_not(alignment.offset_terms, *pair, both, exact_count)
+        self.moments = _plain_or_not(alignment.moment_terms, *pair, both, offsets)
         self.best = Kernel("align", alignment.best_fit, sums, both, offsets)
         self.best_rotation = Kernel("align", alignment.best_rotation, sums, both, exact_count)
         self.error_terms = Kernel(
