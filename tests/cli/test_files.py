@@ -10,7 +10,7 @@ import pytest
 
 import chasles as ch
 from chasles.cli import display, main
-from chasles.io import cells
+from chasles.io import source
 from tests.support.backends import assert_close, run_fresh
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -86,9 +86,9 @@ def test_convert_between_formats(run):
     assert ch.read("b.txt").poses.isclose(ch.read(SAMPLE).poses).all()
 
 
-@pytest.mark.parametrize("block_size", [cells.BLOCK_BYTES, 100])
+@pytest.mark.parametrize("block_size", [source.BLOCK_BYTES, 100])
 def test_a_table_keeps_its_rows_and_other_columns(run, monkeypatch, block_size):
-    monkeypatch.setattr(cells, "BLOCK_BYTES", block_size)
+    monkeypatch.setattr(source, "BLOCK_BYTES", block_size)
     Path("in.csv").write_text(
         "id;t (ms);qw;qx;qy;qz;load;note\n"
         '007;20;0,6;0;0;0,8;-1,50;"a; b, c"\n008;30;;;;;2;lost\n\n'
@@ -209,7 +209,7 @@ def test_resample_and_compare(run):
 
 
 def test_a_progress_bar_on_a_terminal(run, monkeypatch):
-    monkeypatch.setattr(cells, "BLOCK_BYTES", 2000)
+    monkeypatch.setattr(source, "BLOCK_BYTES", 2000)
     monkeypatch.setattr(display, "QUIET_SECONDS", 0)
     assert run("info in.tum")[2] == ""
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)

@@ -9,7 +9,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import chasles as ch
-from chasles.io import cells, read_recording
+from chasles.io import read_recording, source
 from chasles.trajectories.trajectory import DataWarning
 from tests.support.backends import assert_close
 
@@ -32,9 +32,9 @@ def file(tmp_path):
     return file
 
 
-@pytest.fixture(params=[cells.BLOCK_BYTES, 200])
+@pytest.fixture(params=[source.BLOCK_BYTES, 200])
 def _any_block_size(request, monkeypatch):
-    monkeypatch.setattr(cells, "BLOCK_BYTES", request.param)
+    monkeypatch.setattr(source, "BLOCK_BYTES", request.param)
 
 
 @pytest.mark.parametrize(
@@ -316,13 +316,6 @@ def test_short_times_with_an_exponent_may_repeat(file):
     assert read_recording(file("time,qw,qx,qy,qz\n" + rows)).times_ns[-1] == 1.5e9
 
 
-@pytest.mark.parametrize("step", [0.001, 0.0025, 0.010003, 0.033, 1 / 30, 0.1])
-def test_seconds_of_the_day_are_not_a_spreadsheets_days(file, step):
-    rows = "".join(f"{45_000.5 + i * step:.9f},1,0,0,0\n" for i in range(3))
-    seconds = ch.read(file("time,qw,qx,qy,qz\n" + rows)).seconds
-    assert np.abs(seconds - 45_000.5 - step * np.arange(3)).max() < 1e-9
-
-
 @pytest.mark.parametrize(
     ("start", "step", "decimals"),
     [
@@ -343,9 +336,9 @@ def test_a_spreadsheets_time_of_day_is_not_seconds(file, start, step, decimals):
     assert np.abs(ch.read(path, time_unit="days").seconds - seconds).max() < 0.05
 
 
-@pytest.mark.parametrize("rate", [24, 30, 120, 240, 1000, 1600, 1920, 32_000, 10**5, 10**6])
-@pytest.mark.parametrize("start", [0, 0.5])
-def test_fast_seconds_are_no_time_of_day(file, start, rate):
+@pytest.mark.parametrize("rate", [2, 24, 30, 120, 240, 1000])
+@pytest.mark.parametrize("start", [0, 0.5, 36_000, 80_000])
+def test_fractions_at_usual_rates_are_seconds(file, start, rate):
     seconds = start + np.arange(12) / rate
     rows = "".join(f"{x:.9f},1,0,0,0\n" for x in seconds)
     assert np.abs(ch.read(file("time,qw,qx,qy,qz\n" + rows)).seconds - seconds).max() < 1e-9
@@ -467,7 +460,8 @@ def test_a_long_quaternion_is_reported(file):
         ("t;x;y;z;qw;qx;qy;qz\n0;1.250;2;3;0,6;0,8;0;0", {}, "line 2.*'.' is ambiguous"),
         (f"n,{HEADER}a,0,{ROW}Total,0,{ROW}", {}, "line 3.*total"),
         ("1 0 0 0 0 1 0 0 0 0 -1 0", {}, "line 1.*reflection"),
-        (HEADER.encode("utf-16"), {}, "line 1.*UTF-8"),
+        (b"\x00\x01\x02" * 9, {}, "not text"),
+        ("time,qw,qx,qy,qz\n0.0,1,0,0,0\n1.0,1,0,0,0\n2.0,1,0,0,0", {}, "--time-unit"),
         ("", {}, "empty"),
         (HEADER, {}, "no rows"),
         pytest.param("1" * 2**21, {}, "limit", id="long line"),

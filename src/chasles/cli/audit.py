@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+import os
 
 import click
 
-from .display import long_work
+from .display import long_work, printable
 from .options import Reading, force_option, json_option, reading_options
 
 
@@ -52,8 +52,7 @@ def audit(
     from ..auditing.data.saving import save_repaired
     from ..io.options import Options
     from ..io.output import atomic_output, check_output
-    from ..io.reading import is_bag
-    from ..io.tables import Table
+    from ..io.reading import open_file
     from ..io.writing import output_format
 
     for name, path, options in [
@@ -64,29 +63,32 @@ def audit(
         if options and path is None:
             raise click.UsageError(f"there are options for --{name}, but no --{name}")
     inputs = [file, reference, gyro, reading.get("times"), reference_reading.get("times")]
-    taken = {Path(path).resolve() for path in inputs if path}
+    taken = {os.path.realpath(path) for path in inputs if path}
     for path in filter(None, (fix, html)):
-        if Path(path).resolve() in taken:
+        if os.path.realpath(path) in taken:
             raise click.UsageError(f"{path} is named twice: each output must be a file of its own")
-        taken.add(check_output(path, force))
+        taken.add(str(check_output(path, force)))
     if fix:
         output_format(fix, to, None, "csv")
 
     with long_work() as notes:
-        order = {name: reading.pop(name) for name in ("repeated", "sort") if name in reading}
+        order = {name: reading[name] for name in ("repeated", "sort") if name in reading}
         truth = reference_reading.read(reference) if reference else None
         with gyro_reading.naming_flags():
             rates = io.read_gyro(gyro, **gyro_reading) if gyro else None
-        given = Options(**reading)
-        table = None if is_bag(file, given.format) else Table(file, given)
-        recording = table.recording() if table else io.read_recording(file, **reading)
+        found, table = open_file(file, Options(**reading), "poses"), None
+        if isinstance(found, io.Recording):
+            recording = found
+        else:
+            table = found, found.all_rows(keep=bool(fix))
+            recording = found.whole_rows(table[1])
         report = auditing.audit(recording, truth, rates, **order)
         if html:
             with atomic_output(html, force) as page:
                 page.write(report.as_html().encode())
         if fix:
-            notes += save_repaired(report, recording, table, fix, to, force, order.get("repeated"))
-    click.echo(report.as_json() if as_json else report)
+            notes += save_repaired(report, recording, table, fix, to, force)
+    click.echo(report.as_json() if as_json else printable(str(report)))
     for note in notes:
-        click.echo(f"Note: {note}", err=True)
+        click.echo(f"Note: {printable(note)}", err=True)
     raise click.exceptions.Exit(0 if report.ok else 1)

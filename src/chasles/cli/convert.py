@@ -60,8 +60,8 @@ def convert(
 
     For numbers without --to, it shows each one, and how far its singularity is.
 
-    For a file, --to is tum, kitti, euroc or csv, or a NAME, which writes a CSV. A table written as
-    a CSV keeps its rows and its other columns.
+    For a file, --to is tum, kitti, euroc, colmap, nerfstudio or csv, or a NAME, which writes a
+    CSV. A table written as a CSV keeps its rows and its other columns.
 
     \b
     Examples:
@@ -77,6 +77,8 @@ def convert(
     if not arguments or not _is_file_name(arguments[0]):
         if source is None:
             raise click.UsageError("say what the numbers are with --from, or give IN and OUT files")
+        if force:
+            raise click.UsageError("--force is for files only")
         if reading:
             raise click.UsageError(f"--{next(iter(reading)).replace('_', '-')} is for files only")
         _convert_numbers(source, target, degrees, as_json, arguments)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import sys
 import time
 import warnings
@@ -13,6 +14,12 @@ from typing import Any
 import click
 
 QUIET_SECONDS = 0.5
+_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal would obey, as a column's name may hold them."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 @contextmanager
@@ -60,5 +67,5 @@ def show_written(result: dict[str, Any], notes: list[str], as_json: bool) -> Non
 def show_result(result: dict[str, Any], notes: list[str], as_json: bool, text: str) -> None:
     """Print the notes on standard error, and then the result."""
     for note in notes:
-        click.echo(f"Note: {note}", err=True)
-    click.echo(json.dumps({**result, "notes": notes}, indent=2) if as_json else text)
+        click.echo(f"Note: {printable(note)}", err=True)
+    click.echo(json.dumps({**result, "notes": notes}, indent=2) if as_json else printable(text))

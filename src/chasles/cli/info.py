@@ -9,7 +9,7 @@ import click
 
 from ..io.summary import summarize
 from ..trajectories.clock import as_text
-from .display import long_work, show_result
+from .display import long_work, printable, show_result
 from .options import Reading, json_option, reading_options
 
 _MOST_NAMES = 12
@@ -35,7 +35,9 @@ def info(file: str, as_json: bool, reading: Reading) -> None:
     notes += summary.pop("notes", [])
     rows = _about_bag(summary) if "topics" in summary else _about_samples(summary)
     text = "\n".join(
-        textwrap.fill(value, 100, initial_indent=f"{label:12}", subsequent_indent=" " * 12)
+        textwrap.fill(
+            printable(value), 100, initial_indent=f"{label:12}", subsequent_indent=" " * 12
+        )
         for label, value in [("file", file), ("format", summary["format"]), *rows]
     )
     show_result(summary, notes, as_json, text)
@@ -63,7 +65,9 @@ def _about_samples(summary: dict[str, Any]) -> list[tuple[str, str]]:
         "inverted" * summary["inverted"],
     ]
     stored = ", ".join(filter(None, remarks)) + ", with covariances" * summary["covariances"]
-    rows = [("samples", f"{summary['samples']} {summary['kind']}"), ("stored as", stored)]
+    rows = [("samples", f"{summary['samples']} {summary['kind']}")]
+    rows += [("stored as", stored)] * (summary["kind"] != "positions")
+    rows += [(label, fact) for label in ("stated", "assumed") for fact in summary[label]]
     labels = {"rotation": "rates"} if summary["rotation"] == "gyro" else {}
     for role, names in summary["columns"].items():
         more = f", and {len(names) - _MOST_NAMES} more" * (len(names) > _MOST_NAMES)
@@ -77,7 +81,8 @@ def _about_samples(summary: dict[str, Any]) -> list[tuple[str, str]]:
         gaps = f"{summary['gaps']}; the longest step is {summary['longest_step']:.6g} s"
         rows += [("rate", f"{summary['rate']:.6g} Hz"), ("gaps", gaps)]
     if summary["path_length"] is not None:
-        rows.append(("path", f"{summary['path_length']:.6g} m"))
+        unit = summary["length_unit"] or "(the unit is not stated)"
+        rows.append(("path", f"{summary['path_length']:.6g} {unit}"))
     if summary["total_turn_degrees"] is not None:
         rows.append(("turn", f"{summary['total_turn_degrees']:.6g} deg in all"))
     return rows

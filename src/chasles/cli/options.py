@@ -16,7 +16,7 @@ _Command = Callable[..., Any]
 
 # Each is the keyword of `chasles.read` with the same name.
 _READING: dict[str, dict[str, Any]] = {
-    "format": {"metavar": "NAME", "help": "tum, kitti, euroc, csv (any table) or bag."},
+    "format": {"metavar": "NAME", "help": "Such as tum, kitti, euroc, csv (any table) or bag."},
     "rotation": {"metavar": "NAME", "help": "What the rotation columns are, such as xyzw."},
     "columns": {
         "metavar": "LIST",
@@ -25,12 +25,17 @@ _READING: dict[str, dict[str, Any]] = {
     },
     "sensor": {"metavar": "NAME", "help": "Which of several sensors or bodies to read."},
     "topic": {"metavar": "NAME", "help": "A bag's topic, or /tf:PARENT.CHILD."},
+    "sheet": {"metavar": "NAME", "help": "Which of a workbook's sheets to read."},
     "inverted": {"is_flag": True, "help": "The file's poses go from world to body."},
-    "time_unit": {"metavar": "UNIT", "help": "s, ms, us, ns, min, h or days."},
+    "time_unit": {"metavar": "UNIT", "help": "s, ms, us, ns, min, h, days, or such as 100us."},
     "length_unit": {"metavar": "UNIT", "help": "m, cm, mm, um, km, in or ft."},
     "angle_unit": {"metavar": "UNIT", "help": "rad or deg."},
     "rate": {"type": float, "metavar": "HZ", "help": "The sample rate of a file without times."},
     "times": {"metavar": "FILE", "help": "A file of one time for each pose, as KITTI has."},
+    "origin": {
+        "metavar": "LAT,LON,HEIGHT",
+        "help": "Read latitude and longitude as east, north and up from here, or from 'first'.",
+    },
     "counter": {
         "type": click.Choice(["wraps", "plain"]),
         "help": "Whether a frame counter that falls far has overflowed.",
@@ -66,11 +71,13 @@ class Reading(dict[str, Any]):
             flag = re.compile(r"(?<=\()--[a-z-]+")
             raise ValueError(flag.sub(lambda m: self._flags.get(m[0], m[0]), str(error))) from None
 
-    def read(self, path: str) -> Any:
-        from ..io import read
+    def read(self, path: str, or_positions: bool = False) -> Any:
+        """Return a trajectory or, if allowed and the file has no rotation, its positions."""
+        from ..io.options import Options
+        from ..io.reading import read_samples
 
         with self.naming_flags():
-            return read(path, **self)
+            return read_samples(path, Options(**self), "poses", *["positions"] * or_positions)
 
 
 def reading_options(prefix: str = "", **renamed: str) -> Callable[[_Command], _Command]:
@@ -99,14 +106,15 @@ def reading_options(prefix: str = "", **renamed: str) -> Callable[[_Command], _C
 
 def format_and_rotation(name: str | None) -> tuple[str | None, str | None]:
     """Tell whether --to names a file format or a representation."""
-    from ..io.options import FORMATS
+    from ..io.formats import MESSAGE_FORMATS, profiles
+    from ..io.writing import FORMATS
 
-    if name is None or name.lower() in FORMATS:
+    if name is None or name.lower() in (*profiles(), *MESSAGE_FORMATS):
         return name, None
     try:
         return None, known_name(name)
     except ValueError as error:
-        raise ValueError(f"{error}; or a format: tum, kitti, euroc or csv") from None
+        raise ValueError(f"{error}; or a format: {', '.join(FORMATS)}") from None
 
 
 def _flag(name: str) -> str:

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import math
+import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from fractions import Fraction
 from os import PathLike
 
 from ..engine.errors import one_of
 from ..formulas.representations import known_name
 
-FORMATS = ("tum", "kitti", "euroc", "csv", "bag")
 # In nanoseconds, metres, and radians.
-TIME_UNITS = {"s": 9, "ms": 6, "us": 3, "ns": 0}
-LONG_TIME_UNITS = {"min": 60, "h": 3600, "days": 86_400}
+TIME_UNITS = {"s": 10**9, "ms": 10**6, "us": 1000, "ns": 1}
+TIME_UNITS |= {"min": 60 * 10**9, "h": 3600 * 10**9, "days": 86_400 * 10**9}
 LENGTH_UNITS = {"m": 1.0, "cm": 0.01, "mm": 1e-3, "um": 1e-6, "km": 1e3, "in": 0.0254, "ft": 0.3048}
 ANGLE_UNITS = {"rad": 1.0, "deg": math.pi / 180}
 MOST_ROWS = 10**8
@@ -48,8 +50,6 @@ class Options:
 
     def __post_init__(self) -> None:
         for name, choices in [
-            ("format", FORMATS),
-            ("time_unit", (*TIME_UNITS, *LONG_TIME_UNITS)),
             ("length_unit", LENGTH_UNITS),
             ("angle_unit", ANGLE_UNITS),
             ("counter", ("wraps", "plain")),
@@ -59,6 +59,12 @@ class Options:
             if (value := getattr(self, name)) is not None:
                 setattr(self, name, str(value).lower())
                 one_of(name, getattr(self, name), choices)
+        if self.format is not None:
+            self.format = str(self.format).lower()
+        if self.time_unit is not None:
+            self.time_unit = str(self.time_unit).lower()
+            if not nanoseconds_in(self.time_unit):
+                one_of("time_unit", self.time_unit, (*TIME_UNITS, "100us"))
         if self.sensor is not None:
             self.sensor = str(self.sensor)
         if self.rotation is not None:
@@ -75,6 +81,17 @@ class Options:
         for name in names:
             if (value := getattr(self, name)) is not None and value is not False:
                 raise FileError(path, f"{option(name)} does not apply to {what}: leave it out")
+
+
+def nanoseconds_in(unit: str) -> int | None:
+    """Return the length of a unit of time, or of a multiple of one.
+
+    >>> nanoseconds_in("ms"), nanoseconds_in("0.1 ms"), nanoseconds_in("frames")
+    (1000000, 100000, None)
+    """
+    match = re.fullmatch(rf"(\d{{1,9}}(?:\.\d+)?)? ?({'|'.join(TIME_UNITS)})", unit)
+    length = Fraction(match[1] or 1) * TIME_UNITS[match[2]] if match else Fraction(0)
+    return int(length) if length.denominator == 1 and 0 < length <= TIME_UNITS["days"] else None
 
 
 def option(name: str, example: object = None) -> str:
@@ -116,3 +133,14 @@ class NoSamplesError(FileError):
 
 class TooFewColumnsError(FileError):
     """The rows are too short to hold a rotation."""
+
+
+@contextmanager
+def as_file_error(path: Path) -> Iterator[None]:
+    """Name the file in a ValueError that does not."""
+    try:
+        yield
+    except FileError:
+        raise
+    except ValueError as error:
+        raise FileError(path, str(error)) from None

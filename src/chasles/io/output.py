@@ -12,7 +12,9 @@ from typing import BinaryIO
 
 def check_output(path: str | os.PathLike[str], force: bool) -> Path:
     """Refuse a path that cannot be written, before any long work. Returns it, links resolved."""
-    target = Path(path).resolve()
+    target = Path(os.path.realpath(path))
+    if target.is_symlink():
+        raise ValueError(f"{path} is a loop of symbolic links")
     if target.exists() and not target.is_file():
         raise ValueError(f"{path} is not a regular file")
     if target.exists() and not force:

@@ -1,117 +1,190 @@
-"""The ways in: trajectories, gyro rates and frames from any supported file."""
+"""The ways in: trajectories, positions, gyro rates and frames from any supported file."""
 
 from __future__ import annotations
 
 import os
 import warnings
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from ..engine.arrays import Array
 from ..trajectories.frames import FrameGraph
+from ..trajectories.positions import Positions
 from ..trajectories.trajectory import DataWarning, Trajectory
-from .options import (
-    NoSamplesError,
-    Options,
-    Path,
-    TooFewColumnsError,
-)
+from .options import Columns, NoSamplesError, Options, Path, TooFewColumnsError
 from .recording import Gyro, Recording
+
+if TYPE_CHECKING:
+    from .table.reader import Table
 
 _BAG_SUFFIXES = (".bag", ".mcap", ".db3")
 
 
 def read(
-    path: Path,
+    path: Path | Any,
     format: str | None = None,
     *,
-    repeated: str | None = None,
+    rotation: str | None = None,
+    columns: Columns | None = None,
+    sensor: str | None = None,
+    topic: str | None = None,
+    sheet: str | None = None,
+    inverted: bool | None = None,
+    time_unit: str | None = None,
+    length_unit: str | None = None,
+    angle_unit: Literal["rad", "deg"] | None = None,
+    rate: float | None = None,
+    times: Path | None = None,
+    origin: Literal["first"] | Sequence[float] | None = None,
+    counter: Literal["wraps", "plain"] | None = None,
+    first_row: Literal["header", "sample"] | None = None,
+    repeated: Literal["first", "last"] | None = None,
     sort: bool = False,
-    **options: Any,
 ) -> Trajectory:
-    """Read rotations or poses from a TUM, KITTI or EuRoC file, a table, or a ROS bag.
+    """Read rotations or poses from a file, a ROS bag, or a pandas or Polars frame.
 
-    Options supply what the file does not state, and an error names the one that is missing:
+    Options supply what the file does not state. An error names the one that is missing, or one
+    that would have no effect.
 
-    - `format`: tum, kitti, euroc, csv (any table) or bag.
+    - `format`: such as tum, kitti, euroc, colmap, csv (any table) or bag.
     - `rotation`: a name from `ch.convert`, such as "xyzw" or "euler-zyx-intrinsic".
     - `columns`: the rotation's columns by name, or by number from 1; or a dict with the keys
       "time", "position" and "rotation".
-    - `sensor`, `topic`: which of several to read. A topic may be "/tf:PARENT.CHILD".
+    - `sensor`, `topic`, `sheet`: which of several to read. A topic may be "/tf:PARENT.CHILD".
     - `inverted`: the file's poses go from world to body.
-    - `time_unit` (s, ms, us, ns, min, h, days), `length_unit` (m, cm, mm, um, km, in, ft) and
-      `angle_unit` (rad, deg).
+    - `time_unit` (s, ms, us, ns, min, h, days, or a multiple such as 100us), `length_unit` (m, cm,
+      mm, um, km, in, ft) and `angle_unit`.
     - `rate` in hertz, or `times`, a file of one time a line: for files without times.
+    - `origin`: make latitude and longitude into east, north and up from the "first" fix, or from
+      this latitude, longitude and height.
     - `counter`: a frame counter that falls far "wraps", or is "plain" and taken as written.
     - `first_row`: a first row of 0,1,2,... is pandas' "header", or a "sample".
     - `repeated`: keep only the "first" or "last" of the rows that share a time.
     - `sort`: interleave the rows even where the clock starts again.
 
     Rows without a pose, out of order, or at a repeated time are each reported in a warning.
+
+    >>> ch.read("examples/sample.tum").poses.shape
+    (61,)
     """
-    recording = read_recording(path, format=format, **options)
-    trajectory = recording.trajectory(repeated, sort)
-    _warn(recording.notes(repeated))
-    return trajectory
+    options = Options(**{name: value for name, value in locals().items() if name != "path"})
+    return read_samples(path, options, "poses")
 
 
-def read_gyro(
-    path: Path,
-    format: str | None = None,
-    *,
-    repeated: str | None = None,
-    sort: bool = False,
-    **options: Any,
-) -> Gyro:
+def read_gyro(path: Path | Any, format: str | None = None, **options: Any) -> Gyro:
     """Read angular rates from a table or a bag, in rad/s. The options are those of `read`."""
-    recording = read_recording(path, format=format, gyro=True, **options)
-    gyro = recording.gyro(repeated, sort)
-    _warn(recording.notes(repeated))
-    return gyro
+    return read_samples(path, Options(format, **options), "rates")
 
 
-def read_recording(path: Path, *, gyro: bool = False, **options: Any) -> Recording:
+def read_positions(path: Path | Any, format: str | None = None, **options: Any) -> Positions:
+    """Read positions (N, 3) that need no rotation, as a reference from GPS or a total station.
+
+    Latitude, longitude and height on WGS84 become east, north and up from `origin`, which by
+    default is the first fix. The options are those of `read`.
+
+    >>> read_positions("examples/sample.tum")
+    <61 positions>
+    """
+    return read_samples(path, Options(format, **options), "positions", "poses")
+
+
+def read_samples(path: Any, options: Options, *kinds: str) -> Any:
+    """Read the first of "poses", "rates" and "positions" that there is, and warn of faulty rows."""
+    recording = _recording(path, options, *kinds)
+    order = options.repeated, bool(options.sort)
+    if recording.rotation == "gyro":
+        samples: Any = recording.gyro(*order)
+    elif recording.rotation == "none" or kinds[0] == "positions":
+        samples = recording.points(*order)
+    else:
+        samples = recording.trajectory(*order)
+    for note in recording.notes(options.repeated):
+        warnings.warn(note, DataWarning, stacklevel=3)
+    return samples
+
+
+def read_recording(path: Path | Any, *, gyro: bool = False, **options: Any) -> Recording:
     """Return a file's numbers as stored, with their lines. The options are those of `read`."""
-    return _recording(path, Options(**options), gyro)
+    return _recording(path, Options(**options), "rates" if gyro else "poses")
 
 
-def _recording(path: Path, options: Options, gyro: bool, guessing: bool = False) -> Recording:
-    if is_bag(path, options.format):
-        from .bags import read_bag
-
-        return read_bag(path, options, gyro)
-    from .tables import Table
-
-    return Table(path, options, gyro, guessing).recording()
-
-
-def read_poses_or_rates(path: Path, **options: Any) -> Recording:
+def read_poses_or_rates(path: Path, *others: str, **options: Any) -> Recording:
     """Return a file's poses or, if it has none, what it shows to be angular rates."""
-    try:
-        return read_recording(path, **options)
-    except NoSamplesError as error:
-        if not (os.path.isfile(path) or os.path.isdir(path)):
-            raise  # A pipe can be read only once.
+    return _recording(path, Options(**options), "poses", "rates", *others)
+
+
+def read_any_times(path: Path, **options: Any) -> Array:
+    """Return the sorted, distinct times of a file of poses, rates or positions, or of times."""
+    given = Options(**options)
+    kinds = "poses", "rates", "positions"
+    if message_format(path, given.format):
+        recording = _recording(path, given, *kinds)
+    else:
+        from .opening import open_source, open_table
+        from .table.reader import read_times
+
+        source = open_source(path, given)
+        twin = source.again()
         try:
-            return _recording(path, Options(**options), gyro=True, guessing=True)
+            # Only the times are used, so the unit of any angles need not be known.
+            found = open_table(source, given, *kinds, only_times=True)
+        except TooFewColumnsError:
+            given.allow_only(path, "a file of times", "time_unit", "sheet")
+            return np.unique(read_times(twin, given.time_unit))
+        del twin
+        recording = found if isinstance(found, Recording) else found.recording()
+    recording.require_distinct_times("first")
+    return recording.times_ns[recording.rows_in_order("first", sort=True)]
+
+
+def _recording(path: Any, options: Options, *kinds: str) -> Recording:
+    found = open_file(path, options, *kinds)
+    if isinstance(found, Recording):
+        return found
+    try:
+        return found.recording()
+    except NoSamplesError as error:
+        # Only its rows show that an IMU has marked all its orientations as unknown.
+        if "rates" not in kinds[1:] or not os.path.isfile(path):
+            raise
+        try:
+            return _recording(path, options, "rates")
         except NoSamplesError:
             raise error from None
 
 
-def read_any_times(path: Path, **options: Any) -> Array:
-    """Return the sorted, distinct times of a file of poses, of rates, or of times alone."""
-    options = {name: x for name, x in options.items() if name not in ("repeated", "sort")}
-    # Only the times are used, so the unit of any angles need not be known.
-    options.setdefault("angle_unit", "rad")
-    try:
-        recording = read_poses_or_rates(path, **options)
-    except TooFewColumnsError:
-        from .times import read_times
+def open_file(path: Any, options: Options, *kinds: str) -> Table | Recording:
+    """Return a table with its columns chosen, or the recording of a file that is no table."""
+    is_path = isinstance(path, str | os.PathLike)
+    if not (is_path or hasattr(path, "__arrow_c_stream__")):
+        raise TypeError(f"expected a path or a data frame, not {type(path).__name__}")
+    if is_path and (format := message_format(path, options.format)):
+        return _messages(path, format, options, kinds)
+    from .opening import open_source, open_table
 
-        return np.unique(read_times(path, Options(**options).time_unit))
-    recording.require_distinct_times("first")
-    return recording.times_ns[recording.rows_in_order("first", sort=True)]
+    found = open_table(open_source(path, options) if is_path else path, options, *kinds)
+    if not isinstance(found, Recording):
+        found.refuse_idle_options()
+    elif found.times_ns is None:
+        options.refuse(path, "what has no times", "repeated", "sort")
+    return found
+
+
+def _messages(path: Path, format: str, options: Options, kinds: tuple[str, ...]) -> Recording:
+    from . import bags
+
+    reader = getattr(bags, f"read_{format}")
+    try:
+        return reader(path, options, kinds[0] == "rates")
+    except NoSamplesError as error:
+        if "rates" not in kinds[1:]:
+            raise
+        try:
+            return reader(path, options, True)
+        except NoSamplesError:
+            raise error from None
 
 
 def read_frames(path: Path, *, sort: bool = False) -> FrameGraph:
@@ -121,12 +194,13 @@ def read_frames(path: Path, *, sort: bool = False) -> FrameGraph:
     return read_transforms(path, sort)
 
 
-def is_bag(path: Path, format: str | None) -> bool:
+def message_format(path: Path, format: str | None) -> str | None:
+    """Return "bag" or "ulog" for a file of messages."""
     if format is not None:
-        return format == "bag"
-    return os.fspath(path).lower().endswith(_BAG_SUFFIXES) or os.path.isdir(path)
+        return format if format in ("bag", "ulog") else None
+    if os.path.isdir(path):
+        from .formats import by_file_name
 
-
-def _warn(notes: list[str]) -> None:
-    for note in notes:
-        warnings.warn(note, DataWarning, stacklevel=3)
+        return None if by_file_name(path) else "bag"
+    name = os.fspath(path).lower()
+    return "bag" if name.endswith(_BAG_SUFFIXES) else "ulog" if name.endswith(".ulg") else None

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,9 +18,12 @@ from ..formulas.se3 import Pose3
 from ..groups.se3 import SE3
 from ..groups.so3 import SO3
 from ..trajectories import clock
-from ..trajectories.trajectory import Trajectory
+from ..trajectories.positions import Positions
+from ..trajectories.trajectory import LengthUnit, Trajectory
 from .options import ANGLE_UNITS, LENGTH_UNITS, FileError, option
 
+HIDDEN = "hidden pose"
+"""In a title or a header, this says that the rows of NaN are samples, and stay as gaps."""
 _LINES_SHOWN = 8
 
 
@@ -39,13 +43,6 @@ def _decoders(name: str) -> tuple[Kernel, Kernel]:
 
 
 _DECODERS = {name: _decoders(name) for name in REPRESENTATIONS}
-
-
-def ros_covariances(rows: Array) -> Array:
-    """Reorder the 9 or 36 numbers of each ROS message. An IMU's are all zero if unknown."""
-    if rows.shape[1] == 9:
-        return rows.reshape(-1, 3, 3) if rows.any() else None
-    return np.roll(rows.reshape(-1, 6, 6), 3, axis=(1, 2))
 
 
 class Gyro(NamedTuple):
@@ -69,7 +66,7 @@ class Recording:
     path: str
     format: str
     rotation: str
-    """A name from `ch.convert`, or "gyro" for angular rates."""
+    """A name from `ch.convert`, "gyro" for angular rates, or "none" for positions alone."""
     values: Array
     """The stored numbers, in the order and shape of `rotation`: (N, 4), (N, 3, 3) and so on."""
     lines: Array
@@ -97,6 +94,12 @@ class Recording:
     """What was taken to be so, though neither the file, its format nor an option says it."""
     remarks: list[str] = field(default_factory=list)
     """Further `notes`, such as what was left out."""
+    labels: dict[str, list[Any]] = field(default_factory=dict)
+    """For cameras, each row's "name", and perhaps its "image_id" and "camera_id"."""
+    origin: Any = None
+    """For positions from GPS: the latitude, longitude and height of their zero."""
+    row_name: str = "line"
+    """What `lines` counts."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -106,8 +109,31 @@ class Recording:
         """What the positions are multiplied by."""
         return LENGTH_UNITS[self.length_unit or "m"]
 
+    @property
+    def sample_name(self) -> str:
+        return {"gyro": "rate", "none": "position"}.get(self.rotation, "pose")
+
+    def is_whole(self) -> Array:
+        """Return which rows have no NaN in their sample."""
+        whole = np.ones(len(self), bool)
+        for x in (self.values, self.positions):
+            # The least of all is NaN if any is, and far quicker than a test of each row.
+            if x is not None and x.size and np.isnan(x.min()):
+                whole &= ~np.isnan(x).reshape(len(x), -1).any(axis=1)
+        return whole
+
+    def only(self, kept: Array) -> Recording:
+        """Keep the rows of a mask, and count the others as dropouts."""
+        if kept.all():
+            return self
+        names = ("values", "lines", "times_ns", "positions", "covariances")
+        arrays = {name: x[kept] for name in names if (x := getattr(self, name)) is not None}
+        labels = {key: list(compress(x, kept)) for key, x in self.labels.items()}
+        dropouts = np.union1d(self.dropouts, self.lines[~kept])
+        return replace(self, **arrays, labels=labels, dropouts=dropouts)
+
     def poses(self, invalid: str = "raise") -> Any:
-        """Decode every row, in the file's order, as an SO3 or an SE3 in metres."""
+        """Decode every row, in the file's order, as an SO3 or an SE3. Hidden ones are NaN."""
         rotation, pose = _DECODERS[self.rotation]
         options = (self.degrees, self.inverted)
         try:
@@ -116,6 +142,9 @@ class Recording:
             scaled = (*options, self.metres)
             return SE3._wrap(pose(self.values, self.positions, options=scaled, invalid=invalid))
         except InvalidItemError as error:
+            if not (whole := self.is_whole()).all():
+                self.only(whole).poses()
+                return self.poses(invalid="nan")
             raise self.error(error.cause, error.index[0]) from None
 
     def gyro(self, repeated: str | None = None, sort: bool = False) -> Gyro:
@@ -138,13 +167,27 @@ class Recording:
             x if x is None else x[rows] for x in (self.times_ns, self.covariances)
         )
         poses = self.poses()[rows]
+        unit: LengthUnit = "m" if self.length_unit else None
         if covariances is None:
-            return Trajectory._of(poses, times)
+            return Trajectory._of(poses, times, None, unit)
         scale = np.repeat([1.0, self.metres], 3)[: covariances.shape[1]]
         covariances = covariances * np.outer(scale, scale)
         if self.inverted:
             covariances = Trajectory._of(poses.inv(), times, covariances).inv()._covariances
-        return Trajectory._of(poses, times, covariances)
+        return Trajectory._of(poses, times, covariances, unit)
+
+    def points(self, repeated: str | None = None, sort: bool = False) -> Positions:
+        """Put the positions in order of time, in metres if their unit is known."""
+        if self.positions is None:
+            raise FileError(self.path, "there are no positions")
+        if not (finite := ~np.isinf(self.positions).any(axis=1)).all():
+            raise self.error("the position is infinite", int(np.argmin(finite)))
+        rows = self.rows_in_order(repeated, sort)
+        times = None if self.times_ns is None else self.times_ns[rows]
+        positions = (
+            self.positions * self.metres if self.rotation == "none" else self.poses().translation
+        )
+        return Positions(times, positions[rows], "m" if self.length_unit else None, self.origin)
 
     def rows_in_order(self, repeated: str | None = None, sort: bool = False) -> Any:
         """Return the index that sorts the rows by time, and drops repeats if asked."""
@@ -169,7 +212,7 @@ class Recording:
         order = np.argsort(self.times_ns, kind="stable")
         if np.count_nonzero(np.abs(np.diff(order)) != 1) <= 8 * len(back):
             return None
-        of = f" of {self.columns['topic'][0]}" if self.format == "bag" else ""
+        of = f" of {self.columns['topic'][0]}" if "topic" in self.columns else ""
         cause = (
             f"the clock{of} goes back and runs over the same times again: split the file "
             f"there, or pass {option('sort', True)} to interleave the parts"
@@ -204,9 +247,8 @@ class Recording:
         `in_place` is for a use that keeps every row where it is.
         """
         kept = f"kept the {repeated} of each" if repeated else "kept all"
-        missing = "rate" if self.rotation == "gyro" else "pose"
         findings = [
-            (self.dropouts, f"without a {missing}", "kept" if in_place else "left out"),
+            (self.dropouts, f"without a {self.sample_name}", "kept" if in_place else "left out"),
             (
                 self.lines[self.backward_rows()],
                 "going back in time",
@@ -230,7 +272,7 @@ class Recording:
 
     @property
     def _row_name(self) -> str:
-        return "message" if self.format == "bag" else "line"
+        return "message" if "topic" in self.columns else self.row_name
 
     def _listed(self, lines: Array) -> str:
         shown = ", ".join(map(str, lines[:_LINES_SHOWN])) + ", ..." * (len(lines) > _LINES_SHOWN)

@@ -7,6 +7,8 @@ import gzip
 import os
 import zlib
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import chain, tee
 from typing import Any
 
 from . import progress
@@ -16,6 +18,29 @@ BLOCK_BYTES = 1 << 20
 # Tables stop far sooner, but COLMAP keeps all of an image's points on one line.
 _LONGEST_LINE = 16 << 20
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+
+class Source:
+    """A file whose first lines can be looked at before it is read. A pipe works too."""
+
+    def __init__(self, path: Path, blocks: Iterator[bytes] | None = None) -> None:
+        self.path = path
+        self._rest = text_blocks(path) if blocks is None else blocks
+
+    @cached_property
+    def start(self) -> bytes:
+        start = next(self._rest, b"")
+        if b"\0" in start[:1024]:
+            raise FileError(self.path, "this is not text, nor a binary format that can be read")
+        return start
+
+    def blocks(self) -> Iterator[bytes]:
+        return chain([self.start], self._rest)
+
+    def again(self) -> Source:
+        """Return a twin, before any reading. What one reads is held for the other."""
+        self._rest, rest = tee(self._rest)
+        return Source(self.path, rest)
 
 
 def suffix_of(path: Path) -> str:
@@ -64,7 +89,7 @@ def _as_utf8(path: Path, encoding: str | None) -> Iterator[bytes]:
         for chunk in chunks(path):
             # ASCII reads alike in UTF-8 and Windows-1252, so only other bytes can tell them apart.
             if decoder is None and (encoding or not chunk.isascii()):
-                decoder = codecs.getincrementaldecoder(encoding or _encoding_of(path, chunk))()
+                decoder = codecs.getincrementaldecoder(encoding or encoding_of(path, chunk))()
             yield decoder.decode(chunk).removeprefix("\ufeff").encode() if decoder else chunk
         if decoder:
             decoder.decode(b"", final=True)
@@ -73,7 +98,7 @@ def _as_utf8(path: Path, encoding: str | None) -> Iterator[bytes]:
         raise FileError(path, cause) from None
 
 
-def _encoding_of(path: Path, chunk: bytes) -> str:
+def encoding_of(path: Path, chunk: bytes) -> str:
     from charset_normalizer import from_bytes
 
     # A chunk of UTF-16 ends in the first half of a line feed.

@@ -9,19 +9,19 @@ import numpy as np
 
 from ..engine.arrays import Array
 from ..trajectories import clock
-from .options import FileError, Path
-from .reading import is_bag, read_frames, read_poses_or_rates
+from .options import FileError, Options, Path
+from .reading import message_format, read_frames, read_poses_or_rates
 from .recording import Recording
 
 
-def summarize(
-    path: Path, repeated: str | None = None, sort: bool = True, **options: Any
-) -> dict[str, Any]:
-    """Describe a file's poses, or else its angular rates, or a bag's topics, in plain values."""
-    if is_bag(path, options.get("format")) and "topic" not in options:
-        return _bag(path, sort)
-    recording = read_poses_or_rates(path, **options)
-    rows = recording.rows_in_order(repeated, sort)
+def summarize(path: Path, **options: Any) -> dict[str, Any]:
+    """Describe a file's poses, or else its rates or positions, or a bag's topics."""
+    given = Options(**options)
+    if message_format(path, given.format) == "bag" and given.topic is None:
+        given.allow_only(path, "the list of a bag's topics")
+        return _bag(path, sort=True)
+    recording = read_poses_or_rates(path, "positions", **options)
+    rows = recording.rows_in_order(given.repeated, sort=True)
     times = None if recording.times_ns is None else recording.times_ns[rows]
     return {
         "file": recording.path,
@@ -32,12 +32,14 @@ def summarize(
         "inverted": recording.inverted,
         "covariances": recording.covariances is not None,
         "columns": recording.columns,
+        "stated": recording.stated,
+        "assumed": recording.assumed,
         **_timing(times),
-        **_motion(recording, rows),
-        "dropouts": len(recording.dropouts),
+        **_motion(recording, given.repeated),
+        "dropouts": len(recording.dropouts) + int(np.count_nonzero(~recording.is_whole())),
         "repeated_times": len(recording.repeated_rows()),
         "unsorted_times": len(recording.backward_rows()),
-        "notes": recording.notes(repeated),
+        "notes": recording.notes(given.repeated),
     }
 
 
@@ -55,18 +57,26 @@ def _timing(times: Array) -> dict[str, Any]:
     }
 
 
-def _motion(recording: Recording, rows: Any) -> dict[str, Any]:
+def _motion(recording: Recording, repeated: str | None) -> dict[str, Any]:
+    facts: dict[str, Any] = dict.fromkeys(["length_unit", "path_length", "total_turn_degrees"])
     if recording.rotation == "gyro":
-        return {"kind": "angular rates", "path_length": None, "total_turn_degrees": None}
-    poses, length = recording.poses()[rows], None
-    if recording.positions is not None:
-        steps = np.diff(poses.translation, axis=0)
-        length = float(np.sqrt(np.einsum("ij,ij->i", steps, steps)).sum())
-    return {
-        "kind": "rotations" if length is None else "poses",
-        "path_length": length,
-        "total_turn_degrees": float(poses[:-1].angle_to(poses[1:], degrees=True).sum()),
-    }
+        return {"kind": "angular rates", **facts}
+    if recording.rotation == "none":
+        kind, positions = "positions", recording.points(repeated, sort=True).positions
+    else:
+        trajectory = recording.trajectory(repeated, sort=True)
+        if trajectory.has_times:
+            facts["gaps"] = len(trajectory.gaps())
+        poses = trajectory.poses[~np.isnan(trajectory.poses._data[:, 0])]
+        facts["total_turn_degrees"] = float(poses[:-1].angle_to(poses[1:], degrees=True).sum())
+        kind, positions = (
+            ("poses", poses.translation) if trajectory.has_positions else ("rotations", None)
+        )
+    if positions is not None:
+        steps = np.diff(positions, axis=0)
+        facts["path_length"] = float(np.nansum(np.sqrt(np.einsum("ij,ij->i", steps, steps))))
+        facts["length_unit"] = "m" if recording.length_unit else None
+    return {"kind": kind, **facts}
 
 
 def _bag(path: Path, sort: bool) -> dict[str, Any]:

@@ -1,35 +1,46 @@
-"""Writing TUM, KITTI, EuRoC and CSV files."""
+"""Writing a trajectory as a file or a data frame."""
 
 from __future__ import annotations
 
+import gzip
 import os
-from typing import Any, BinaryIO
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from importlib import import_module
+from typing import Any
 
 import numpy as np
-import polars as pl
 
 from ..engine.arrays import Array, to_numpy
 from ..engine.errors import one_of
 from ..formulas.representations import known_name
 from ..groups.conversion import convert
-from ..groups.options import Invalid
 from ..groups.se3 import SE3
-from ..trajectories.clock import NS_PER_SECOND
-from ..trajectories.trajectory import Trajectory
-from . import progress
-from .names import column_names
+from ..trajectories.trajectory import DataWarning, Trajectory
+from . import formats, progress
 from .options import Path
 from .output import atomic_output
+from .parallel import in_threads
+from .printing import integer_cells, lines_of, number_cells, second_cells
+from .recording import HIDDEN
+from .source import suffix_of
+from .table.named_columns import size_of
+from .table.names import angle_columns, column_names
 
-FORMATS = ("tum", "kitti", "euroc", "csv")
-TIME_NAME, POSITION_NAMES = "time (s)", ["x (m)", "y (m)", "z (m)"]
-_ROWS_PER_WRITE = 250_000
+TIME_NAME = "time (s)"
+_ROWS_PER_WRITE = 20_000
 _FLOAT64 = np.zeros(0)
-_ROTATIONS = {"tum": "xyzw", "kitti": "matrix", "euroc": "wxyz"}
+_ROTATIONS = {
+    "tum": "xyzw",
+    "kitti": "matrix",
+    "euroc": "wxyz",
+    "colmap": "wxyz",
+    "nerfstudio": "matrix",
+}
+FORMATS = (*_ROTATIONS, "csv")
 _HEADERS = {
     "tum": "# timestamp tx ty tz qx qy qz qw\n",
-    "kitti": "",
-    "euroc": "#timestamp [ns],p_RS_R_x [m],p_RS_R_y [m],p_RS_R_z [m],"
+    "euroc": "#timestamp [ns],p_RS_R_x [{0}],p_RS_R_y [{0}],p_RS_R_z [{0}],"
     "q_RS_w [],q_RS_x [],q_RS_y [],q_RS_z []\n",
 }
 
@@ -37,11 +48,15 @@ _HEADERS = {
 def output_format(
     path: Path, format: str | None, rotation: str | None, default: str | None = None
 ) -> tuple[str, str]:
-    """Settle the format and the representation that a file will have."""
+    """Settle the format and the representation. `default` is the format of what was read."""
     if format is None:
-        suffix = os.path.splitext(path)[1][1:].lower()
-        format = suffix if suffix in FORMATS else "csv" if rotation else default
-        if format not in FORMATS:
+        format = suffix_of(path)[1:]
+        if os.path.basename(path) in ("images.txt", "images.bin") or format == "json":
+            format = "nerfstudio" if format == "json" else "colmap"
+        elif format not in FORMATS:
+            like = formats.profiles().get(default or "")
+            format = "csv" if rotation else like and like.written_as
+        if not format:
             raise ValueError(
                 f"{path}: the name does not tell the format: pass format= (--to) "
                 f"with one of {', '.join(FORMATS)}"
@@ -55,6 +70,15 @@ def output_format(
     return format, rotation
 
 
+def require_angles(rotation: str, degrees: bool) -> None:
+    """On the command line, --degrees is easily taken for the unit of what is read."""
+    if degrees and not angle_columns(rotation):
+        raise ValueError(
+            f"--degrees is for the angles written, and {rotation} has none: leave it out. "
+            "The unit of those read is --angle-unit"
+        )
+
+
 def write(
     trajectory: Trajectory,
     path: Path,
@@ -63,6 +87,8 @@ def write(
     rotation: str | None = None,
     degrees: bool = False,
     force: bool = False,
+    names: Sequence[str] | None = None,
+    labels: Mapping[str, list[Any]] | None = None,
 ) -> list[str]:
     """Write every digit that it takes to read the same numbers back. Returns what was left out."""
     format, rotation = output_format(path, format, rotation)
@@ -70,53 +96,118 @@ def write(
         raise ValueError(f"{path}: the trajectory is empty")
     has_times = format in ("tum", "euroc") or (format == "csv" and trajectory.has_times)
     times = trajectory.times_ns if has_times else None
-    names = [TIME_NAME] * has_times + POSITION_NAMES * trajectory.has_positions
-    header = _HEADERS.get(format, ",".join(names + column_names(rotation, degrees)) + "\n")
-    with atomic_output(path, force) as file:
-        file.write(header.encode())
-        for start in range(0, len(trajectory), _ROWS_PER_WRITE):
-            rows = slice(start, start + _ROWS_PER_WRITE)
-            columns = _numbers(trajectory.poses[rows], format, rotation, degrees)
-            if times is not None:
-                columns.insert(0, times[rows] if format == "euroc" else as_seconds(times[rows]))
-            write_rows(file, columns, " " if format in ("tum", "kitti") else ",")
-            progress.report(f"Writing {path}", min(rows.stop, len(trajectory)), len(trajectory))
-
-    notes = []
+    poses, notes = trajectory.poses.like(_FLOAT64), []
     if trajectory.has_times and not has_times:
-        notes.append("kitti holds no times, so they were left out")
+        notes.append(f"{format} holds no times, so they were left out")
     if not trajectory.has_positions and format != "csv":
+        poses = SE3.from_rotation(poses)
         notes.append(f"{format} needs positions, so zeros stand in for them")
     if trajectory._covariances is not None:
         notes.append("the covariances were left out")
+    hidden = np.isnan(poses._data.sum(axis=1))
+
+    if writer := formats.named(format).write:
+        given = _image_labels(len(poses), names, labels or {})
+        kept = {key: np.array(column, object)[~hidden].tolist() for key, column in given.items()}
+        blocks = iter([writer(path, poses[~hidden], kept)])
+        notes += [f"{format} has no gaps, so {hidden.sum()} hidden poses were left out"] * bool(
+            hidden.any()
+        )
+    elif names is not None:
+        raise ValueError(f"names= does not apply to {format}, which has no images: leave it out")
+    else:
+        blocks = _table(path, trajectory, poses, times, hidden, format, rotation, degrees)
+    write_blocks(path, blocks, force)
     return [f"{path}: {note}" for note in notes]
 
 
-def _numbers(poses: Any, format: str, rotation: str, degrees: bool) -> list[Any]:
-    if format != "csv" and not isinstance(poses, SE3):
-        poses = SE3.from_rotation(poses)
-    positions, values = encoded(poses, rotation, degrees)
-    if format == "kitti":
-        return [x for i in range(3) for x in (*values[3 * i : 3 * i + 3], positions[i])]
-    return positions + values
+def write_blocks(path: Path, blocks: Iterator[Any], force: bool) -> None:
+    is_packed = os.fspath(path).lower().endswith(".gz")
+    with atomic_output(path, force) as file:
+        for block in blocks:
+            file.write(gzip.compress(block, 6, mtime=0) if is_packed else block)
 
 
-def encoded(
-    poses: Any, rotation: str, degrees: bool, invalid: Invalid = "raise"
-) -> tuple[list[Array], list[Array]]:
+def _image_labels(
+    count: int, names: Sequence[str] | None, labels: Mapping[str, list[Any]]
+) -> dict[str, list[Any]]:
+    if names is None:
+        return {"name": [f"frame_{i:05}.png" for i in range(1, count + 1)], **labels}
+    names = list(map(str, names))
+    if len(names) != count or not all(name.strip() and name.isprintable() for name in names):
+        raise ValueError(f"names= must list {count} file names, one for each pose")
+    return {"name": names}
+
+
+def _table(
+    path: Path,
+    trajectory: Trajectory,
+    poses: Any,
+    times: Array,
+    hidden: Array,
+    format: str,
+    rotation: str,
+    degrees: bool,
+) -> Iterator[Any]:
+    has_gaps = bool(hidden.any())
+    is_unknown = trajectory.has_positions and trajectory.length_unit is None
+    if format == "csv":
+        names = [TIME_NAME] * (times is not None) + _names(trajectory, rotation, degrees)
+        yield (",".join(names + [HIDDEN] * has_gaps) + "\n").encode()
+    elif format != "kitti":
+        yield _HEADERS[format].format("unknown" if is_unknown else "m").encode()
+        yield b"# length unit: unknown\n" * (is_unknown and format == "tum")
+        yield f"# nan marks a {HIDDEN}\n".encode() * has_gaps
+
+    def lines(start: int) -> Any:
+        rows = slice(start, start + _ROWS_PER_WRITE)
+        positions, values = encoded(poses[rows], rotation, degrees)
+        numbers = positions + values
+        if format == "kitti":
+            numbers = [x for i in range(3) for x in (*values[3 * i : 3 * i + 3], positions[i])]
+        cells = [number_cells(column) for column in numbers]
+        if times is not None:
+            cells.insert(0, (integer_cells if format == "euroc" else second_cells)(times[rows]))
+        if has_gaps and format == "csv":
+            cells.append(integer_cells(hidden[rows].astype(np.int8)))
+        return lines_of(cells, " " if format in ("tum", "kitti") else ",")
+
+    starts = range(0, len(poses), _ROWS_PER_WRITE)
+    for done, block in enumerate(in_threads(lines, starts), 1):
+        yield block
+        progress.report(f"Writing {path}", done, len(starts))
+
+
+def position_names(length_unit: str | None) -> list[str]:
+    return [axis + f" ({length_unit})" * bool(length_unit) for axis in "xyz"]
+
+
+def _names(trajectory: Trajectory, rotation: str, degrees: bool) -> list[str]:
+    positions = position_names(trajectory.length_unit) * trajectory.has_positions
+    return positions + column_names(rotation, degrees)
+
+
+def encoded(poses: Any, rotation: str, degrees: bool) -> tuple[list[Array], list[Array]]:
     """Return the columns of the positions, if there are any, and those of the rotations."""
-    poses = poses.like(_FLOAT64)
     rotations, positions = poses, []
     if isinstance(poses, SE3):
         rotations, positions = poses.rotation, list(to_numpy(poses.translation).T + 0.0)
-    values = convert(rotations.as_wxyz(), "wxyz", rotation, degrees=degrees, invalid=invalid)
-    return positions, list(values.reshape(len(poses), -1).T + 0.0)
+    values = convert(rotations.as_wxyz(), "wxyz", rotation, degrees=degrees, invalid="nan")
+    return positions, list(values.reshape(len(poses), size_of(rotation)).T + 0.0)
 
 
-def as_seconds(times_ns: Array) -> pl.Series:
-    return pl.Series(times_ns).cast(pl.Decimal(38, 9)) / NS_PER_SECOND
-
-
-def write_rows(file: BinaryIO, columns: list[Any], separator: str) -> None:
-    frame = pl.DataFrame({str(i): column for i, column in enumerate(columns)})
-    frame.write_csv(file, include_header=False, separator=separator)
+def as_data_frame(trajectory: Trajectory, library: str, rotation: str, degrees: bool) -> Any:
+    """Return a "pandas" or "polars" frame, with the columns of a CSV but the times in integers."""
+    try:
+        module = import_module(library)
+    except ImportError:
+        raise ImportError(f"to_{library} needs {library}: pip install {library}") from None
+    rotation, poses = known_name(rotation), trajectory.poses.like(_FLOAT64)
+    positions, values = encoded(poses, rotation, degrees)
+    columns = {"time (ns)": trajectory.times_ns.copy()} if trajectory.has_times else {}
+    columns |= zip(_names(trajectory, rotation, degrees), positions + values, strict=True)
+    if (hidden := np.isnan(poses._data.sum(axis=1))).any():
+        columns[HIDDEN] = hidden
+    if trajectory._covariances is not None:
+        warnings.warn("the covariances were left out", DataWarning, stacklevel=3)
+    return module.DataFrame(columns)

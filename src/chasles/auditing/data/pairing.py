@@ -32,7 +32,7 @@ class Pairing:
         if not (ours.has_times and reference.has_times):
             paired(ours, reference)
             if ours.has_times and np.diff(ours.times_ns).all():
-                reference = Trajectory._of(reference.poses, ours.times_ns)
+                reference = reference._with(reference.poses, ours.times_ns)
         self.has_times = ours.has_times and reference.has_times
         self.with_positions = ours.has_positions and reference.has_positions
         if self.has_times:

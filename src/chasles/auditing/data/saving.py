@@ -5,49 +5,52 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from ...engine.arrays import Array
 from ...io import Recording
-from ...io.converting import Rewriter, null_unless, rows_at, unused_columns
-from ...io.named_columns import some_of
-from ...io.output import atomic_output
-from ...io.tables import Table
-from ...io.writing import FORMATS, TIME_NAME, as_seconds, output_format, write, write_rows
+from ...io.converting import unused_columns
+from ...io.options import some_of
+from ...io.rewriting import Rewriter
+from ...io.table.numbers import NO_TIME
+from ...io.table.reader import Table
+from ...io.writing import encoded, output_format, write
 from ..report import Report
 
 
 def save_repaired(
     report: Report,
     recording: Recording,
-    table: Table | None,
+    table: tuple[Table, Recording] | None,
     path: str,
     format: str | None,
     force: bool,
-    repeated: str | None,
 ) -> list[str]:
-    """Write what the audit of `recording`, read from `table`, has repaired. Returns notes."""
+    """Write what the audit of `recording` has repaired. Returns notes.
+
+    `table` is what the recording was read from, with all its rows.
+    """
     if report._repaired is None:
         return [f"{path} was not written: there is no sure way to make rotations of the numbers"]
     done = [finding.code for finding in report.findings if finding.sure]
     left = [finding.code for finding in report.errors if not finding.sure]
     others = recording.columns.get("other")
-    usual = recording.format if recording.format in FORMATS and not others else "csv"
+    has_more = bool(others or (table and _half_rows(table[1]).any()))
+    usual = "csv" if has_more or "topic" in recording.columns else recording.format
     # KITTI's format would lose the very times that were repaired.
     if usual == "kitti" and {"time-offset", "time-order"} & set(done):
         usual = "tum"
     format, _ = output_format(path, format, None, usual)
-    if table and others and format == "csv":
-        order = recording.lines[recording.rows_in_order(repeated, sort=True)]
-        _TableRepairer(table, recording, report).write_in(order, recording.dropouts, path, force)
-        notes = [f"{path}: copied the columns {some_of(others)} without repairs"] * bool(done)
-        if table.selector:
-            notes.append(f"{path}: the rows of any other sensor were left out")
-        if table.layout.titles:
-            notes.append(f"{path}: the titles above the header were left out")
+    is_copy = has_more or len(recording.dropouts) or not recording.is_whole().all()
+    if table and is_copy and format == "csv" and not table[0].choice.is_geodetic:
+        notes = _copy_table(*table, recording, report, path, force)
+        if others and done:
+            notes.append(f"{path}: copied the columns {some_of(others)} without repairs")
     else:
-        notes = write(report.repaired(), path, format, force=force)
+        labels = {key: [x[i] for i in report._rows] for key, x in recording.labels.items()}
+        notes = write(report.repaired(), path, format, force=force, labels=labels)
         notes += unused_columns(recording, path)
+        if count := len(recording.dropouts) + np.count_nonzero(~recording.is_whole()):
+            notes.append(f"{path}: left out {count} rows without a whole pose, which a CSV keeps")
     repairs = (
         f"repaired {', '.join(dict.fromkeys(done))}" if done else "with no sure repair to make"
     )
@@ -57,51 +60,58 @@ def save_repaired(
     ]
 
 
-class _TableRepairer(Rewriter):
-    """Copies a table as `chasles convert` does, with the repaired poses and times in place."""
+def _half_rows(rows: Recording) -> Array:
+    numbers = rows.values.reshape(len(rows), -1)
+    numbers = numbers if rows.positions is None else np.c_[numbers, rows.positions]
+    return ~rows.is_whole() & ~np.isnan(numbers).all(axis=1)
 
-    def __init__(self, table: Table, recording: Recording, report: Report) -> None:
-        rows = np.sort(report._rows)
-        repaired, back = report.repaired(), np.argsort(report._rows)
-        unit = recording.metres
-        new = replace(
-            recording,
-            rotation="wxyz",
-            values=repaired.rotations.as_wxyz()[back],
-            positions=repaired.positions[back] / unit if repaired.has_positions else None,
-            times_ns=repaired.times_ns[back] if repaired.has_times else None,
-            lines=recording.lines[rows],
-            inverted=False,
-            dropouts=recording.dropouts[:0],
-        )
-        super().__init__(table, new, recording.rotation, recording.degrees)
-        is_shifted = repaired.has_times and (new.times_ns != recording.times_ns[rows]).any()
-        if is_shifted and not self._needs_time_column():
-            kept = [column for column in self._columns if column[1] not in table.time.columns]
-            self._columns = [(TIME_NAME, "time"), *kept]
 
-    def _new_columns(self, lines: Array) -> dict[int | str, pl.Series]:
-        new, recording = super()._new_columns(lines), self._recording
-        rows, is_there = rows_at(recording, lines)
-        if recording.positions is not None:
-            keys: list[int | str] = [*self._table.choice.position, "z"]
-            positions = recording.positions[rows].T + 0.0
-            new |= {key: null_unless(is_there, x) for key, x in zip(keys, positions, strict=False)}
-        if recording.times_ns is not None:
-            new["time"] = null_unless(is_there, as_seconds(recording.times_ns[rows]))
-        return new
+def _copy_table(
+    table: Table, rows: Recording, recording: Recording, report: Report, path: str, force: bool
+) -> list[str]:
+    """Copy a table as `chasles convert` does, with the repaired poses and times in place."""
+    repaired = report.repaired()
+    places = np.searchsorted(rows.lines, recording.lines[report._rows])
+    incomplete = np.flatnonzero(~rows.is_whole())
+    read = rows.poses(invalid="nan")[places]
+    positions, values = encoded(repaired.poses, rows.rotation, rows.degrees)
+    new = replace(rows, inverted=False)
+    # A repair is found on whole poses. The parts of others stay, but not among changed numbers.
+    is_changed = rows.inverted or not repaired.poses.isclose(read, atol=1e-2).all()
+    spare = []
+    for field, columns, numbers in [
+        ("values", table.choice.values, np.transpose(values)),
+        ("positions", table.choice.position, np.transpose(positions) / rows.metres),
+    ]:
+        if not columns:
+            continue
+        old = getattr(rows, field).reshape(len(rows), -1)
+        unrepaired, mended = np.full((2, *old.shape), np.nan)
+        mended[places] = numbers
+        (unrepaired if is_changed else mended)[incomplete] = old[incomplete]
+        new = replace(new, **{field: mended.reshape(getattr(rows, field).shape)})
+        if not np.isnan(unrepaired).all():
+            spare += [
+                (f"unrepaired column {i + 1}", x)
+                for i, x in zip(columns, unrepaired.T, strict=False)
+            ]
 
-    def write_in(self, order: Array, dropouts: Array, target: str, force: bool) -> None:
-        """Write the lines in this `order`. Each dropout stays behind the row that it followed."""
-        rows = pl.concat(self._table.text_rows())
-        line = pl.col("line").cast(pl.Int64)
-        rank = line.replace_strict(pl.Series(order), pl.Series(range(len(order))), default=None)
-        rows = rows.filter(line.is_in(pl.Series(np.append(order, dropouts)).implode()))
-        rows = rows.sort(rank.forward_fill(), maintain_order=True)
-        self._refuse_thousands(rows)
-        new = self._new_columns(rows["line"].to_numpy())
-        columns = [new[k] if k in new else self._as_text(rows[str(k)]) for _, k in self._columns]
-        names = self._as_text(pl.Series([name for name, _ in self._columns]))
-        with atomic_output(target, force) as file:
-            write_rows(file, [[name] for name in names], ",")
-            write_rows(file, columns, ",")
+    is_shifted = repaired.has_times and (repaired.times_ns != rows.times_ns[places]).any()
+    if is_shifted:
+        shift = repaired.times_ns[0] - rows.times_ns[places[0]]
+        times = np.where(rows.times_ns == NO_TIME, NO_TIME, rows.times_ns + shift)
+        times[places] = repaired.times_ns
+        new = replace(new, times_ns=times)
+    copy = Rewriter(table, new, rows.rotation, rows.degrees, is_shifted, as_stored=True)
+    copy.columns += spare
+
+    # Each incomplete row stays behind the row that it followed.
+    ranks = np.full(len(rows), -1)
+    ranks[places] = np.arange(len(places))
+    before = np.maximum.accumulate(np.where(ranks < 0, -1, np.arange(len(rows))))
+    order = np.union1d(places, incomplete)
+    order = order[np.argsort(np.where(before < 0, -1, ranks[before])[order], kind="stable")]
+    notes = copy.write(path, force, order)
+    return notes + [f"{path}: the rows without a whole pose have columns of their own"] * bool(
+        spare
+    )

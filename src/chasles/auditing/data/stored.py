@@ -45,6 +45,7 @@ def _from_recording(
     if not len(recording):
         raise ValueError(f"{recording.path} has no pose")
     findings: list[Finding] = []
+    hidden = ~recording.is_whole()
     if recording.rotation == "matrix":
         recording = _check_matrices(recording, findings)
     elif Form(recording.rotation).is_quaternion:
@@ -54,8 +55,8 @@ def _from_recording(
 
     poses = recording.poses(invalid="nan")
     valid = np.isfinite(poses._data.sum(-1))
-    if not valid.all():
-        findings.append(_invalid(lines_of(recording, recording.lines[~valid]), (~valid).sum()))
+    if (invalid := ~valid & ~hidden).any():
+        findings.append(_invalid(lines_of(recording, recording.lines[invalid]), invalid.sum()))
     rows = np.arange(len(recording))[recording.rows_in_order(repeated, sort)]
     rows = rows[valid[rows]]
     if len(back := recording.backward_rows()):
@@ -64,14 +65,16 @@ def _from_recording(
         facts = {"count": len(back), "largest_step_back_s": seconds(steps.max())}
         where, fix = lines_of(recording, recording.lines[back]), "sort by time, as ch.read does"
         findings.append(Finding("time-order", "error", where, message, facts, fix, sure=True))
-    if count := len(recording.dropouts):
-        where, message = lines_of(recording, recording.dropouts), "Some rows have no pose."
+    if count := len(dropouts := np.union1d(recording.dropouts, recording.lines[hidden])):
+        where, message = lines_of(recording, dropouts), "Some rows have no pose."
         fix = "tr.resample(rate) fills short dropouts"
         findings.append(Finding("gap", "warning", where, message, {"count": count}, fix))
     times, covariances = (
         x if x is None else x[rows] for x in (recording.times_ns, recording.covariances)
     )
-    trajectory = Trajectory._of(poses[rows], times, covariances)
+    trajectory = Trajectory._of(
+        poses[rows], times, covariances, "m" if recording.length_unit else None
+    )
     is_mirrored = any(x.code == "mirrored" and x.evidence["count"] == len(valid) for x in findings)
     return Track(trajectory, recording, rows, is_mirrored), findings
 

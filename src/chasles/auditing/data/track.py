@@ -40,7 +40,7 @@ class Track:
         poses = trajectory.poses.like(np.zeros(0))
         covariances = trajectory._covariances
         covariances = None if covariances is None else to_numpy(covariances)
-        whole = Trajectory._of(poses, trajectory._times, covariances)
+        whole = trajectory._with(poses, trajectory._times, covariances)
         valid = np.isfinite(poses._data.sum(-1))
         if not valid.any():
             raise ValueError("a trajectory has no valid pose")
@@ -67,14 +67,14 @@ class Track:
 
     def set_poses(self, poses: Any) -> None:
         """Replace the poses. Covariances of the old ones do not describe these."""
-        self.trajectory = Trajectory._of(poses, self.trajectory._times)
+        self.trajectory = self.trajectory._with(poses, self.trajectory._times)
 
     def with_aligned_signs(self) -> Trajectory:
         old = self.trajectory
         if not len(sign_flips(old.rotations)):
             return old
         poses = with_rotations(old.poses, align_signs(old.rotations))
-        return Trajectory._of(poses, old._times, old._covariances)
+        return old._with(poses, old._times, old._covariances)
 
 
 def with_rotations(poses: Any, rotations: SO3) -> Any:

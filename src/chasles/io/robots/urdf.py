@@ -21,7 +21,7 @@ from ...kinematics.joints import record_of
 from ...kinematics.mimics import leaders, narrowed_limits
 from ...kinematics.tree import require_unique
 from ...trajectories.trajectory import DataWarning
-from ..source import _encoding_of, chunks
+from ..source import encoding_of, chunks
 
 C = TypeVar("C", bound=Chain)
 
@@ -76,7 +76,7 @@ def _xml(path: str | os.PathLike[str]) -> bytes:
     if declared := _DECLARED_ENCODING.match(data):
         encoding = declared[1].decode()
     else:
-        encoding = "ascii" if data.isascii() else _encoding_of(path, data)
+        encoding = "ascii" if data.isascii() else encoding_of(path, data)
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
     except (LookupError, UnicodeError) as error:

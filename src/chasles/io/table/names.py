@@ -1,4 +1,4 @@
-"""What the names of columns mean: the one table behind every vendor's export."""
+"""What the names of columns mean."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..formulas.representations import REPRESENTATIONS
-from .options import LENGTH_UNITS, LONG_TIME_UNITS, TIME_UNITS
+from ...formulas.representations import REPRESENTATIONS
+from ..options import LENGTH_UNITS, TIME_UNITS
 
 _UNITS = {
     "s": "s|secs?|seconds?",
@@ -46,7 +46,7 @@ _INNER_UNIT = re.compile(
     + ")(?![^_])"
 )
 _SUITABLE_UNITS = {
-    **dict.fromkeys(["time", "stamp"], (*TIME_UNITS, *LONG_TIME_UNITS)),
+    **dict.fromkeys(["time", "stamp"], tuple(TIME_UNITS)),
     "position": (*LENGTH_UNITS, "nm", "dm", "yd", "mi", "px"),
     "bare": (*LENGTH_UNITS, "nm", "dm", "yd", "mi"),
     **dict.fromkeys(["rpy", "angles", "turn", "rotvec"], ("rad", "deg")),
@@ -80,9 +80,15 @@ _WITHOUT_STEM = [
     ("turn", r"(?P<part>[wxyz])_(?:rotation|quaternion|quat|orientation)"),
     ("position", r"(?P<part>[xyz])_(?:position|pos|translation)"),
     ("position", r"(?:pos_|position_)?(?P<part>north|east)(?:ing)?"),
+    ("geodetic", r"(?:.*_|location|gps)?(?P<part>lat|lon|lng)(?:itude|g|gitude)?"),
+    (
+        "vertical",
+        r"(?:(?:pos|position|gps|gnss|location|field|ellipsoid(?:al)?)_?)?(?P<part>"
+        r"alt(?:itude)?|height|ele(?:v|vation)?|up|down)",
+    ),
 ]
 _NOT_SENSORS = ("", "motion", "attitude", "orientation", "ori", "euler")
-_SAME_PARTS = {"s": "w", "scalar": "w", "heading": "yaw"}
+_SAME_PARTS = {"s": "w", "scalar": "w", "heading": "yaw", "lng": "lon"}
 
 # In order of preference. A message's stamp is when it was measured, and %time when it arrived.
 _CLOCKS = [
@@ -93,20 +99,6 @@ _CLOCKS = [
     ("ticks", r"sample_?time_?fine"),
     ("counter", r"(packet_?|sample_?)?counter|frame(_?(number|index))?"),
     ("fraction", r"([mun]|milli|micro|nano)sec(ond)?s?"),
-]
-
-# What an exporter fixes without saying, and how its titles or header show which it is.
-EXPORTERS: list[tuple[str, dict[str, str]]] = [
-    (r"\bq_rs_w\b|\bw_rs_s_x\b", {"format": "euroc", "time": "ns", "position": "m"}),
-    (r"%time\b|\bheader\.stamp\b", {"time": "ns", "position": "m", "gyro": "rad/s"}),
-    (r"\bformat=\d+\b", {"time": "us", "gyro": "rad/s"}),  # APDM
-    (r"\bseconds_elapsed\b", {"time": "ns", "gyro": "rad/s"}),  # Sensor Logger
-    (r"\bformat version\b.*\brotation type\b", {"angle": "deg"}),  # OptiTrack Motive
-    (  # Xsens MT Manager
-        r"(?s)(^|\n)\W*//.*(\bpacketcounter\b|\bcounter\b.*\b(acc|gyr|quat)_x\b)",
-        {"gyro": "rad/s", "angle": "deg", "rpy": "euler-zyx-intrinsic", "ticks": "100us"},
-    ),
-    (r"\bquat_q0\b", {"numbered": "wxyz"}),  # Xsens
 ]
 
 

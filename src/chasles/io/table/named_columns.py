@@ -5,32 +5,16 @@ from __future__ import annotations
 import math
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
 from typing import Any
 
-from ..formulas.representations import REPRESENTATIONS
+from ...formulas.representations import REPRESENTATIONS
+from ..options import Options, choose_among, option, some_of
 from .layout import Layout
 from .names import key_of, meaning, split_unit
-from .options import Options, option
+from .profile import Places, Profile
 
 Parts = dict[str, list[int]]
 Groups = dict[tuple[str, str], Parts]
-
-
-@dataclass
-class Choice:
-    format: str
-    rotation: str
-    values: list[int]
-    position: list[int] = field(default_factory=list)
-    """Two columns are x and y, in the plane z = 0."""
-    time: list[int] | None = None
-    """None leaves the time to the names of the columns."""
-    sensor: str = ""
-    degrees: bool = False
-    length_unit: str | None = None
-    fixed: dict[str, str] = field(default_factory=dict)
-    """What the format or the exporter fixes, as in `names.EXPORTERS`."""
 
 
 def group_columns(layout: Layout) -> Groups:
@@ -86,17 +70,19 @@ def _suits(kind: str, rotation: str) -> bool:
     return kind == rotation or (kind in ("rpy", "angles") and rotation.startswith("euler"))
 
 
-def by_name(layout: Layout, options: Options, fixed: dict[str, str], gyro: bool) -> Choice | None:
+def find_rates(layout: Layout, options: Options) -> Places | None:
     groups = group_columns(layout)
-    if gyro:
-        # Plain x, y and z are rates only in a table of nothing else.
-        wanted = "bare" if {quantity for quantity, _ in groups} == {"bare"} else "gyro"
-        rates = {s: p for (q, s), p in groups.items() if q == wanted and sorted(p) == [*"xyz"]}
-        if not rates:
-            return None
-        sensor = _sensor(layout, {s: p["x"][0] for s, p in rates.items()}, options.sensor)
-        return Choice("csv", "gyro", _take(layout, rates[sensor], "xyz"), sensor=sensor)
+    # Plain x, y and z are rates only in a table of nothing else.
+    wanted = "bare" if {quantity for quantity, _ in groups} == {"bare"} else "gyro"
+    rates = {s: p for (q, s), p in groups.items() if q == wanted and sorted(p) == [*"xyz"]}
+    if not rates:
+        return None
+    sensor = _sensor(layout, {s: p["x"][0] for s, p in rates.items()}, options.sensor)
+    return Places("gyro", _take(layout, rates[sensor], "xyz"))
 
+
+def find_rotation(layout: Layout, options: Options, profile: Profile) -> Places | None:
+    groups = group_columns(layout)
     forms = sorted((*form, key) for key, parts in groups.items() if (form := _form(key[0], parts)))
     if not forms:
         if any(q == "quaternion" for q, _ in groups):
@@ -112,7 +98,7 @@ def by_name(layout: Layout, options: Options, fixed: dict[str, str], gyro: bool)
     rotation = options.rotation
     suitable = [form for form in forms if rotation is None or _suits(form[1], rotation)]
     if not suitable:
-        found = describe(layout, _take(layout, groups[forms[0][-1]], forms[0][2]))
+        found = layout.describe(_take(layout, groups[forms[0][-1]], forms[0][2]))
         raise ValueError(
             f"{found} are not {rotation}: leave out {option('rotation')}, "
             f"or pass {option('columns')}"
@@ -121,30 +107,60 @@ def by_name(layout: Layout, options: Options, fixed: dict[str, str], gyro: bool)
     values = _take(layout, groups[key], parts)
     if kind in ("wxyz", "xyzw") and rotation not in (None, kind):
         raise ValueError(
-            f"{describe(layout, values)} contradict rotation={rotation!r}: leave it out, "
+            f"{layout.describe(values)} contradict rotation={rotation!r}: leave it out, "
             f"or if the names are wrong, also pass {option('columns')}"
         )
-    rotation = rotation or (kind if kind in REPRESENTATIONS else fixed.get(kind))
+    rotation = rotation or (kind if kind in REPRESENTATIONS else profile.rotations.get(kind))
     if rotation is None:
         raise unstated(layout, values)
     if kind in ("rpy", "angles") and rotation.startswith("euler"):
         values = _in_sequence(layout, values, kind, rotation.split("-")[1])
-    return Choice("csv", rotation, values, sensor=sensor)
+    return Places(rotation, values)
 
 
 def _in_sequence(layout: Layout, xyz: list[int], kind: str, sequence: str) -> list[int]:
     # Where pitch is not about y, as in a y-up world, the names no longer say which axis is which.
     if len(set(sequence)) < 3 or (kind == "rpy" and sequence[1] != "y"):
         raise ValueError(
-            f"cannot tell which of {describe(layout, xyz)} is about which axis of {sequence}: "
+            f"cannot tell which of {layout.describe(xyz)} is about which axis of {sequence}: "
             f"list them in that order with {option('columns')}"
         )
     return [xyz["xyz".index(axis)] for axis in sequence]
 
 
-def find_position(layout: Layout, choice: Choice) -> list[int]:
+def find_fixes(layout: Layout) -> list[int]:
+    """Return the latitude, the longitude and any height, or nothing."""
+    groups = group_columns(layout)
+    if len(parts := groups.get(("geodetic", ""), {})) < 2:
+        return []
+    heights = [x[0] for part, x in groups.get(("vertical", ""), {}).items() if part != "down"]
+    return _take(layout, parts, ["lat", "lon"]) + heights[:1]
+
+
+def find_position_alone(layout: Layout, options: Options) -> list[int]:
+    groups = group_columns(layout)
+    whole = {
+        sensor: parts
+        for (quantity, sensor), parts in sorted(groups.items())
+        if quantity in ("position", "bare") and "".join(sorted(parts)) in ("xyz", "012", "123")
+        # With other words, x, y and z are as likely a velocity's or a field's.
+        if quantity == "position" or not sensor or options.sensor
+    }
+    if whole:
+        firsts = {sensor: min(parts.values())[0] for sensor, parts in whole.items()}
+        parts = whole[_sensor(layout, firsts, options.sensor)]
+        return _take(layout, parts, sorted(parts))
+    parts = groups.get(("position", ""), {}) | groups.get(("vertical", ""), {})
+    if {"east", "north"} < set(parts):
+        vertical = next(iter(groups["vertical", ""]), "")
+        # Either order is right-handed.
+        level = ["north", "east"] if vertical == "down" else ["east", "north"]
+        return _take(layout, parts, [*level, vertical]) if vertical else []
+    return []
+
+
+def find_position(layout: Layout, choice: Places, sensor: str) -> list[int]:
     """Return the position that goes with a rotation. One that may do so is never passed over."""
-    sensor = choice.sensor
     groups = {
         key: {part: left for part, x in parts.items() if (left := sorted({*x} - {*choice.values}))}
         for key, parts in group_columns(layout).items()
@@ -157,21 +173,21 @@ def find_position(layout: Layout, choice: Choice) -> list[int]:
         parts = "".join(sorted(groups[key]))
         if parts in ("xyz", "012", "123") and (key in own or (len(keys) == 1 and not sensor)):
             return _take(layout, groups[key], parts)
-    if choice.rotation == "matrix" and (beside := _beside_matrix(layout, groups, choice)):
+    if choice.rotation == "matrix" and (beside := _beside_matrix(layout, groups, choice, sensor)):
         return beside
     if keys:
         found = sorted(i for key in keys[:3] for part in groups[key].values() for i in part)
         raise ValueError(
-            f"cannot tell a position from {describe(layout, found)}: name its x, y and z with "
-            f"{option('columns', 'position=X,Y,Z')}; x and y alone for the plane z = 0; "
-            "or none, as in 'position=', for rotations only"
+            f"cannot tell a position from {layout.describe(found)}: pass "
+            f"{option('columns', 'position=')} for rotations only, or list its x, y and z after "
+            "that, or x and y alone for the plane z = 0"
         )
     return []
 
 
-def _beside_matrix(layout: Layout, groups: Groups, choice: Choice) -> list[int]:
+def _beside_matrix(layout: Layout, groups: Groups, choice: Places, sensor: str) -> list[int]:
     """Return the fourth column of [R t], named like the rest or as t1, t2 and t3."""
-    parts = groups.get(("matrix", choice.sensor), {})
+    parts = groups.get(("matrix", sensor), {})
     corner = meaning(layout.names[choice.values[0]]).part
     digits, fourth = ("012", "3") if corner == "00" else ("123", "4")
     if any(any(layout.numbers(i)) for digit in digits for i in parts.get(fourth + digit, [])):
@@ -195,9 +211,7 @@ def _sensor(layout: Layout, columns: dict[str, int], wanted: str | None) -> str:
     in_order = sorted(columns, key=columns.__getitem__)
     labels = [sensor_label(layout.names[columns[key]], key) for key in in_order if key]
     problem = "there are several sensors" if wanted is None else f"there is no sensor {wanted!r}"
-    choices = (
-        f"pass {option('sensor')} with one of {some_of(labels)}" if labels else "none is named"
-    )
+    choices = choose_among("sensor", labels) if labels else f"leave out {option('sensor')}"
     raise ValueError(f"{problem}: {choices}")
 
 
@@ -207,17 +221,10 @@ def sensor_label(name: str, sensor: str) -> str:
     return match[0] if match else sensor
 
 
-def describe(layout: Layout, columns: list[int]) -> str:
-    names, noun = layout.names, "column" if len(columns) == 1 else "columns"
-    return f"the {noun} " + ", ".join(repr(names[i]) if names else str(i + 1) for i in columns)
-
-
-def some_of(names: list[str]) -> str:
-    return ", ".join(map(repr, names[:30])) + ", ..." * (len(names) > 30)
-
-
 def size_of(rotation: str) -> int:
-    return 3 if rotation == "gyro" else math.prod(REPRESENTATIONS[rotation].operand.shape)
+    if rotation not in REPRESENTATIONS:
+        return 3 if rotation == "gyro" else 0
+    return math.prod(REPRESENTATIONS[rotation].operand.shape)
 
 
 def unstated(layout: Layout, values: list[int]) -> ValueError:
@@ -228,8 +235,9 @@ def unstated(layout: Layout, values: list[int]) -> ValueError:
             "the like, or 'rotvec' for a rotation vector",
         ),
         4: ("the order of a quaternion", "wxyz", "'xyzw'"),
+        6: ("a representation", "6d-columns", "'6d-rows'"),
     }.get(len(values), ("a representation", "matrix", "the like"))
     return ValueError(
-        f"{describe(layout, values)} do not state {what}: "
+        f"{layout.describe(values)} do not state {what}: "
         f"pass {option('rotation', example)} or {other}"
     )

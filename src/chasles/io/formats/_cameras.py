@@ -1,0 +1,45 @@
+"""What the formats of cameras share: poses that have images' names, and no times."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from ..options import FileError, Options, option
+from ..recording import Recording
+from ..table.named_columns import size_of
+from ..table.reader import times_of
+
+
+def in_order_of_names(stored: Recording, options: Options) -> Recording:
+    """Sort the images, whose order in the file means nothing, and apply the options."""
+    path, names = stored.path, stored.labels["name"]
+    timing = ("rate", "times", "time_unit") if options.times else ("rate",)
+    options.allow_only(path, stored.format, "rotation", "inverted", "length_unit", *timing)
+    rotation = options.rotation or stored.rotation
+    if size_of(rotation) != size_of(stored.rotation):
+        cause = f"{stored.format} holds {stored.rotation}: leave out {option('rotation')}"
+        raise FileError(path, cause)
+    if not names:
+        raise FileError(path, "there are no images")
+    # With numbers padded, frame_9 comes before frame_10.
+    keys = [re.sub(r"(?<![\d.])\d+", lambda x: x[0].zfill(24), name) for name in names]
+    order = sorted(range(len(names)), key=keys.__getitem__)
+    times = None
+    if options.rate is not None or options.times:
+        times = times_of(path, np.arange(len(names)), options.rate, options)
+    recording = replace(
+        stored,
+        rotation=rotation,
+        values=stored.values[order],
+        positions=stored.positions[order],
+        lines=stored.lines[order],
+        labels={key: [column[i] for i in order] for key, column in stored.labels.items()},
+        times_ns=times,
+        length_unit=options.length_unit,
+        inverted=stored.inverted if options.inverted is None else bool(options.inverted),
+        stated=[*stored.stated, "in the order of the images' names"],
+    )
+    return recording.only(recording.is_whole())

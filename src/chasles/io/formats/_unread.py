@@ -1,0 +1,65 @@
+"""Formats that are known but not read, so that the error can name them."""
+
+from __future__ import annotations
+
+import re
+
+from ..options import FileError, Path
+from ..source import suffix_of
+
+_EXPORT = "which is not read: export it as CSV"
+_MARKERS = "holds the positions of markers, not poses"
+_BY_SUFFIX = {
+    ".bvh": "this is a whole skeleton: choose a joint with ch.read_bvh(path).trajectory(joint)",
+    ".urdf": "this is a robot, not a recording: read it with ch.Chain.from_urdf(path)",
+    ".c3d": f"this is C3D, which {_MARKERS}",
+    ".trc": f"this is TRC, which {_MARKERS}",
+    ".g2o": "this is a pose graph in g2o's format, not a recording",
+    ".ply": "this is PLY, a mesh or a cloud of points, not a recording",
+    **dict.fromkeys(
+        [".zip", ".tar", ".tgz", ".7z", ".bz2", ".xz"], "this is an archive: unpack it"
+    ),
+    **{
+        suffix: f"this is {name}, {_EXPORT}"
+        for suffix, name in {
+            ".mat": "a MATLAB file",
+            ".npy": "a NumPy file",
+            ".npz": "a NumPy archive",
+            ".h5": "HDF5",
+            ".hdf5": "HDF5",
+            ".pkl": "a pickle",
+            ".gpx": "GPX",
+            ".kml": "KML",
+            ".fbx": "FBX",
+            ".mvnx": "Xsens MVNX",
+            ".mtb": "an Xsens log",
+            ".tak": "an OptiTrack take",
+            ".qtm": "a Qualisys capture",
+            ".tlog": "a MAVLink log",
+        }.items()
+    },
+}
+_BY_SIGN = {
+    r"\APathFileType\b": _BY_SUFFIX[".trc"],
+    r"\A(VERTEX|EDGE)_(SE|XY)": _BY_SUFFIX[".g2o"],
+    r"\AHIERARCHY\b": _BY_SUFFIX[".bvh"],
+    r"^NO_OF_MARKERS\b": f"this is Qualisys's 3D export, which {_MARKERS}: export 6D",
+    r"^endheader\b": "this OpenSim table holds no orientations, as DataType=Quaternion would say",
+    r"\A# (Camera|3D point) list with": "this part of a COLMAP model has no poses: read images.txt",
+    r"\A\$G[A-Z]{4},": f"this is NMEA, {_EXPORT}",
+    r"\A# Bundle file": f"this is Bundler's output, {_EXPORT}",
+    r"\ANVM_V3": f"this is VisualSFM's NVM, {_EXPORT}",
+    r"\A<(\?xml|robot|mujoco)": "this is XML, not a table",
+}
+
+
+def refuse_by_name(path: Path) -> None:
+    if cause := _BY_SUFFIX.get(suffix_of(path)):
+        raise FileError(path, cause)
+
+
+def refuse_by_sign(path: Path, start: bytes) -> None:
+    text = start[:2048].decode(errors="ignore")
+    for sign, cause in _BY_SIGN.items():
+        if re.search(sign, text, re.MULTILINE):
+            raise FileError(path, cause)

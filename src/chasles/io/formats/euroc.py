@@ -1,0 +1,28 @@
+"""EuRoC: nanoseconds, then a position and a quaternion with its scalar first, or the rates.
+
+Burri et al., "The EuRoC micro aerial vehicle datasets", IJRR 35(10), 2016.
+"""
+
+from __future__ import annotations
+
+from ..table.layout import Layout
+from ..table.profile import Places, Profile
+from .tum import time_position_quaternion
+
+
+def _places(layout: Layout, gyro: bool) -> Places | None:
+    if gyro:
+        return Places("gyro", [1, 2, 3], [], [0]) if layout.width == 7 else None
+    # The files of the IMU and of the laser tracker have names, and no pose.
+    is_other = layout.names and layout.width < 8
+    return None if is_other else time_position_quaternion(layout, "wxyz")
+
+
+PROFILE = Profile(
+    "euroc",
+    sign=r"q_rs_w\b|w_rs_s_x\b|p_rs_r_x\b",
+    stated=("nanoseconds, metres, and the quaternion as wxyz",),
+    units={"time": "ns", "position": "m", "gyro": "rad/s"},
+    places=_places,
+    written_as="euroc",
+)

@@ -1,0 +1,53 @@
+"""KITTI odometry: [R t] row by row, from the left camera to the first frame, in metres.
+
+From the readme of the odometry development kit, https://www.cvlibs.net/datasets/kitti/.
+KITTI-360 and many programs put a frame number or a time first, and some add the row 0 0 0 1.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..options import Options
+from ..table.layout import Layout
+from ..table.profile import Places, Profile
+
+_WIDTHS = (12, 13, 16, 17)
+
+
+def _places(layout: Layout, gyro: bool = False) -> Places | None:
+    if gyro:
+        return None
+    if layout.width not in _WIDTHS:
+        raise ValueError(f"kitti has 12 or 13 columns, but this file has {layout.width}")
+    lead = layout.width % 2
+    if layout.width > 13 and any(any(layout.numbers(lead + i)) for i in (12, 13, 14)):
+        raise ValueError("the matrix's fourth row is not 0 0 0 1, so it may be transposed")
+    matrix = np.arange(12).reshape(3, 4) + lead
+    places = Places("matrix", matrix[:, :3].ravel().tolist(), matrix[:, 3].tolist(), [])
+    if not lead:
+        return places
+    is_frame = all(x % 1 == 0 and 0 <= x < 1e9 for x in layout.numbers(0))
+    return places._replace(frame=[0]) if is_frame else places._replace(time=[0])
+
+
+def _fits(layout: Layout, options: Options) -> bool:
+    if layout.names or layout.width not in _WIDTHS or options.rotation not in (None, "matrix"):
+        return False
+    if layout.width == 12:
+        return True
+    lead = layout.width % 2
+    cells = [layout.numbers(lead + 4 * row + i)[-1:] or [0] for row in range(3) for i in range(3)]
+    matrix = np.reshape(cells, (3, 3))
+    return bool(np.abs(matrix @ matrix.T - np.eye(3)).max() < 0.01)
+
+
+PROFILE = Profile(
+    "kitti",
+    fits=_fits,
+    stated=("metres, and [R t] row by row",),
+    units={"time": "s", "position": "m"},
+    places=_places,
+    keeps_lost=True,
+    written_as="kitti",
+)

@@ -1,0 +1,45 @@
+"""OpenVINS: TUM, then the upper triangles of the covariances of rotation and of position.
+
+https://github.com/rpng/open_vins, ov_eval: Recorder.h writes them. ResultTrajectory.cpp takes the
+rotation's error in the body's axes, and the position's in the world's.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...engine.arrays import Array
+from ...groups.so3 import SO3
+from ..table.layout import Layout
+from ..table.names import key_of
+from ..table.profile import Derived
+from . import tum
+
+_TRIANGLE = np.array([[0, 1, 2], [1, 3, 4], [2, 4, 5]])
+
+
+def _covariance(layout: Layout, has_position: bool) -> Derived | None:
+    names = list(map(key_of, layout.names))
+    # The header promises covariances even where the rows have none.
+    if (
+        not has_position
+        or not layout.numbers(19)
+        or names[4:9] not in ([], ["qx", "qy", "qz", "qw", "pr11"])
+    ):
+        return None
+    return Derived(list(range(4, 20)), _aligned)
+
+
+def _aligned(cells: Array, _: Array) -> Array:
+    turn = SO3.from_xyzw(cells[:, :4], invalid="nan").as_matrix()
+    result = np.zeros((len(cells), 6, 6))
+    result[:, :3, :3] = turn @ cells[:, 4 + _TRIANGLE] @ turn.mT
+    result[:, 3:, 3:] = cells[:, 10 + _TRIANGLE]
+    return result
+
+
+PROFILE = replace(
+    tum.PROFILE, name="openvins", sign=r"pr11\W+pr12", fits=None, covariance=_covariance
+)

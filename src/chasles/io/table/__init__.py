@@ -1,0 +1,1 @@
+"""The generic table: separator, header, names and units. It knows no vendor."""

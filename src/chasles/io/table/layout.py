@@ -1,0 +1,290 @@
+"""Finding a table's separator, then its first row of data, then the header above that."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+from ..options import FileError, Path, TooFewColumnsError, option
+from .names import known_unit, meaning, split_unit
+from .splitting import COMMENT, MISSING, is_blank, is_number, split
+
+MOST_COLUMNS = 20_000
+ROWS_SAMPLED = 24
+_MOST_TITLES = 1000
+_MARK = re.compile(r'^\s*"?(#|//|%(?!time))+\s*', re.IGNORECASE)
+
+
+@dataclass
+class Layout:
+    names: list[str]
+    """Each column's name, joined from the header's rows; empty without a header."""
+    width: int
+    sample: list[list[str]]
+    """The cells of the first rows."""
+    separator: str = ","
+    """A space stands for any run of spaces and tabs."""
+    decimal_comma: bool = False
+    first_line: int = 1
+    titles: list[str] = field(default_factory=list)
+    preamble: str = ""
+    """The titles and the header as they are written."""
+
+    def filled(self, column: int) -> list[str]:
+        cells = (row[column] for row in self.sample if column < len(row))
+        return [cell for cell in cells if cell.lower() not in MISSING]
+
+    def numbers(self, column: int) -> list[float]:
+        cells = filter(is_number, self.filled(column))
+        return [float(cell.replace(",", ".").replace("−", "-")) for cell in cells]
+
+    def describe(self, columns: list[int]) -> str:
+        names = (repr(self.names[i]) if self.names else str(i + 1) for i in columns)
+        return f"the column{'s' * (len(columns) > 1)} {', '.join(names)}"
+
+    @cached_property
+    def least_width(self) -> int:
+        """A row may end early only after this many cells."""
+        if self.separator == " " or not self.names:
+            return self.width
+        usual = (
+            i for i in reversed(range(self.width)) if 2 * len(self.numbers(i)) >= len(self.sample)
+        )
+        return next(usual, -1) + 1
+
+    @cached_property
+    def labelled(self) -> bool:
+        """Rows start with text, so a whole one that starts with # is no comment."""
+        return self.separator != " " and bool(self.names) and not self.numbers(0)
+
+
+class _Line(NamedTuple):
+    number: int
+    text: str
+    cells: list[str]
+    numbers: int
+    words: int
+    is_comment: bool
+
+
+def find_layout(path: Path, start: str, least_numbers: int, first_row: str | None) -> Layout:
+    """Work out the layout from the start of a file. A row has at least `least_numbers`."""
+    texts = [(i, x) for i, x in enumerate(start.split("\n"), 1) if not is_blank(x)]
+    enough = re.compile(r"(?:[^\d]*\d[^\s,;]*+(?:[\s,;]|$))" * least_numbers)
+    found = (k for k, (_, x) in enumerate(texts) if not COMMENT.match(x) and enough.match(x))
+    rows = list(islice(found, 2 * ROWS_SAMPLED)) or [-1]
+    # Past the titles, only the lines just before the numbers can be a header.
+    near = {*range(min(rows[-1], _MOST_TITLES)), *range(max(0, rows[0] - 16), rows[0]), *rows}
+    looked_at = [texts[k] for k in sorted(near - {-1})]
+    separator = _separator([text for _, text in looked_at], least_numbers)
+    lines = [_line(i, text, separator) for i, text in looked_at]
+
+    has_numbering = _has_numbering(path, lines, first_row)
+    first = _first_data(lines, least_numbers, skip=has_numbering)
+    if first is None:
+        cause = "there are no rows of numbers that could be samples" if texts else "it is empty"
+        raise TooFewColumnsError(path, cause)
+    above, sample = lines[:first], [x for x in lines[first:] if not x.is_comment][:ROWS_SAMPLED]
+    if separator == "\t" and _tabs_only_align(above, sample):
+        separator = " "
+        above, sample = ([_line(x.number, x.text, " ") for x in part] for part in (above, sample))
+    widths = [len(x.cells) for x in sample if x.numbers >= least_numbers]
+    if max(widths) > MOST_COLUMNS:
+        raise FileError(path, f"the limit is {MOST_COLUMNS:,} columns", sample[0].number)
+    width = max(widths, key=widths.count)
+
+    if has_numbering and not above[0].cells[0]:
+        names, used = above[0].cells, above[:1]
+    else:
+        names, used = _header(path, above, separator, width)
+    cells = [x.cells for x in sample]
+    layout = Layout(names, len(names) or width, cells, separator)
+    # Rows that lack a pose may come before the first that looks like data.
+    early = (
+        x
+        for x in above[has_numbering:]
+        if x.numbers and (not x.is_comment or (layout.labelled and x.numbers >= least_numbers))
+        if (x.number > used[-1].number if names else _is_faulty_row(x, width))
+    )
+    layout.first_line = next(early, sample[0]).number
+    layout.titles = [x.text for x in above if x not in used and x.number < layout.first_line]
+    layout.preamble = "\n".join(x.text for x in above)
+    layout.decimal_comma = _has_decimal_commas(cells, separator, start)
+    return layout
+
+
+def _separator(texts: list[str], least_numbers: int) -> str:
+    """A tab, semicolon or comma that splits the rows comes before spaces.
+
+    It gives way only if it leaves numbers together in a cell, and splits no header alike.
+    """
+    for row in (text for text in reversed(texts) if not COMMENT.match(text)):
+        for separator in "\t;, ":
+            cells = split(row, separator)
+            if sum(map(is_number, cells)) < least_numbers or (separator not in row + " "):
+                continue
+            starts = (cell.split()[:2] for cell in cells)
+            if not any(len(words) == 2 and all(map(is_number, words)) for words in starts):
+                return separator
+            others = (split(text, separator) for text in texts)
+            if any(len(x) >= len(cells) and not any(map(is_number, x)) for x in others):
+                return separator
+    return " "
+
+
+def _tabs_only_align(above: list[_Line], sample: list[_Line]) -> bool:
+    """Tell whether runs of tabs line the columns up, and do not stand for empty cells."""
+    header = [x for x in above[-1:] if not x.is_comment and not x.numbers]
+    lines = header + sample
+    if header and len({x.text.count("\t") for x in lines}) == 1:
+        return False
+    counts = {len(split(x.text, " ")) for x in lines} | {sum(map(bool, x.cells)) for x in lines}
+    return len(counts) == 1 and any("" in x.cells for x in lines)
+
+
+def _has_decimal_commas(sample: list[list[str]], separator: str, start: str) -> bool:
+    numbers = [cell for row in sample for cell in row if is_number(cell)]
+    commas, points = (sum(mark in cell for cell in numbers) for mark in ",.")
+    if not commas and not points and separator != ",":
+        commas, points = (len(re.findall(rf"\d[{mark}]\d", start)) for mark in ",.")
+    return commas > points
+
+
+def _line(number: int, text: str, separator: str) -> _Line:
+    cells = split(text, separator)
+    while cells and not cells[-1]:
+        cells.pop()
+    numbers = sum(map(is_number, cells))
+    words = sum(cell.lower() not in MISSING for cell in cells) - numbers
+    return _Line(number, text, cells, numbers, words, bool(COMMENT.match(text)))
+
+
+def _first_data(lines: list[_Line], least_numbers: int, skip: int) -> int | None:
+    rows = [i for i, x in enumerate(lines) if x.numbers >= least_numbers and not x.is_comment]
+    for i in rows[skip:]:
+        line = lines[i]
+        if line.numbers <= line.words and line.numbers < lines[rows[-1]].numbers:
+            continue
+        # Titles and upper header rows may hold numbers, but the names still follow them.
+        seen = [x.cells for x in lines[:i]]
+        later = (x for x in lines[i + 1 : i + 8] if not x.is_comment and x.cells not in seen)
+        if not (line.words and any(not x.numbers and _known_names(x.cells) >= 3 for x in later)):
+            return i
+    return None
+
+
+def _has_numbering(path: Path, lines: list[_Line], first_row: str | None) -> bool:
+    """Tell whether the first line is 0, 1, 2, ...: pandas' header for unnamed columns."""
+    cells = lines[0].cells if lines else []
+    numbers = cells[1:] if cells[:1] == [""] else cells
+    if len(numbers) < 3 or numbers != list(map(str, range(len(numbers)))):
+        if first_row is not None and lines:
+            cause = f"{option('first_row')} applies only to a first row of 0,1,2: leave it out"
+            raise FileError(path, cause)
+        return False
+    if first_row is not None or len(numbers) > 4 or not cells[0]:
+        return first_row != "sample"
+    # 0, 1, 2, 3 could be a sample, but not above floats that are all written as such.
+    if any(cell.lstrip("-").isdecimal() for x in lines[1:2] for cell in x.cells):
+        cause = (
+            f"{','.join(cells)} may be a sample, or the header that pandas gives to unnamed "
+            f"columns: pass {option('first_row', 'header')} or 'sample'"
+        )
+        raise FileError(path, cause, lines[0].number)
+    return len(lines) > 1
+
+
+def _is_faulty_row(line: _Line, width: int) -> bool:
+    """Tell a first row with missing or bad cells from a title."""
+    if line.words:
+        return len(line.cells) == width and is_number(line.cells[0])
+    return re.search(r"\d[\s,;]", line.text.strip()) is not None
+
+
+def _known_names(cells: list[str]) -> int:
+    return sum(meaning(cell).quantity != "other" for cell in cells)
+
+
+def _header(
+    path: Path, above: list[_Line], separator: str, width: int
+) -> tuple[list[str], list[_Line]]:
+    """Return the columns' names, and the lines that they came from."""
+    for i, line in reversed(list(enumerate(above))):
+        cells = _names_in(line, separator, width)
+        fits = len(cells) == width or (len(cells) > width and separator != " ")
+        if not _is_header(line, cells, fits):
+            continue
+        starts_right = line.is_comment and meaning(cells[0]).quantity == "time"
+        is_padded = separator != " " and line.text.count(separator) >= width - 1
+        if len(cells) < width and not starts_right and not is_padded:
+            cause = f"the header names {len(cells)} columns, but the rows have {width}"
+            raise FileError(path, cause, line.number)
+        rows, used = [cells + [""] * (width - len(cells))], [line]
+        below = _names_in(above[i + 1], separator, width) if i + 1 < len(above) else []
+        if _are_units(below) and (separator != " " or len(below) == width):
+            used.append(above[i + 1])
+            for k, unit in enumerate(below[: len(rows[0])]):
+                if (unit := unit.strip("()[]-")) and meaning(rows[0][k]).unit is None:
+                    rows[0][k] += f" ({unit})"
+        uppers = [x for x in reversed(above[:i]) if not x.is_comment and separator != " "]
+        if uppers and (len(set(rows[0])) < len(rows[0]) or _names_a_quantity(uppers[0])):
+            for upper in uppers:
+                # A title starts at the left and ends early, even where a spreadsheet padded it.
+                if len(upper.cells) <= 2 and upper.cells[0] and not _names_a_quantity(upper):
+                    break
+                rows, used = [upper.cells, *rows], [upper, *used]
+        return _joined(rows), used
+    return [], []
+
+
+def _is_header(line: _Line, cells: list[str], fits: bool) -> bool:
+    if _are_units(cells) or line.numbers >= 3:
+        return False
+    known = _known_names(cells)
+    if not line.is_comment:
+        return known >= 3 or (fits and not line.numbers and line.words > 1)
+    # A remark such as "x forward, y left, z up" names no columns.
+    plain = sum(meaning(cell).quantity == "bare" for cell in cells)
+    return known - plain >= 3 or (fits and known >= 4)
+
+
+def _names_in(line: _Line, separator: str, width: int) -> list[str]:
+    if not line.is_comment and (separator in line.text or line.numbers):
+        return list(line.cells)
+    text = _MARK.sub(lambda mark: '"' * ('"' in mark[0]), line.text)
+    text = re.sub(r"^[\w ]+:\s+", "", text)
+    # A comment's names are often separated otherwise than the rows.
+    own = _line(0, text, separator).cells
+    if len(own) < 3 or separator == " ":
+        own = max((own, *(_line(0, text, x).cells for x in ", ")), key=_known_names)
+    while len(own) > width and not _known_names(own[:1]):
+        del own[0]
+    return own[:width] if separator == " " else own
+
+
+def _are_units(cells: list[str]) -> bool:
+    known = sum(bool(known_unit(cell)) or cell in ("-", "[]", "[-]", "(-)") for cell in cells)
+    return known > _known_names([cell for cell in cells if not known_unit(cell)])
+
+
+def _names_a_quantity(line: _Line) -> bool:
+    names = (f"{split_unit(cell)[0]} x" for cell in line.cells[1:])
+    return any(meaning(name).quantity not in ("bare", "other") for name in names)
+
+
+def _joined(rows: list[list[str]]) -> list[str]:
+    """Join the header's rows. An upper cell spreads to its right, and its unit goes last."""
+    width = max(map(len, rows))
+    *uppers, names = (row + [""] * (width - len(row)) for row in rows)
+    for row in reversed(uppers):
+        cell = ""
+        for i, name in enumerate(names):
+            cell = row[i] or cell
+            stem, unit = split_unit(cell) if cell.endswith((")", "]")) else (cell, None)
+            names[i] = f"{stem} {name}".strip() + f" ({unit})" * bool(
+                unit and not split_unit(name)[1]
+            )
+    return names

@@ -1,0 +1,77 @@
+"""What a format fixes that its files do not say. Each file in `formats` fills this in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ...engine.arrays import Array
+from ..options import Options, Path
+from ..recording import Recording
+from .layout import Layout
+
+
+class Places(NamedTuple):
+    """Columns, counted from 0. None leaves a quantity to the columns' names."""
+
+    rotation: str
+    """A name from `ch.convert`, "gyro" for angular rates, or "none" for positions alone."""
+    values: list[int]
+    position: list[int] | None = None
+    time: list[int] | None = None
+    frame: list[int] | None = None
+    """A frame number, which counts from the start of a sequence that other files share."""
+
+
+class Derived(NamedTuple):
+    """Further columns, and a function of their numbers (N, k) and the rotation's (N, n)."""
+
+    columns: list[int]
+    of: Callable[[Array, Array], Array]
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    sign: str | None = None
+    """A pattern, in lower case, for the lines down to the first row of numbers."""
+    fits: Callable[[Layout, Options], bool] | None = None
+    """Recognises a table that has no sign. Without a header, that is an assumption."""
+    stated: tuple[str, ...] = ()
+    """The conventions, for `chasles info`."""
+
+    units: Mapping[str, str] = field(default_factory=dict)
+    """Of the "time", "ticks", "position", "angle" and "gyro", where the header has none."""
+    rotations: Mapping[str, str] = field(default_factory=dict)
+    """What "numbered" parts, "rpy" (roll, pitch and yaw) and "angles" (x, y and z) are."""
+    inverted: bool = False
+    rate: str | None = None
+    """A pattern for what the rate in hertz follows in the titles."""
+    places: Callable[[Layout, bool], Places | None] | None = None
+    """Takes the layout, and whether angular rates are wanted."""
+    sensor: tuple[int, ...] = ()
+    """The columns that together name a row's sensor."""
+    lost: Callable[[Layout, list[int]], Derived | None] | None = None
+    """Tells, given the rotation's columns, which rows hold no measurement."""
+    keeps_lost: bool = False
+    """A row's place is its time, so a lost one stays, as NaN."""
+    covariance: Callable[[Layout, bool], Derived | None] | None = None
+    """In the aligned frame, rotation first. Takes whether there are positions."""
+
+    retitle: Callable[[str], str] | None = None
+    """Makes an ordinary header of the file's start, without changing the number of lines."""
+    unpack: Callable[[bytes], bytes] | None = None
+    """Gives each number a cell of its own, in any whole lines."""
+
+    file_names: str | None = None
+    """For what is no table: patterns for its file's name and for one in its folder, and `read`."""
+    folder: str | None = None
+    read: Callable[[Any, Options], Recording] | None = None
+    write: Callable[[Path, Any, Mapping[str, list[Any]]], bytes] | None = None
+    """Takes the path, an SE3 (N,), and labels as in `Recording.labels`."""
+    written_as: str = "csv"
+    """The format that a changed copy gets by default."""
+
+
+TABLE = Profile("csv")

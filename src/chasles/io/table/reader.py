@@ -1,0 +1,282 @@
+"""From a table's cells to a recording."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from ...engine.arrays import Array
+from ...formulas.representations import REPRESENTATIONS
+from ...trajectories import clock
+from .. import arrow
+from ..geodetic import located
+from ..options import (
+    FileError,
+    NoSamplesError,
+    Options,
+    Path,
+    as_file_error,
+    choose_among,
+    nanoseconds_in,
+    option,
+)
+from ..parallel import in_threads
+from ..recording import HIDDEN, Recording
+from ..source import Source
+from .cells import Block, Cells
+from .columns import UnknownColumnsError, choose_columns, require_rates, settle_units, unit_of
+from .named_columns import find_fixes
+from .names import angle_columns, key_of, meaning
+from .numbers import NO_TIME, column_of_floats, parsed_times
+from .profile import TABLE, Profile
+from .splitting import split
+from .times import choose_times, column_of_times, unwrapped
+
+_SELECTOR = re.compile(
+    r"(.*_)?child_frame_id|(sensor|device|imu|(rigid_?)?body|segment)_?(id|name)?"
+)
+
+
+class Table:
+    """A table whose columns have been chosen, for "poses", "rates" or "positions"."""
+
+    def __init__(
+        self, cells: Cells, profile: Profile, options: Options, kind: str, guessing: bool = False
+    ) -> None:
+        """`guessing` means that nobody has said which kind the file holds."""
+        self.path, self.layout, self.profile, self.options = (
+            cells.path,
+            cells.layout,
+            profile,
+            options,
+        )
+        self._cells, layout = cells, cells.layout
+        self.names = [
+            x or f"column {i + 1}" for i, x in enumerate(layout.names or [""] * layout.width)
+        ]
+        # In a long table, the sensors take turns in the rows, and a column names them.
+        labels = [i for i, name in enumerate(layout.names) if _SELECTOR.fullmatch(key_of(name))]
+        labels.sort(key=lambda i: -len(set(layout.filled(i))))
+        self.selector = list(profile.sensor) or labels[:1]
+        side_by_side = replace(options, sensor=None) if self.selector else options
+        try:
+            self.choice = choice = choose_columns(layout, profile, side_by_side, kind)
+            if kind == "rates" and options.columns is None and not options.angle_unit:
+                require_rates(layout, profile, choice, self.path, guessing)
+            settle_units(layout, profile, options, choice)
+            self.time = choose_times(layout, profile, options, choice)
+        except UnknownColumnsError as error:
+            raise NoSamplesError(self.path, str(error)) from None
+        except ValueError as error:
+            raise FileError(self.path, str(error)) from None
+        used = {*choice.values, *choice.position, *self.time.columns}
+        for i in used.intersection(self.selector):
+            cause = f"{self.names[i]!r} names the sensor: choose others with {option('columns')}"
+            raise FileError(self.path, cause)
+        self.other = [i for i in range(layout.width) if i not in used]
+        self.lost = profile.lost and profile.lost(layout, choice.values or choice.position)
+        wanted = kind == "poses" and not choice.is_geodetic and profile.covariance
+        self._covariance = wanted(layout, bool(choice.position)) if wanted else None
+        self._kept: list[Any] = []
+
+    def refuse_idle_options(self) -> None:
+        choice, time = self.choice, self.time
+        takes_sensor = self.selector or (
+            choice.sensor and key_of(self.options.sensor or "") == choice.sensor
+        )
+        for applies, what, *names in [
+            (False, "a table", "topic"),
+            (takes_sensor, "these columns", "sensor"),
+            (choice.rotation in REPRESENTATIONS, "what has no rotation", "rotation", "inverted"),
+            (angle_columns(choice.rotation), "what has no angles", "angle_unit"),
+            (choice.position, "what has no positions", "length_unit"),
+            (choice.is_geodetic, "what has no latitude and longitude", "origin"),
+            (time.kind != "none", "what has no times", "repeated", "sort"),
+            (time.kind in ("ticks", "counter"), "times that come from no counter", "counter"),
+            (
+                time.kind in ("time", "ticks") or self.options.times,
+                "times that come from no column of numbers",
+                "time_unit",
+            ),
+        ]:
+            if not applies:
+                self.options.refuse(self.path, what, *names)
+
+    def recording(self) -> Recording:
+        return self.whole_rows(self.all_rows())
+
+    def all_rows(self, keep: bool = False) -> Recording:
+        """Read the sensor's rows, even with NaN or NO_TIME. `keep` allows `text_rows`."""
+        pieces = self._cells.pieces()
+        self._kept = list(pieces) if keep else []
+        parts = list(in_threads(self._arrays, self._kept or pieces))
+        self._check_sensors(sorted({name for part in parts for name in part.pop("sensors")} - {""}))
+        # One at a time, so that only one of them is ever held twice.
+        arrays = {key: np.concatenate([x.pop(key) for x in parts]) for key in list(parts[0])}
+        choice, lines, values = self.choice, arrays["lines"], arrays["values"]
+        if choice.rotation in REPRESENTATIONS:
+            values = values.reshape(-1, *REPRESENTATIONS[choice.rotation].operand.shape)
+        covariance = self._covariance.columns if self._covariance else []
+        roles = {"time": self.time.columns, "position": choice.position, "rotation": choice.values}
+        roles["other"] = [i for i in self.other if i not in covariance and self.names[i] != HIDDEN]
+        inverted = self.options.inverted
+        rows = Recording(
+            os.fspath(self.path),
+            self.profile.name,
+            choice.rotation,
+            values,
+            lines,
+            times_ns=arrays.get("times"),
+            positions=arrays.get("positions"),
+            degrees=choice.degrees,
+            length_unit=choice.length_unit,
+            inverted=self.profile.inverted if inverted is None else bool(inverted),
+            covariances=arrays.get("covariances"),
+            columns={role: [self.names[i] for i in columns] for role, columns in roles.items()},
+            stated=list(self.profile.stated),
+            assumed=list(self.time.assumed),
+            row_name=self._cells.row_name,
+        )
+        rows = replace(rows, times_ns=self._times(rows))
+        if self.profile.fits and not self.layout.names and not self.options.format:
+            rows.assumed.insert(0, f"the format, from {self.layout.width} unnamed columns")
+        if choice.is_geodetic:
+            is_radians = unit_of(self.layout, choice.position[:1]) == "rad"
+            return located(rows, self.options.origin, is_radians, len(choice.position) == 3)
+        if choice.rotation != "gyro" and not choice.position and (fixes := find_fixes(self.layout)):
+            rows.remarks.append(
+                f"left out {self.layout.describe(fixes)}: pass {option('origin', 'first')} to make "
+                "them positions, if the rotations' world is east-north-up too"
+            )
+        return rows
+
+    def whole_rows(self, rows: Recording) -> Recording:
+        """Leave out the rows that lack a part of their sample, unless they are to stay as gaps."""
+        whole = rows.is_whole()
+        if not whole.any():
+            cause = f"none of the {len(rows)} rows has a whole {rows.sample_name}"
+            if self.choice.position and self.choice.values:
+                cause += f": for rotations only, pass {option('columns', 'position=')}"
+            raise (NoSamplesError if self.lost else FileError)(self.path, cause)
+        if not (self.profile.keeps_lost or HIDDEN in self.layout.preamble):
+            rows = rows.only(whole)
+        if rows.times_ns is not None and rows.times_ns.min() == NO_TIME:
+            raise rows.error("the time is missing", int(rows.times_ns.argmin()))
+        if rows.covariances is None or rows.positions is not None:
+            return rows
+        from ..bags.samples import known_covariances
+
+        covariances, remarks = known_covariances(rows.covariances, rows.covariances.any((1, 2)))
+        return replace(rows, covariances=covariances, remarks=rows.remarks + remarks)
+
+    def text_rows(self) -> Iterator[Block]:
+        """Yield every cell of the rows of `all_rows`, as text."""
+        every = list(range(self.layout.width))
+        return in_threads(lambda x: self._selected(self._cells.parse(x, [], every))[0], self._kept)
+
+    def _arrays(self, piece: Any) -> dict[str, Any]:
+        choice, time = self.choice, self.time
+        derived = [i for x in (self.lost, self._covariance) if x for i in x.columns]
+        wanted = [*choice.values, *choice.position, *derived]
+        block, sensors = self._selected(
+            self._cells.parse(piece, wanted, time.columns + self.selector)
+        )
+
+        def matrix(columns: list[int], least: int = 0) -> Array:
+            result = np.zeros((len(block.lines), max(len(columns), least)))
+            for k, i in enumerate(columns):
+                result[:, k] = column_of_floats(self._cells, block, i)
+            return result
+
+        arrays = {"sensors": sensors, "lines": block.lines, "values": matrix(choice.values)}
+        if choice.position:
+            arrays["positions"] = matrix(choice.position, 3)
+        if self._covariance:
+            arrays["covariances"] = self._covariance.of(
+                matrix(self._covariance.columns), arrays["values"]
+            )
+        if self.lost:
+            is_lost = self.lost.of(matrix(self.lost.columns), arrays["values"])
+            for key in {"values", "positions"} & set(arrays):
+                arrays[key][is_lost] = np.nan
+        if time.columns:
+            arrays["times"] = parsed_times(self._cells, block, time)
+        return arrays
+
+    def _selected(self, block: Block) -> tuple[Block, list[str]]:
+        """Keep the rows of the chosen sensor, and name all that there are."""
+        if not self.selector:
+            return block, []
+        parts = (pc.utf8_trim_whitespace(block.columns[i]) for i in self.selector)
+        names = pc.binary_join_element_wise(*parts, arrow.text(":"), null_handling="replace")
+        if self.options.sensor is not None:
+            mask = pc.equal(pc.utf8_lower(names), arrow.text(self.options.sensor.lower()))
+            columns = {i: column.filter(mask) for i, column in block.columns.items()}
+            block = Block(block.lines[arrow.is_true(mask)], columns)
+        return block, names.unique().to_pylist()
+
+    def _check_sensors(self, sensors: list[str]) -> None:
+        wanted = self.options.sensor
+        advice = choose_among("sensor", sensors) if sensors else f"leave out {option('sensor')}"
+        if wanted is None and len(sensors) > 1:
+            raise FileError(self.path, f"the rows are of several sensors: {advice}")
+        if self.selector and wanted is not None and wanted.lower() not in map(str.lower, sensors):
+            raise FileError(self.path, f"there is no sensor {wanted!r}: {advice}")
+
+    def _times(self, stored: Recording) -> Array:
+        time, options = self.time, self.options
+        if time.kind in ("none", "time", "date"):
+            return stored.times_ns
+        # A row without a pose still takes up its time.
+        times = stored.times_ns if time.columns else np.arange(len(stored))
+        if not len(rows := np.flatnonzero(times != NO_TIME)):
+            return times
+        counts = times[rows]
+        if time.kind in ("counter", "ticks"):
+            counts = unwrapped(time, counts, rows, options.counter, stored.error)
+            counts -= counts.min() if time.kind == "counter" else 0
+        if time.kind != "ticks":
+            counts = times_of(self.path, counts, time.rate, options, time.kind == "frame")
+        times[rows] = counts
+        return times
+
+
+def times_of(
+    path: Path, counts: Array, rate: Any, options: Options, are_frames: bool = False
+) -> Array:
+    """Return the times of numbered rows: at a rate, or from the file of `options.times`."""
+    if options.times is None:
+        with as_file_error(path):
+            return clock.ticks(counts, rate)
+    times = read_times(Source(options.times), options.time_unit)
+    if len(times) == len(counts):
+        return times
+    if are_frames and 0 <= counts.min() <= counts.max() < len(times):
+        return times[counts]
+    raise FileError(
+        path, f"there are {len(counts)} rows, but {options.times} has {len(times)} times"
+    )
+
+
+def read_times(source: Source, unit: str | None) -> Array:
+    """Read a file of one time a line, which may be followed by a label such as an image's name."""
+    cells = Cells(source, TABLE, least_numbers=1)
+    layout, path = cells.layout, source.path
+    if layout.width > 2 or layout.numbers(1):
+        raise FileError(path, "a file of times has one number a line, and at most a label after it")
+    title = split(layout.titles[-1].lstrip("#%/ "), layout.separator) if layout.titles else []
+    stated = (meaning(title[0]).unit if title else None) or ""
+    with as_file_error(path):
+        time = column_of_times(layout, [0], unit or (stated if nanoseconds_in(stated) else None))
+    parts = []
+    for block in (cells.parse(piece, [], [0]) for piece in cells.pieces()):
+        parts.append(parsed_times(cells, block, time))
+        for line in block.lines[parts[-1] == NO_TIME][:1]:
+            raise FileError(path, "the time is missing", int(line))
+    return np.concatenate(parts)
