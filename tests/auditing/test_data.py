@@ -221,7 +221,7 @@ def test_times_as_stored():
     assert {(x.code, x.severity, x.where) for x in ch.audit(recording).findings} == {
         ("time-order", "error", "line 13"),
         ("time-order", "warning", "line 52"),
-        ("gap", "warning", "line 302"),
+        ("gap", "warning", "lines 53, 302"),
         ("gap", "warning", "line 700"),
     }
     assert len(ch.audit(recording, repeated="first").repaired()) == 599
@@ -324,7 +324,12 @@ def test_missing_poses_and_short_trajectories():
     q = np.tile([1.0, 0, 0, 0], (3, 1))
     q[1] = np.nan
     report = ch.audit(ch.Trajectory(SO3.from_wxyz(q, invalid="nan"), seconds=range(3)))
-    assert (report.errors[0].where, len(report.repaired())) == ("sample 1", 2)
+    assert (report.ok, report.findings[0].code, report.findings[0].where) == (
+        True,
+        "gap",
+        "sample 1",
+    )
+    assert len(report.repaired()) == 2
     assert ch.audit(report.repaired()[:1]).ok
 
 

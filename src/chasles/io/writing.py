@@ -55,7 +55,7 @@ def output_format(
             format = "nerfstudio" if format == "json" else "colmap"
         elif format not in FORMATS:
             like = formats.profiles().get(default or "")
-            format = "csv" if rotation else like and like.written_as
+            format = "csv" if rotation else like.written_as if like else None
         if not format:
             raise ValueError(
                 f"{path}: the name does not tell the format: pass format= (--to) "

@@ -21,6 +21,7 @@ from .track import EVERYWHERE, Track, lines_of, listed, seconds
 # Rounding to four decimals stays below this.
 _ROUNDING = 2e-4
 _FURTHEST_TO_PROJECT = 0.1
+_FILL = "tr.resample(rate) bridges short dropouts in slow motion, and others only with max_gap="
 
 
 def load(
@@ -33,7 +34,7 @@ def load(
         track, findings = Track.of(source), []
         if track.rows is not None:
             missing = np.setdiff1d(np.arange(len(source)), track.rows)
-            findings.append(_invalid(listed("sample", missing), len(missing)))
+            findings.append(_without_poses(listed("sample", missing), len(missing)))
     if track.trajectory.has_times:
         findings += _check_times(track)
     return track, findings
@@ -66,9 +67,7 @@ def _from_recording(
         where, fix = lines_of(recording, recording.lines[back]), "sort by time, as ch.read does"
         findings.append(Finding("time-order", "error", where, message, facts, fix, sure=True))
     if count := len(dropouts := np.union1d(recording.dropouts, recording.lines[hidden])):
-        where, message = lines_of(recording, dropouts), "Some rows have no pose."
-        fix = "tr.resample(rate) fills short dropouts"
-        findings.append(Finding("gap", "warning", where, message, {"count": count}, fix))
+        findings.append(_without_poses(lines_of(recording, dropouts), count))
     times, covariances = (
         x if x is None else x[rows] for x in (recording.times_ns, recording.covariances)
     )
@@ -77,6 +76,10 @@ def _from_recording(
     )
     is_mirrored = any(x.code == "mirrored" and x.evidence["count"] == len(valid) for x in findings)
     return Track(trajectory, recording, rows, is_mirrored), findings
+
+
+def _without_poses(where: str, count: int) -> Finding:
+    return Finding("gap", "warning", where, "Some rows have no pose.", {"count": count}, _FILL)
 
 
 def _invalid(where: str, count: int) -> Finding:
@@ -176,7 +179,7 @@ def _check_times(track: Track) -> Iterator[Finding]:
         fix = f"{option('repeated', 'first')} or 'last', or tr.without_repeats()"
         yield Finding("time-order", "warning", track.where(repeats), message, facts, fix)
     usual = clock.usual_step(times)
-    gaps = clock.find_gaps(times)
+    gaps = np.searchsorted(times, track.trajectory.gaps()[:, 0], side="right") - 1
     severity: Severity = "warning"
     # On a steady clock, even one lost sample stands out.
     if not len(gaps) and usual and np.percentile(steps, 95) < 1.2 * usual:
@@ -187,5 +190,4 @@ def _check_times(track: Track) -> Iterator[Finding]:
             f"Samples are missing in {counted(len(gaps), 'place')}, for up to {longest:.3g} s."
         )
         facts = {"count": len(gaps), "longest_s": longest, "usual_step_s": seconds(usual)}
-        fix = "tr.resample(rate) fills short gaps, and longer ones only with max_gap="
-        yield Finding("gap", severity, track.where(gaps + 1), message, facts, fix)
+        yield Finding("gap", severity, track.where(gaps + 1), message, facts, _FILL)

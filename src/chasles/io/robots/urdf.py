@@ -21,7 +21,7 @@ from ...kinematics.joints import record_of
 from ...kinematics.mimics import leaders, narrowed_limits
 from ...kinematics.tree import require_unique
 from ...trajectories.trajectory import DataWarning
-from ..source import encoding_of, chunks
+from ..source import chunks, encoding_of
 
 C = TypeVar("C", bound=Chain)
 

@@ -90,7 +90,7 @@ class Table:
         takes_sensor = self.selector or (
             choice.sensor and key_of(self.options.sensor or "") == choice.sensor
         )
-        for applies, what, *names in [
+        rules: list[tuple[Any, ...]] = [
             (False, "a table", "topic"),
             (takes_sensor, "these columns", "sensor"),
             (choice.rotation in REPRESENTATIONS, "what has no rotation", "rotation", "inverted"),
@@ -104,7 +104,8 @@ class Table:
                 "times that come from no column of numbers",
                 "time_unit",
             ),
-        ]:
+        ]
+        for applies, what, *names in rules:
             if not applies:
                 self.options.refuse(self.path, what, *names)
 
