@@ -290,7 +290,7 @@ class Chain:
         targets, and of offsets if any; or a batch whose last axis is the links.
 
         The search begins at `start` (..., n) and stays near it if it can. Where it fails, it
-        tries up to `restarts` random starts, the same on each call unless `rng` differs. Joints
+        tries up to `restarts` other starts, the same on each call unless `rng` differs. Joints
         that are `locked`, or that do not move the links, keep their start. No gradient flows to the
         result.
 

@@ -9,9 +9,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..engine.arrays import Array, to_numpy
+from ..engine.arrays import Array, to_numpy, unify
 from ..engine.errors import one_of
-from ..engine.libraries.on_numpy import as_floats
 from ..groups.se3 import SE3
 
 JointKind: TypeAlias = Literal["revolute", "prismatic", "fixed", "planar", "ball", "floating"]
@@ -74,20 +73,15 @@ class JointRecord(NamedTuple):
     after: tuple[float, ...]
 
 
-def constants(values: Array) -> Array:
-    """Return a model's numbers, from any library, in float64 on NumPy."""
-    return as_floats(to_numpy(values), 8, None)
-
-
 def geometry(values: Array, name: str) -> Array:
-    """Like `constants`, for numbers that a chain compiles in, and whose gradients it would lose."""
+    """Return a model's numbers in float64 on NumPy, unless that would lose their gradients."""
     if _is_traced(values):
         raise ValueError(
             f"{name} needs gradients or is traced, but a model's own numbers are constants. Build "
             "it from plain numbers, and pass what is to be learned as chain.forward(q, origins=), "
             "starting from chain.origins"
         )
-    return constants(values)
+    return unify([to_numpy(values)], like=np.zeros(()))[1][0]
 
 
 def _is_traced(x: Any) -> bool:

@@ -204,7 +204,7 @@ def _recording(
         covariances=covariances,
         dropouts=lines[~whole],
         columns={"topic": [topic.label]},
-        assumed=[f"the axes are PX4's: {axes}"],
+        stated=[f"the axes are PX4's: {axes}"],
         remarks=remarks,
     )
 
