@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 
 import chasles as ch
 from chasles import SE3, SO3
+from chasles.engine.kernel import Kernel
 from chasles.kinematics import Joint, Mimic
 from tests.kinematics.robots import random_values
 from tests.support.backends import as_numpy, assert_close
@@ -223,10 +224,18 @@ def test_pickled_form_is_plain_and_stays():
 def test_compiled_code_is_freed_with_the_chain():
     arm = planar_arm(1)
     arm.inverse(arm.forward([0.5]))
-    kernels = [weakref.ref(arm._forward), *(weakref.ref(s._step) for s in arm._solvers.values())]
+    arm.forward([0.5], origins=arm.origins)
+    kernels = [weakref.ref(x) for x in (arm._forward, arm._placed["forward"])]
+    kernels += [
+        weakref.ref(x)
+        for s in arm._solvers.values()
+        for x in vars(s).values()
+        if isinstance(x, Kernel)
+    ]
     del arm
     gc.collect()
-    assert [kernel() for kernel in kernels] == [None, None]
+    assert len(kernels) > 2
+    assert not any(kernel() for kernel in kernels)
 
 
 def test_a_mimic_may_be_a_bare_name_and_a_child_may_not_be_space():
