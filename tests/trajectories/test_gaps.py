@@ -50,6 +50,12 @@ def test_a_spin_is_not_bridged_the_wrong_way_round(speed, backend):
     assert_close(tr.velocity(frame="body"), [[0, 0, speed]] * 89, 1e-9)
 
 
+def test_dropouts_in_a_row_do_not_vouch_for_each_other():
+    lost = np.setdiff1d(range(20, 80), range(20, 80, 12))
+    assert len(gaps_of(without(lost, SO3.about_z(35 * T)))) == 5
+    assert gaps_of(without(lost, SO3.about_z(T))) == []
+
+
 def test_a_steady_spin_under_a_half_turn_is_bridged():
     assert_close(without(range(50, 61), SO3.about_z(20 * T)).at(0.55), SO3.about_z(11.0), 1e-12)
 

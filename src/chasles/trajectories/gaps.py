@@ -16,7 +16,7 @@ TOLERANCE = math.radians(1)
 # Fewer steps than this do not show that a clock is steady.
 _FEWEST_STEPS = 8
 
-# From indices (M,) of samples to the changes (M, 3) from each of them to the next.
+# From indices (...) of samples to the changes (..., 3) from each of them to the next.
 Changes: TypeAlias = Callable[[Array], Array]
 
 
@@ -104,12 +104,22 @@ class Dropouts:
         late = np.minimum(np.searchsorted(times, times[after] + reach), last)
         misses = []
         for start, stop in [(early, before), (after, late)]:
-            share = np.where(
-                times[stop] > times[start], (times[stop] - times[start]) / span, np.nan
-            )
+            share = (times[stop] - times[start]) / span
+            share[share == 0] = np.nan
             bend = _totals(changes, start, stop) / share[:, None] - bridge
             misses.append(np.linalg.norm(bend, axis=1) / (4 * (1 + share)))
         return np.fmax(*misses)
+
+    def travels(self, changes: Changes) -> Array:
+        """Return how far each short dropout goes at the speed of the ordinary steps around it."""
+        steps = clock.steps(self._times)
+        ordinary = np.flatnonzero(~self._is_missing & (steps > 0))
+        if not len(ordinary):
+            return np.full(len(self.short), np.inf)
+        following = np.searchsorted(ordinary, self.short)
+        rows = ordinary.take([following - 1, following], mode="clip")
+        speeds = np.linalg.norm(changes(rows), axis=-1) / steps[rows]
+        return speeds.max(axis=0) * steps[self.short]
 
     def noise(self, changes: Changes) -> float:
         """Return about five standard deviations, from third differences, which motion barely has.
@@ -150,7 +160,12 @@ def _can_be_bridged(dropouts: Dropouts, poses: Any) -> Array:
         # Under tracing, nothing shows that a bridge is safe.
         return np.zeros(len(dropouts.short), bool)
     r = poses.rotation if isinstance(poses, SE3) else poses
-    is_safe = dropouts.misses(lambda rows: r[rows + 1].minus(r[rows], frame="space")) <= TOLERANCE
+
+    def turns(rows: Array) -> Array:
+        return r[rows + 1].minus(r[rows], frame="space")
+
+    # Dropouts in a row, each over a half turn, agree with each other on the wrong way round.
+    is_safe = (dropouts.misses(turns) <= TOLERANCE) & (dropouts.travels(turns) < math.pi)
     if not isinstance(poses, SE3):
         return is_safe
     p = poses.translation
