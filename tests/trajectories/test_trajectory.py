@@ -1,4 +1,5 @@
 import itertools
+import json
 import pickle
 
 import numpy as np
@@ -269,3 +270,18 @@ def test_resampling_blends_the_covariances(backend):
         found = each.resample(at=np.array([0, 4, 8, 9, 12]) * 250_000_000, max_gap=2).uncertainty
         expected = np.array([1, 2, 3, 4, 7])[:, None, None] * np.diag([1, 2, 3])
         assert_close(found.covariance(frame="space"), expected, 1e-12)
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_data_frames_read_back(library):
+    pytest.importorskip(library)
+    tr = ch.Trajectory(screw([0, 1, 2]).poses, times_ns=EPOCH + np.arange(3), length_unit="m")
+    back = ch.read(getattr(tr, f"to_{library}")(rotation="euler-zyx-intrinsic", degrees=True))
+    same(back.poses, tr.poses)
+    assert (back.times_ns.tolist(), back.length_unit) == (tr.times_ns.tolist(), "m")
+
+
+def test_writing_names_the_images(tmp_path):
+    ch.Trajectory(screw([0, 1]).poses).write(tmp_path / "t.json", "nerfstudio", names=["a", "b"])
+    frames = json.loads((tmp_path / "t.json").read_text())["frames"]
+    assert [frame["file_path"] for frame in frames] == ["a", "b"]

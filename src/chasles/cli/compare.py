@@ -59,7 +59,7 @@ def compare(
 
     The two are paired by time, or in order if they have no times, and the estimate is aligned.
     The options for reading apply to the estimate. For the reference they start with --reference-,
-    as in --reference-topic.
+    as in --reference-topic. A reference without rotations, as from GPS, gives position errors only.
 
     \b
     Examples:
@@ -67,23 +67,24 @@ def compare(
       chasles compare run.mcap run.mcap --topic /odom --reference-topic /amcl_pose --json
     """
     with long_work() as notes:
-        ours, theirs = reading.read(estimate), reference_reading.read(reference)
+        ours, theirs = reading.read(estimate), reference_reading.read(reference, or_positions=True)
         ours = ours.shifted(offset) if offset else ours
         found = comparison.compare(ours, theirs, scale, align=align, max_difference=max_difference)
     errors = {"": found.errors}
-    if found.pairs > 1 or step > 1:
+    if (found.pairs > 1 and found.angle_rmse is not None) or step > 1:
         errors["relative_"] = found.relative_errors(step)
     table = {}
     for prefix, (position, angle) in errors.items():
         if position is not None:
             table[f"{prefix}position"] = _statistics(position)
-        table[f"{prefix}angle_degrees"] = _statistics(np.degrees(angle))
+        if angle is not None:
+            table[f"{prefix}angle_degrees"] = _statistics(np.degrees(angle))
     result = {
         "pairs": found.pairs,
         "position_rmse": found.position_rmse,
         "length_unit": found.length_unit,
         "angle_rmse": found.angle_rmse,
-        "angle_rmse_degrees": table["angle_degrees"]["rmse"],
+        "angle_rmse_degrees": table.get("angle_degrees", {}).get("rmse"),
         "scale": found.scale,
         "alignment": found.alignment.as_matrix().tolist(),
         "step": step,

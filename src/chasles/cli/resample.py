@@ -36,8 +36,8 @@ from .options import Reading, force_option, format_and_rotation, json_option, re
     "--to",
     "target",
     metavar="NAME",
-    help="tum, kitti, euroc, csv, or a representation for a CSV. Default: by OUT's suffix, "
-    "or else as IN.",
+    help="tum, kitti, euroc, csv, colmap, nerfstudio, or a representation for a CSV. "
+    "Default: by OUT's suffix, or else as IN.",
 )
 @click.option("--degrees", is_flag=True, help="Write angles in degrees.")
 @json_option
@@ -69,7 +69,7 @@ def resample(
       chasles resample mocap.csv at_frames.csv --at camera.txt --method cubic
     """
     from ..io.converting import unused_columns
-    from ..io.writing import output_format, write
+    from ..io.writing import output_format, require_angles, write
 
     if (rate is None) == (other is None):
         raise click.UsageError("give either --rate or --at")
@@ -80,6 +80,7 @@ def resample(
             repeated, sort = reading.pop("repeated", None), reading.pop("sort", False)
             recording = read_recording(source, **reading)
             format, rotation = output_format(path, format, rotation, default=recording.format)
+            require_angles(rotation, degrees)
             recording.require_distinct_times(repeated)
             notes += recording.notes(repeated) + unused_columns(recording, path)
             trajectory = recording.trajectory(repeated, sort)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Sequence
 from os import PathLike
 from typing import Any, Literal
 
@@ -356,15 +357,35 @@ class Trajectory:
         rotation: str | None = None,
         degrees: bool = False,
         force: bool = False,
+        names: Sequence[str] | None = None,
     ) -> None:
-        """Write a tum, kitti, euroc or csv file; without `format`, as the suffix says.
+        """Write a tum, kitti, euroc, csv, colmap or nerfstudio file; by default as the suffix says.
 
-        `rotation` and `degrees` choose a CSV's columns. Only `force` replaces an existing file.
+        `rotation` and `degrees` choose a CSV's columns, and `names` are those of the images, for
+        colmap and nerfstudio. Only `force` replaces an existing file.
         """
         from ..io.writing import write
 
-        for note in write(self, path, format, rotation=rotation, degrees=degrees, force=force):
+        notes = write(
+            self, path, format, rotation=rotation, degrees=degrees, force=force, names=names
+        )
+        for note in notes:
             warnings.warn(note, DataWarning, stacklevel=2)
+
+    def to_pandas(self, *, rotation: str = "xyzw", degrees: bool = False) -> Any:
+        """Return a pandas DataFrame with a row for each sample, which `ch.read` reads back.
+
+        `rotation` and `degrees` choose its columns, as for a CSV.
+        """
+        from ..io.writing import as_data_frame
+
+        return as_data_frame(self, "pandas", rotation, degrees)
+
+    def to_polars(self, *, rotation: str = "xyzw", degrees: bool = False) -> Any:
+        """Like `to_pandas`, for Polars."""
+        from ..io.writing import as_data_frame
+
+        return as_data_frame(self, "polars", rotation, degrees)
 
 
 def given_times(seconds: Array, times_ns: Array) -> Array:
