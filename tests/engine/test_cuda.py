@@ -284,7 +284,7 @@ def test_jax_hands_xla_one_kernel_for_each_operation(gpu, monkeypatch, rng):
     monkeypatch.setattr(jax_devices, "passes_probe", lambda platform: True)
     xi, point = jnp.asarray(rng.normal(size=(300, 6))), jnp.ones(3)
     assert len(custom_calls(jax.grad(lambda xi: SE3.exp(xi).apply(point).sum()), xi)) == 3
-    assert len(custom_calls(ch.Chain.example_arm().inverse, SE3.exp(xi))) == 1
+    assert len(custom_calls(ch.Chain.example_arm().inverse, xi[:, :3])) == 1
     assert not custom_calls(SE3.exp, xi[:0])
 
     (call,) = custom_calls(SE3.apply, SE3.exp(xi), point)
