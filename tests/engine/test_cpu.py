@@ -41,7 +41,7 @@ def scattered(draw, shape, dtype):
 def test_any_shapes_and_strides_fill_the_output_and_nothing_else(kind, data, shapes):
     m = data.draw(scattered((*shapes.input_shapes[0], 2, 2), kind))
     v = data.draw(scattered((*shapes.input_shapes[1], 2), kind))
-    expected = np.matvec(m, v)
+    expected = (m @ v[..., None])[..., 0]
     assert_close(PRODUCT(m, v), expected, 0)
 
     arena = np.full(expected.size + 200, 77, kind)
@@ -186,3 +186,11 @@ def test_sums_count_each_item_once(count, dtype, rng):
     product = Kernel("product", lambda v, m: m @ v, vector("v", 2), matrix("m", 2))
     for items in (v[:count], v[::-2], v[count:], v[: 1 + count // 2]):
         assert_close(total(product, [items], m), m @ items.sum(0), 0)
+
+
+def test_masks_survive_a_list_and_exact_times_an_empty_mask():
+    rows = list(np.ma.masked_equal([[0, 0, 1], [0, -9999, 1]], -9999))
+    with pytest.raises(ValueError, match="index 1: NaN"):
+        SO3.exp(rows)
+    times = np.ma.array(1403636579758555392 + np.array([1, 1001, 2001]))
+    assert_close(ch.velocity(times, SO3.about_z([0, 0.1, 0.2]), frame="body")[:, 2], [1e-4] * 3)

@@ -287,13 +287,13 @@ def test_jax_hands_xla_one_kernel_for_each_operation(gpu, monkeypatch, rng):
     assert len(custom_calls(ch.Chain.example_arm().inverse, xi[:, :3])) == 1
     assert not custom_calls(SE3.exp, xi[:0])
 
-    (call,) = custom_calls(SE3.apply, SE3.exp(xi), point)
+    (call,) = custom_calls(lambda v, w: ch.wxyz.multiply(v, w), xi[:, :4], xi[0, :4])
     assemble(call["kernel_data"])
     assert (call["name"], call["block_x"], call["output_indices"]) == ("kernel", 128, [2])
-    buffers = np.array(SE3.exp(xi)._data), np.ones(3), np.zeros((300, 3))
+    buffers = np.array(xi[:, :4]), np.array(xi[0, :4]), np.zeros((300, 4))
     addresses = struct.pack("3Q", *(x.ctypes.data for x in buffers))
     Emulated(gpu.sources[call["kernel_data"]])(call["grid_x"], addresses)
-    assert_same_bits(buffers[-1], SE3.exp(xi).apply(point))
+    assert_same_bits(buffers[-1], ch.wxyz.multiply(*buffers[:2]))
 
 
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="the probe passes here")

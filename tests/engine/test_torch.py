@@ -348,3 +348,14 @@ def test_without_any_private_name():
         print(torch_private.has_dispatch_modes(), *[x.allclose(2 * v) for x in results])
     """)
     assert printed == "True True True"
+
+
+@pytest.mark.parametrize("dynamic", [None, True])
+def test_a_compiled_function_follows_its_options(dynamic):
+    def accepts(m, atol):
+        return SO3.from_matrix(m, atol=atol, invalid="nan").angle(degrees=True).isfinite().all()
+
+    torch.compiler.reset()
+    compiled = torch.compile(accepts, fullgraph=True, dynamic=dynamic, backend="aot_eager")
+    m = 1.01 * torch.eye(3).expand(4, 3, 3)
+    assert [bool(compiled(m, atol)) for atol in (1e-3, 0.04, 2e-3, 0.03)] == [False, True] * 2

@@ -12,6 +12,7 @@ from importlib import import_module
 import click
 
 from .. import __version__
+from .display import printable
 
 # Each is a click command of that name, in the module of that name.
 _COMMANDS = ("info", "convert", "resample", "compare", "audit", "plot", "explore", "lab")
@@ -35,6 +36,10 @@ def chasles() -> None:
     """3D rotations and rigid motion."""
 
 
+def _tell(message: str) -> None:
+    click.echo(printable(message), err=True)
+
+
 def main() -> None:
     """Run the command. Bad input gets one line on standard error, and exit status 2."""
     # Searching the imported modules for garbage would take a tenth of a short run.
@@ -44,16 +49,14 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: click.echo(
-                f"Note: {message}", err=True
-            )
+            warnings.showwarning = lambda message, *_, **__: _tell(f"Note: {message}")
             sys.exit(chasles(prog_name="chasles", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
     except click.ClickException as error:
-        click.echo(f"Error: {error.format_message()}", err=True)
+        _tell(f"Error: {error.format_message()}")
     except (ValueError, OSError, ImportError) as error:
-        click.echo(f"Error: {error}", err=True)
+        _tell(f"Error: {error}")
     except click.Abort:
         sys.exit(130)
     sys.exit(2)

@@ -131,13 +131,13 @@ def unify(operands: Sequence[Any], like: Array = None) -> tuple[Backend, list[Ar
     """
     if like is None and not is_compiling() and (own := _backend_if_ready(operands)):
         return own, list(operands)
-    if like is not None and (isinstance(like, type) or not hasattr(like, "reshape")):
-        raise TypeError(f"like must be an array or a group value, not {like!r}")
     operands = [_stacked(x) if type(x) in (list, tuple) else x for x in operands]
     if is_compiling():
         from .libraries.torch_compile import unify_while_compiling
 
         return unify_while_compiling(operands, like)
+    if like is not None and (isinstance(like, type) or not hasattr(like, "reshape")):
+        raise TypeError(f"like must be an array or a group value, not {like!r}")
     backend: Backend = on_numpy
     leader, size, numpy_size = None, 0, 0
     for x in operands if like is None else [like]:
@@ -170,8 +170,9 @@ def _backend_if_ready(operands: Sequence[Any]) -> Backend | None:
 
 
 def _stacked(items: Any) -> Any:
-    """Stack a list that holds tensors or JAX arrays, which NumPy would cut from their gradients."""
-    if ("torch" in sys.modules or "jax" in sys.modules) and _holds_other_arrays(items):
+    """Stack a list of arrays that NumPy would cut from their gradients or from their masks."""
+    may_hold = "torch" in sys.modules or "jax" in sys.modules or "numpy.ma" in sys.modules
+    if may_hold and _holds_other_arrays(items):
         backend, parts = unify(items)
         if any([part.shape != parts[0].shape for part in parts]):
             raise ValueError("expected an array of real numbers: the list's items differ in shape")
@@ -183,7 +184,10 @@ def _holds_other_arrays(items: Any) -> bool:
     for x in items:
         if type(x) in (float, int):
             continue
-        if _holds_other_arrays(x) if type(x) in (list, tuple) else backend_of(x) is not on_numpy:
+        if type(x) in (list, tuple):
+            if _holds_other_arrays(x):
+                return True
+        elif backend_of(x) is not on_numpy or type(x).__module__.startswith("numpy.ma."):
             return True
     return False
 

@@ -36,8 +36,10 @@ def select(condition: Condition, a: T, b: T) -> T:
 
 def like(structure: Any, parts: Iterable[Any]) -> Any:
     """Build a vector, matrix, group element, named tuple or list of the same kind from parts."""
-    build = getattr(structure, "rebuilt", None) or getattr(structure, "_make", type(structure))
-    return build(parts)
+    kind = type(structure)
+    if kind in (list, tuple):
+        return kind(parts)
+    return kind(*parts) if isinstance(structure, tuple) else structure.rebuilt(parts)
 
 
 def guarded(

@@ -39,9 +39,15 @@ def _by_operator(program: Program, tensors: Tensors) -> tuple[Tensor, ...]:
     return tuple(torch.ops.chasles.run.default(program.digest(), list(tensors)))
 
 
+def _values(settings: Sequence[Any]) -> tuple[Any, ...]:
+    """With dynamic shapes, plain numbers become symbols too. Asking for a value guards on it."""
+    kinds: dict[type, Any] = {torch.SymInt: int, torch.SymFloat: float}
+    return tuple(kinds[type(x)](x) if type(x) in kinds else x for x in settings)
+
+
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def _call(key: str, way: Any, options: Any, is_opaque: bool, *tensors: Tensor) -> Tensors:
-    program = KERNELS[key].program(options, tensors[0].element_size(), Way(*way))
+    program = KERNELS[key].program(_values(options), tensors[0].element_size(), Way(*_values(way)))
     is_opaque = is_opaque and not torch_private.is_exporting()
     return run_transformable(_by_operator if is_opaque else by_replay, program, tensors)
 
@@ -68,12 +74,7 @@ def run_while_compiling(
     kernel: Kernel, way: Way, options: tuple[Any, ...], arrays: Sequence[Any]
 ) -> Any:
     tensors = [torch.as_tensor(x) for x in arrays]
-    # With dynamic shapes, plain numbers become symbols too, but a formula needs their values.
-    how, options = [
-        tuple([torch_private.value_of(x) if isinstance(x, (int, float)) else x for x in settings])
-        for settings in (way, options)
-    ]
     is_opaque = all([type(x) in PLAIN_TYPES and (x.is_cpu or x.is_cuda) for x in tensors])
-    outputs = _call(kernel.key, how, options, is_opaque and not torch.version.hip, *tensors)
+    outputs = _call(kernel.key, tuple(way), options, is_opaque and not torch.version.hip, *tensors)
     results = outputs if isinstance(arrays[0], Tensor) else tuple([x.numpy() for x in outputs])
     return results if len(results) > 1 else results[0]

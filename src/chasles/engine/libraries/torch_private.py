@@ -41,9 +41,8 @@ are_transforms_active: Callable[[], Any] = _private(
     "torch:_C._are_functorch_transforms_active", lambda: True
 )
 _is_level_known = isinstance(_private("torch.autograd.forward_ad:_current_level", None), int)
-# The public way is to read `torch.compiler.is_exporting`, which is only in newer releases.
-is_exporting: Callable[[], bool] = _private("torch.compiler:is_exporting", lambda: False)
-value_of = _private("torch.fx.experimental.symbolic_shapes:guard_scalar", lambda x: x)
+# Before release 2.7, only an export counts as compiling once the bytecode has been traced.
+is_exporting = getattr(torch.compiler, "is_exporting", torch.compiler.is_compiling)
 ANY_STRIDES = (torch.Tag.flexible_layout,) if hasattr(torch.Tag, "flexible_layout") else ()
 
 
