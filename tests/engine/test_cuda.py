@@ -2,8 +2,10 @@
 
 import re
 import struct
+from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -21,6 +23,7 @@ from chasles.engine.kernel import Kernel
 from chasles.engine.libraries import jax_devices, torch_devices
 from chasles.engine.loops import total
 from chasles.formulas.operands import matrix, scalar, vector
+from examples import learn_rotation
 from tests.engine.test_loops import FILTER, Estimate
 from tests.support.backends import BACKENDS, assert_close
 from tests.support.catalog import CATALOG, ORDINARY, SINGULAR
@@ -326,3 +329,16 @@ class TestOnAGpu:
         v.uniform_()
         captured.replay()
         assert_close(result.cpu(), function(v.cpu()), 1e-5)
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_the_example_trains_with_one_kernel_for_each_operation(gpu, compiled, monkeypatch):
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="aot_eager"))
+    monkeypatch.setattr(torch, "set_num_threads", lambda count: None)
+    monkeypatch.setattr(learn_rotation, "TEST_SIZE", 100)
+    with gpu.tensors():
+        learn_rotation.train(
+            "9d", "geodesic", 0, Namespace(device="cpu", compile=compiled, steps=2)
+        )
+    # A step draws rotations, applies them, and runs the head and the loss forwards and backwards.
+    assert len(gpu.launches) == 2 * 6 + 7

@@ -17,7 +17,10 @@ def as_times(times: Any) -> Array:
         return times
     if arrays.is_compiling():
         return np.asarray(times)
-    if not (hasattr(times, "mask") and np.ma.is_masked(times)) and (array := np.asarray(times)).dtype.kind in "iu":
+    if (
+        not (hasattr(times, "mask") and np.ma.is_masked(times))
+        and (array := np.asarray(times)).dtype.kind in "iu"
+    ):
         return array.astype(np.int64, copy=False)
     return on_numpy.as_floats(times, 8, None)
 
