@@ -34,7 +34,7 @@ def test_action_is_that_of_the_matrix(group, pair, rng):
     d = 2 if group in (SO2, SE2) else 3
     points, m = rng.normal(size=(20, d)), as_numpy(pair[0].as_matrix())
     padded = np.hstack([points, np.ones((20, m.shape[-1] - d))])
-    assert_close(pair[0].apply(points), np.matvec(m, padded)[:, :d])
+    assert_close(pair[0].apply(points), (m @ padded[..., None])[:, :d, 0])
 
 
 def test_exp_is_the_matrix_exponential(group, backend, tangents):

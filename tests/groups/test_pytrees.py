@@ -152,6 +152,13 @@ def test_no_tracer_outlives_its_trace():
             assert_close(g.angle(), 0.5)
 
 
+def test_under_jit_a_changed_leaf_costs_no_call_of_its_own(group):
+    g = group.random(3, 0, jnp.zeros(1))
+    changed, compose = jax.tree.map(lambda x: x * stretch(group, 3), g), jax.jit(group.compose)
+    assert_close(compose(changed, changed), g @ g)
+    assert compose.lower(g, g).compile().as_text().count('custom_call_target="chasles') == 1
+
+
 def test_changed_values_compile_whole():
     def function(g):
         return torch_tree.tree_map(lambda x: 3 * x, g).compose(g[0]).log()

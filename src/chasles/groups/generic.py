@@ -11,6 +11,7 @@ from ..engine.program import Operand
 from ..formulas.element import Element
 from ..formulas.operands import element, matrix, scalar, vector
 from .group import Group
+from .leaves import FusingKernel
 from .options import batch_axis
 from .se2 import SE2
 from .se3 import SE3
@@ -35,7 +36,7 @@ Maker = Callable[[type[Element]], Operand]
 
 
 def group_kernel(name: str, formula: Callable[..., Any], *operands: Maker) -> PerGroup[Kernel]:
-    return PerGroup(lambda kind: Kernel(name, formula, *(make(kind) for make in operands)))
+    return PerGroup(lambda kind: FusingKernel(name, formula, *(make(kind) for make in operands)))
 
 
 def value(name: str = "the value") -> Maker:

@@ -12,6 +12,7 @@ from ..engine.program import Operand
 from ..engine.scalars import select
 from ..formulas.element import Element, checked_factor, checked_tangent
 from ..formulas.operands import element, matrix, scalar, vector
+from .leaves import FusingKernel
 
 
 def _is_close(a: Element, b: Element, atol: float, eps: float) -> Scalar:
@@ -62,7 +63,7 @@ class GroupKernels:
         self.angle_to = kernel("angle_to", lambda a, b, unit: a.to(b).angle() * unit, g, other)
         self.distance = kernel("distance", lambda a, b: a.to(b).log().norm(), g, other)
         self.isclose = kernel("isclose", _is_close, g, other)
-        self.interpolate = Kernel("interpolate", _interpolate, g, other, scalar("t"))
+        self.interpolate = FusingKernel("interpolate", _interpolate, g, other, scalar("t"))
 
     def kernel(self, method: str, formula: Callable[..., Any], *operands: Operand) -> Kernel:
-        return Kernel(f"{self.group}.{method}", formula, *operands)
+        return FusingKernel(f"{self.group}.{method}", formula, *operands)

@@ -2,8 +2,18 @@
 
 from __future__ import annotations
 
+import sys
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ..engine import arrays
 from ..engine.arrays import Array, is_readable
 from ..engine.kernel import Kernel
+from ..engine.program import Operand, Way
+
+# For each live tracer that is a normalised leaf, by its id: that leaf, and the kernel between them.
+_sources: dict[int, tuple[Array, Kernel]] = {}
 
 
 class Leaf:
@@ -19,9 +29,10 @@ class Leaf:
         self._kept: tuple[int, Array] | None = None
 
     def normalized(self, x: Array, kernel: Kernel) -> Array:
+        """Apply a group's kernel `pointed_to`, or return what it gave before."""
         # A result that belongs to a trace, to a graph or to inference mode must not outlive it.
         if not is_readable(x) or getattr(x, "requires_grad", False) or _is_inference(x):
-            return kernel(x)
+            return _remembering_source(kernel, x)
         kept, version = self._kept, getattr(x, "_version", 0)
         if kept is not None and kept[0] == version:
             return kept[1]
@@ -29,6 +40,52 @@ class Leaf:
         if not _is_inference(data):
             self._kept = version, data
         return data
+
+
+def _remembering_source(kernel: Kernel, x: Array) -> Array:
+    data, jax = kernel(x), sys.modules.get("jax")
+    if jax is not None and not arrays.is_compiling() and isinstance(data, jax.core.Tracer):
+        _sources[id(data)] = x, kernel
+        weakref.finalize(data, _sources.pop, id(data))
+    return data
+
+
+class FusingKernel(Kernel):
+    """Under JAX's transforms, reads a leaf itself in place of its normalised copy.
+
+    Every argument of `jit` and carry of `scan` is a leaf, and XLA cannot fuse calls to compiled
+    code. It does drop the copy that nothing then uses, which would double the time of cheap calls.
+    """
+
+    def __init__(self, name: str, formula: Callable[..., Any], *operands: Operand) -> None:
+        super().__init__(name, formula, *operands)
+        self._fused: dict[tuple[Kernel | None, ...], Kernel] = {}
+
+    def run(
+        self, way: Way, operands: Sequence[Array], options: tuple[Any, ...], invalid: str
+    ) -> Any:
+        kernel: Kernel = self
+        if not arrays.is_compiling() and _sources:
+            sources = [
+                _sources.get(id(x), (x, None)) if len(own.shape) == 1 else (x, None)
+                for x, own in zip(operands, self.operands, strict=True)
+            ]
+            operands, firsts = zip(*sources, strict=True)
+            if any(firsts):
+                if firsts not in self._fused:
+                    fused = map(_after, firsts, self.operands)
+                    self._fused[firsts] = Kernel(self.name, self.formula, *fused)
+                kernel = self._fused[firsts]
+        return Kernel.run(kernel, way, operands, options, invalid)
+
+
+def _after(first: Kernel | None, operand: Operand) -> Operand:
+    """Present an operand as it comes out of a kernel that keeps its shape."""
+    if first is None:
+        return operand
+    return operand._replace(
+        build=lambda scalars: operand.build([*first.formula(first.operands[0].build(scalars))])
+    )
 
 
 def _is_inference(x: Array) -> bool:
