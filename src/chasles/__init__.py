@@ -27,7 +27,7 @@ _AREAS = {
     "stats": "Gaussian fuse mean median",
     "kinematics": "Chain",
     "trajectories": "FrameGraph Trajectory compare",
-    "io": "read read_gyro",
+    "io": "Positions read read_gyro read_positions",
     "io.robots.bvh": "read_bvh",
     "auditing": "audit audit_function audit_pipeline",
 }
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from . import nn as nn
     from . import plot as plot
     from .auditing import audit, audit_function, audit_pipeline
-    from .io import read, read_gyro
+    from .io import Positions, read, read_gyro, read_positions
     from .io.robots.bvh import read_bvh
     from .kinematics import Chain
     from .motion.euler_rates import euler_rate_condition, euler_rate_matrix, euler_rate_matrix_inv
@@ -73,6 +73,7 @@ __all__ = [
     "FrameGraph",
     "Gaussian",
     "InvalidItemError",
+    "Positions",
     "Screw",
     "Spline",
     "Trajectory",
@@ -97,6 +98,7 @@ __all__ = [
     "read",
     "read_bvh",
     "read_gyro",
+    "read_positions",
     "set_num_threads",
     "symmetry",
     "unwrap_euler",

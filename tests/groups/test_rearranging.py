@@ -38,6 +38,16 @@ def test_where_gives_the_side_not_taken_no_gradient(group, autodiff):
     assert_close(autodiff.gradient(chosen)(autodiff(xi)), np.ones_like(xi) * [[1], [0]], 1e-13)
 
 
+def test_where_shields_a_model_from_a_missing_label(autodiff):
+    labels = SO3.from_matrix([SO3.about_z(0.5).as_matrix(), np.zeros((3, 3))], invalid="nan")
+
+    def loss(v):
+        error = labels.inv() @ SO3.exp(v)
+        return SO3.where(np.isfinite(labels.angle()), error, SO3.identity()).log() ** 2
+
+    assert_close(autodiff.gradient(loss)(autodiff([0, 0, 0.2])), [0, 0, -0.6])
+
+
 @pytest.mark.parametrize(
     ("mask", "message"),
     [

@@ -30,10 +30,14 @@ class Leaf:
 
     def normalized(self, x: Array, kernel: Kernel) -> Array:
         """Apply a group's kernel `pointed_to`, or return what it gave before."""
+        kept = None if arrays.is_compiling() else self._kept
+        if kept is not None and not hasattr(x, "requires_grad"):
+            return kept[1]
         # A result that belongs to a trace, to a graph or to inference mode must not outlive it.
         if not is_readable(x) or getattr(x, "requires_grad", False) or _is_inference(x):
             return _remembering_source(kernel, x)
-        kept, version = self._kept, getattr(x, "_version", 0)
+        # A tensor counts the times that it was changed in place.
+        version = getattr(x, "_version", 0)
         if kept is not None and kept[0] == version:
             return kept[1]
         data = kernel(x)

@@ -9,7 +9,8 @@ from ..engine.arrays import Array
 from ..engine.loops import iterate
 from ..formulas import averaging, gaussians
 from ..groups.generic import G, group_kernel, number, packed, value
-from .gaussian import Gaussian, normal_kernel
+from .gaussian import Gaussian
+from .gaussian_kernels import normal_kernel
 
 _MOST_STEPS = 60
 

@@ -8,89 +8,20 @@ from typing import Any, Generic, Literal, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from ..engine.arrays import Array, standard_normal, unify
-from ..engine.kernel import Kernel
 from ..engine.loops import total
-from ..formulas import averaging, gaussians
-from ..formulas.gaussians import Normal
-from ..formulas.operands import matrix, vector
 from ..groups.containers import pickled_as, register_pytree
 from ..groups.generic import (
     G,
-    Maker,
-    PerGroup,
     checked_group,
-    group_kernel,
-    number,
-    packed,
-    point,
-    tangent,
-    tangent_matrix,
-    value,
 )
 from ..groups.options import Axes, Frame, Invalid, ShapeLike, as_shape
 from ..groups.pose import Pose
 from ..groups.se3 import SE3
 from ..groups.so3 import SO3
+from . import gaussian_kernels as kernels
 from .means import karcher_mean, weighted_samples
 
 Order: TypeAlias = Literal["rotation-first", "translation-first"] | None
-
-_covariance = tangent_matrix("the covariance")
-_NORMAL = value("the mean"), value("the anchor"), _covariance
-
-
-def normal_kernel(name: str, formula: Any, *more: Maker, normals: int = 1) -> PerGroup[Kernel]:
-    """Make kernels for a formula whose first arguments are `Normal`, each three operands.
-
-    Their `_factor_order`s are the last options.
-    """
-
-    def unpacked(*x: Any) -> Any:
-        orders = enumerate(x[-normals:])
-        given = [
-            Normal.stored_as(x[3 * i], x[3 * i + 1], x[3 * i + 2], order) for i, order in orders
-        ]
-        return formula(*given, *x[3 * normals : -normals])
-
-    return group_kernel(name, unpacked, *_NORMAL * normals, *more)
-
-
-def _angles(kind: Any) -> Any:
-    return vector("the angles", 3)
-
-
-_anchored = group_kernel("Gaussian", gaussians.anchored, value("the mean"), _covariance)
-_anchored_factor = group_kernel(
-    "Gaussian", gaussians.anchored_factor, value("the mean"), tangent_matrix("scale_tril")
-)
-_repaired = group_kernel("Gaussian", gaussians.repaired, value(), _covariance)
-_from_euler = group_kernel("Gaussian", gaussians.from_euler, value(), _covariance, _angles)
-_in_frame = normal_kernel("Gaussian.covariance", Normal.in_frame)
-_as_euler = normal_kernel("Gaussian.euler_covariance", Normal.as_euler, _angles)
-_displaced = normal_kernel("Gaussian.sample", Normal.displaced, tangent("the numbers"))
-_mahalanobis = normal_kernel("Gaussian.mahalanobis", Normal.mahalanobis, value())
-_log_density = normal_kernel("Gaussian.log_prob", Normal.log_density, value())
-_composed = normal_kernel("Gaussian.compose", Normal.composed, normals=2)
-_composed_factor = normal_kernel("Gaussian.compose", Normal.composed_factor, normals=2)
-_correlated = normal_kernel(
-    "Gaussian.compose", Normal.correlated, tangent_matrix("the cross-covariance"), normals=2
-)
-_moved = normal_kernel("Gaussian.apply", Normal.moved, point("the points"))
-_moved_uncertain = normal_kernel(
-    "Gaussian.apply",
-    Normal.moved_uncertain,
-    point("the points"),
-    lambda kind: matrix("the points' covariance", kind.dimension),
-)
-_clock = normal_kernel(
-    "Gaussian.with_clock_error", Normal.with_clock_error, tangent("the velocity"), number("sigma")
-)
-_scatter = group_kernel(
-    "Gaussian.fit", averaging.scatter_terms, value(), number("weights"), value()
-)
-_fitted = group_kernel(
-    "Gaussian.fit", averaging.unbiased, packed("the samples", lambda kind: kind.tangent_size**2 + 1)
-)
 
 
 class UncertainVector(NamedTuple):
@@ -140,10 +71,12 @@ class Gaussian(Generic[G]):
     ) -> None:
         if (covariance is None) == (scale_tril is None):
             raise TypeError("a Gaussian takes either a covariance or scale_tril")
-        kernels, given = (
-            (_anchored, covariance) if scale_tril is None else (_anchored_factor, scale_tril)
+        per_group, given = (
+            (kernels.anchored, covariance)
+            if scale_tril is None
+            else (kernels.anchored_factor, scale_tril)
         )
-        kernel = kernels[checked_group(mean)]
+        kernel = per_group[checked_group(mean)]
         anchor, own = kernel(mean._data, given, options=(frame, order), invalid=invalid)
         self._mean, self._anchor, self._spread = _agreeing(mean, mean._wrap(anchor), own)
         self._factor_order = None
@@ -165,28 +98,28 @@ class Gaussian(Generic[G]):
         """The spread for use. A pytree's leaf may be any matrix, which only a factor can bear."""
         if self._mean._leaf is None or self._factor_order is not None:
             return self._spread
-        return _repaired[self._mean](self._mean._stored, self._spread)
+        return kernels.repaired[self._mean](self._mean._stored, self._spread)
 
     @property
     def _operands(self) -> tuple[Array, Array, Array]:
         return self._mean._data, self._anchor._data, self._valid_spread
 
-    def _run(self, kernels: Any, *operands: Array, options: tuple[Any, ...] = ()) -> Any:
+    def _run(self, per_group: Any, *operands: Array, options: tuple[Any, ...] = ()) -> Any:
         options = (*options, self._factor_order)
-        return kernels[self._mean](*self._operands, *operands, options=options)
+        return per_group[self._mean](*self._operands, *operands, options=options)
 
     def _run_with(
-        self, other: Self, kernels: Any, *operands: Array, options: tuple[Any, ...]
+        self, other: Self, per_group: Any, *operands: Array, options: tuple[Any, ...]
     ) -> Any:
         options = (*options, self._factor_order, other._factor_order)
-        return kernels[self._mean](*self._operands, *other._operands, *operands, options=options)
+        return per_group[self._mean](*self._operands, *other._operands, *operands, options=options)
 
     @classmethod
     def fit(cls, samples: G, weights: Array = None, axis: int = 0) -> Self:
         """Take the Karcher mean, and the unbiased covariance of the logs from it."""
         weighted = weighted_samples(samples, weights, axis)
         mean = karcher_mean(samples, weighted)
-        covariance = _fitted[samples](total(_scatter[samples], weighted, mean))
+        covariance = kernels.fitted[samples](total(kernels.scatter[samples], weighted, mean))
         return cls._made_of(samples._wrap(mean), samples.identity(like=mean), covariance)
 
     @classmethod
@@ -208,7 +141,7 @@ class Gaussian(Generic[G]):
         mean: Any = SO3.from_euler(angles, sequence, axes=axes, degrees=degrees)
         mean = mean if translation is None else SE3.from_parts(mean, translation)
         options = ((sequence, axes, degrees), order)
-        anchor, own = _from_euler[mean](mean._data, covariance, angles, options=options)
+        anchor, own = kernels.from_euler[mean](mean._data, covariance, angles, options=options)
         return cls._made_of(mean, mean._wrap(anchor), own)
 
     @property
@@ -236,7 +169,7 @@ class Gaussian(Generic[G]):
 
     def covariance(self, *, frame: Frame, order: Order = None) -> Array:
         """Return the covariance (..., n, n) in any frame and, for poses, either order."""
-        return self._run(_in_frame, options=(frame, order))
+        return self._run(kernels.in_frame, options=(frame, order))
 
     def euler_covariance(
         self, sequence: str, *, axes: Axes, degrees: bool = False, order: Order = None
@@ -246,12 +179,14 @@ class Gaussian(Generic[G]):
             raise ValueError("only rotations and poses in space have Euler angles")
         rotation = self._mean if isinstance(self._mean, SO3) else self._mean.rotation
         angles = rotation.as_euler(sequence, axes=axes, degrees=degrees)
-        return self._run(_as_euler, angles, options=((sequence, axes, degrees), order))
+        return self._run(kernels.as_euler, angles, options=((sequence, axes, degrees), order))
 
     def sample(self, n: ShapeLike, rng: Any = None) -> G:
         """Draw samples, of shape (n, ...). `rng` is as in `SO3.random`."""
         shape = (*as_shape(n), *self._spread.shape[:-1])
-        return self._mean._wrap(self._run(_displaced, standard_normal(rng, shape, self._spread)))
+        return self._mean._wrap(
+            self._run(kernels.displaced, standard_normal(rng, shape, self._spread))
+        )
 
     def sigma_points(self) -> SigmaPoints:
         """Return 2n + 1 values (2n + 1, ...), the mean first, and their weights (2n + 1,).
@@ -264,18 +199,18 @@ class Gaussian(Generic[G]):
         offsets = offsets.reshape((2 * n + 1, *(1,) * len(self.shape), n))
         weights = [1 - n / spread] + [0.5 / spread] * (2 * n)
         _, (offsets, weights) = unify([offsets, weights], like=self._spread)
-        return SigmaPoints(self._mean._wrap(self._run(_displaced, offsets)), weights)
+        return SigmaPoints(self._mean._wrap(self._run(kernels.displaced, offsets)), weights)
 
     def mahalanobis(self, g: G) -> Array:
         """Return how many standard deviations away `g` is: infinitely many if it cannot occur."""
-        return self._run(_mahalanobis, self._mean._data_of(g))
+        return self._run(kernels.mahalanobis, self._mean._data_of(g))
 
     def log_prob(self, g: G) -> Array:
         """Return the log density of the body-frame ξ that leads to `g`.
 
         For a singular covariance, it is the density within the directions that have variance.
         """
-        return self._run(_log_density, self._mean._data_of(g))
+        return self._run(kernels.log_density, self._mean._data_of(g))
 
     def inv(self) -> Self:
         """Return the inverse, which is exact."""
@@ -310,13 +245,13 @@ class Gaussian(Generic[G]):
         mean = self._mean.compose(other._mean)
         are_factors = self._factor_order is not None and other._factor_order is not None
         if are_factors and cross_covariance is None and method == "first-order":
-            factor = self._run_with(other, _composed_factor, options=(self._factor_order,))
+            factor = self._run_with(other, kernels.composed_factor, options=(self._factor_order,))
             return self._made_of(mean, other._anchor, factor, self._factor_order)
         if cross_covariance is None:
-            covariance = self._run_with(other, _composed, options=(method,))
+            covariance = self._run_with(other, kernels.composed, options=(method,))
         elif method == "first-order":
             covariance = self._run_with(
-                other, _correlated, cross_covariance, options=(frame, order)
+                other, kernels.correlated, cross_covariance, options=(frame, order)
             )
         else:
             raise ValueError("a cross-covariance works with the first-order method only")
@@ -336,16 +271,16 @@ class Gaussian(Generic[G]):
     def apply(self, points: Array, covariance: Array = None) -> UncertainVector:
         """Move points (..., d), which may have a covariance of their own (..., d, d)."""
         if covariance is None:
-            return UncertainVector(*self._run(_moved, points, options=(False,)))
-        return UncertainVector(*self._run(_moved_uncertain, points, covariance))
+            return UncertainVector(*self._run(kernels.moved, points, options=(False,)))
+        return UncertainVector(*self._run(kernels.moved_uncertain, points, covariance))
 
     def apply_direction(self, directions: Array) -> UncertainVector:
         """Rotate vectors (..., d), such as a surface's normal. They keep their length."""
-        return UncertainVector(*self._run(_moved, directions, options=(True,)))
+        return UncertainVector(*self._run(kernels.moved, directions, options=(True,)))
 
     def with_clock_error(self, velocity: Array, sigma: Array, *, frame: Frame) -> Self:
         """Add the effect of a clock that is off by `sigma` (...), at this velocity (..., n)."""
-        spread = self._run(_clock, velocity, sigma, options=(frame, self._factor_order))
+        spread = self._run(kernels.clock, velocity, sigma, options=(frame, self._factor_order))
         return self._made_of(self._mean, self._anchor, spread, self._factor_order)
 
     def __repr__(self) -> str:
