@@ -86,7 +86,7 @@ def fit(
             shares, exact_count = _share(shares, weight_sums, invalid=invalid), weight_sums[..., 1]
             # Only on NumPy is it free to look for weights that are zero or infinite.
             is_plain = not backend.differentiates and is_readable(shares)
-            is_plain = is_plain and not (weight_sums[..., 1:].any())
+            is_plain = is_plain and not weight_sums[..., 1:].any()
         samples = source, target, shares
         if centre:
             # Measuring from the heaviest pair first, a distant origin costs no accuracy.

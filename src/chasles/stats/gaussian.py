@@ -40,7 +40,7 @@ class Gaussian(Generic[G]):
     The covariance (..., n, n) of ξ may be singular. For poses, `order` says whether its rotation
     or its translation comes first. Propagation is to first order, unless stated otherwise.
 
-    In its place, `scale_tril` takes a lower triangular L (..., n, n) with no zero on its diagonal,
+    Or give `scale_tril`, a lower triangular L (..., n, n) with no zero on its diagonal,
     for the covariance LLᵀ. That keeps small variances which the product would round away.
 
     >>> r = SO3.about_z(90, degrees=True)
