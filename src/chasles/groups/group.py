@@ -69,7 +69,7 @@ class Group(Batch):
     def __matmul__(self, other: Self) -> Self:
         if type(other) is type(self):
             return self._wrap(self._kernels.compose(self._data, other._data))
-        if hasattr(other, "covariance"):
+        if hasattr(other, "covariance") or hasattr(other, "poses"):
             return NotImplemented
         if not isinstance(other, Batch):
             raise TypeError("@ composes two values of one group; to move points, use .apply")

@@ -258,7 +258,7 @@ class Gaussian(Generic[G]):
         return self._made_of(mean, other._anchor, covariance)
 
     def __matmul__(self, other: Self | G) -> Self:
-        return self.compose(other)
+        return NotImplemented if hasattr(other, "poses") else self.compose(other)
 
     def __rmatmul__(self, other: G) -> Self:
         return self._made_of(
