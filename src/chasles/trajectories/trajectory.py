@@ -43,6 +43,8 @@ class Trajectory:
     """
 
     __slots__ = ("_covariances", "_length_unit", "_lookups", "_poses", "_times")
+    # Else NumPy would take `array @ trajectory` apart pose by pose.
+    __array_ufunc__ = None
 
     def __init__(
         self,
@@ -284,25 +286,29 @@ class Trajectory:
         if (rate is None) == (at is None):
             raise ValueError("give either a rate or at=, the times to sample")
         lookup = self._lookup(method, max_gap)
-        first, last = self.times_ns[[0, -1]].tolist()
         if rate is not None:
+            first, last = self.times_ns[[0, -1]].tolist()
             times = clock.regular_times(first, last, rate)
         else:
             times = _in_order(clock.as_nanoseconds(getattr(at, "times_ns", at)).flatten())
+        times = times[self._covered(lookup, times)]
+        covariances = self._covariances
+        covariances = None if covariances is None else lookup.blend(covariances, times)
+        return self._with(lookup(times), times, covariances)
+
+    def _covered(self, lookup: Lookup, times: Array) -> Array:
+        """Return a mask of the times that have a pose, and warn of the others."""
         covered = lookup.covers(times)
         if not covered.all():
-            outside = np.count_nonzero((times < first) | (times > last))
+            outside = np.count_nonzero((times < self.times_ns[0]) | (times > self.times_ns[-1]))
             in_gaps = np.count_nonzero(~covered) - outside
             reasons = [f"{outside} outside the trajectory"] * bool(outside)
             reasons += [f"{in_gaps} in gaps, which max_gap= (--max-gap) can bridge"] * bool(in_gaps)
             message = f"of {len(times)} times, left out {' and '.join(reasons)}"
             if not covered.any():
                 raise ValueError(f"{message}, so none remains")
-            warnings.warn(message, DataWarning, stacklevel=2)
-            times = times[covered]
-        covariances = self._covariances
-        covariances = None if covariances is None else lookup.blend(covariances, times)
-        return self._with(lookup(times), times, covariances)
+            warnings.warn(message, DataWarning, stacklevel=3)
+        return covered
 
     def velocity(
         self, *, frame: Frame, window: int | None = None, max_gap: float | None = None
@@ -328,11 +334,62 @@ class Trajectory:
 
     def inv(self) -> Trajectory:
         """Invert every pose, so that it goes from world to body."""
-        if self._covariances is None:
-            return self._with(self._poses.inv(), self._times)
-        return Trajectory(
-            self.uncertainty.inv(), times_ns=self._times, length_unit=self._length_unit
-        )
+        return self._holding(self._values.inv(), self._length_unit)
+
+    def __matmul__(self, other: Any) -> Trajectory:
+        """Move to another frame on the body: a fixed one, or a trajectory at this one's times.
+
+        Times at which `other` has no pose are left out, with a warning. Without times, the two
+        pair in order. Covariances follow, and those of the two sides count as independent.
+
+        >>> body = ch.Trajectory(SE3.from_rotation(SO3.about_z([0, 90], degrees=True)))
+        >>> (body @ SE3.from_translation([2, 0, 0])).positions.round(9) + 0
+        array([[2., 0., 0.],
+               [0., 2., 0.]])
+        """
+        if not isinstance(other, Trajectory):
+            return self._holding(self._values @ self._factor(other), self._length_unit)
+        ours, unit = self, self._length_unit and other._length_unit
+        if not (self.has_times and other.has_times):
+            if len(self) != len(other):
+                raise ValueError(
+                    f"without times, {len(self)} and {len(other)} poses cannot be paired"
+                )
+            if other.has_times:
+                ours = self._with(self._poses, other._times, self._covariances)
+        elif not np.array_equal(self._times, other._times):
+            ours = self[other._covered(other._lookup("geodesic", None), self._times)]
+            other = other.resample(at=ours)
+        return ours._holding(ours._values @ ours._factor(other._values), unit)
+
+    def __rmatmul__(self, other: Any) -> Trajectory:
+        """Move to another world frame, in which `other` is the pose of the present one."""
+        return self._holding(self._factor(other) @ self._values, self._length_unit)
+
+    @property
+    def _values(self) -> Any:
+        return self._poses if self._covariances is None else self.uncertainty
+
+    def _holding(self, values: Any, length_unit: LengthUnit) -> Trajectory:
+        """Return a trajectory of these poses, or this `Gaussian`, at the same times."""
+        if isinstance(values, Gaussian):
+            return Trajectory(values, times_ns=self._times, length_unit=length_unit)
+        return self._of(values, self._times, None, length_unit)
+
+    def _factor(self, value: Any) -> Any:
+        """Check that a value composes with each of the poses."""
+        ours, mean = type(self._poses), value.mean if isinstance(value, Gaussian) else value
+        if type(mean) is not ours:
+            hint = {SO3: ": use SE3.from_rotation", SE3: ": use its .rotation"}.get(type(mean), "")
+            raise TypeError(
+                f"a trajectory of {ours.__name__} composes with {ours.__name__}, "
+                f"not with {type(mean).__name__}{hint}"
+            )
+        if mean.shape not in ((), (1,), self._poses.shape):
+            raise ValueError(
+                f"give one value, or one for each of the {len(self)} poses, not {mean.shape}"
+            )
+        return value
 
     def change_axes(
         self, *, world: tuple[str, str] | None = None, body: tuple[str, str] | None = None
