@@ -1,0 +1,1 @@
+"""Fitting unknown rotations and poses to measurements."""
