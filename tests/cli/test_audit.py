@@ -153,3 +153,23 @@ def test_a_suspicion_of_the_unit_gives_way_to_the_proof(audit):
     for more, severity in [("", "warning"), (" --reference turns.csv", "error")]:
         findings = json.loads(audit(command + more)[1])["findings"]
         assert [x["severity"] for x in findings if x["code"] == "angle-unit"] == [severity]
+
+
+@pytest.mark.parametrize("is_faulty", [False, True])
+def test_a_fix_keeps_the_valid_half_of_a_row(audit, is_faulty):
+    truth = ch.read("truth.tum")
+    stored = truth.inv() if is_faulty else truth
+    numbers = np.c_[truth.seconds, stored.positions, stored.rotations.as_xyzw()]
+    numbers[20, 1:4] = numbers[30, 4:] = numbers[40, 5] = np.nan
+    np.savetxt("half.csv", numbers, "%.17g", ",", header="time,x,y,z,qx,qy,qz,qw", comments="")
+    audit("half.csv --reference truth.tum --fix fixed.txt")
+    written = np.genfromtxt("fixed.txt", delimiter=",", skip_header=1)
+    # Beside repaired rows, the same columns would give the others a meaning that they do not have.
+    assert written.shape == (len(truth), 15 if is_faulty else 8)
+    for row in (20, 30, 40):
+        assert set(written[row][~np.isnan(written[row])]) == set(
+            numbers[row][~np.isnan(numbers[row])]
+        )
+    with pytest.warns(UserWarning, match="3 rows without a pose"):
+        fixed = ch.read("fixed.txt")
+    assert fixed.poses.isclose(truth.poses[~np.isnan(numbers).any(axis=1)]).all()

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import runpy
 import shlex
 import sys
@@ -10,7 +11,8 @@ import pytest
 
 import chasles as ch
 from chasles.cli import display, main
-from chasles.io import source
+from chasles.io import read_positions, source
+from chasles.io.reading import read_each
 from tests.support.backends import assert_close, run_fresh
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -46,7 +48,7 @@ def test_numbers_load_nothing_for_files():
         "import sys; from chasles.cli import chasles; "
         "chasles('convert --from rotvec --to wxyz 0 0 1'.split(), standalone_mode=False); "
         "assert not {'chasles.io', 'chasles.trajectories'} & set(sys.modules); "
-        "import chasles.io; assert not {'polars', 'rosbags'} & set(sys.modules)"
+        "import chasles.io; assert not {'pyarrow', 'rosbags'} & set(sys.modules)"
     )
     assert run_fresh(code).startswith("0.877")
 
@@ -248,3 +250,100 @@ def test_bad_input_gets_one_line_and_no_output(run, arguments, message):
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert message in err
     assert not list(Path().glob("*out*"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "t,roll,pitch,yaw\n0,1,2,3\n1,1,2,3",
+        "t,q0,q1,q2,q3\n0,1,0,0,0\n20000000000000,1,0,0,0",
+        "SampleTimeFine,Euler_X,Euler_Y,Euler_Z\n120000,1,2,0\n120167,1,2,0",
+        "20000000000000 0.6 0 0 0.8 5 6 7\n20000050000000 0.6 0 0 0.8 5 6 7",
+        "1403715529112143517,1,2,3,1,0,0,0",
+        "0.5 1 0 0 0",
+        "0.5 1 2",
+        "0,1,2\n10,20,30",
+        "time,qw,qx,qy,qz\n45000.5,1,0,0,0",
+        "body,qw,qx,qy,qz\nleft foot,1,0,0,0\nright foot,1,0,0,0",
+        "left foot qw,left foot qx,left foot qy,left foot qz,b qw,b qx,b qy,b qz\n1,0,0,0,1,0,0,0",
+        "x,y,qw,qx,qy,qz\n1,2,1,0,0,0",
+        "t (s),x,y,z\n0,1,2,3",
+        "Sample rate: 1\nFrame,qw,qx,qy,qz\n60000,1,0,0,0\n0,1,0,0,0",
+        "# order: wxyz\n0 1 2 3 1 0 0 0",
+    ],
+)
+def test_advice_works_when_it_is_typed(run, text):
+    Path("a.txt").write_text(text)
+    typed = []
+    while (result := run(f"info a.txt {' '.join(typed)}"))[0]:
+        advice = re.findall(r"\((--[a-z-]+ [^)]+)\)", result[2].partition("; if")[0])
+        assert advice, result[2]
+        assert not {x.split()[0] for x in advice} & {x.split()[0] for x in typed}, result[2]
+        typed += advice
+    assert typed
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--angle-unit deg",
+        "--length-unit mm",
+        "--time-unit ms",
+        "--rate 5 --time-unit ms",
+        "--counter wraps",
+        "--first-row header",
+        "--origin first",
+        "--sensor a",
+        "--sheet a",
+        "--topic a",
+        "--repeated first",
+        "--sort",
+        "--degrees",
+    ],
+)
+def test_an_option_without_effect_is_an_error(run, flags):
+    Path("a.csv").write_text("qw,qx,qy,qz\n1,0,0,0\n")
+    status, _, err = run(f"convert a.csv out.csv {flags}")
+    assert (status, Path("out.csv").exists()) == (2, False)
+    assert re.findall(r"--[a-z-]+", flags)[-1] in err
+    assert "leave" in err
+
+
+def test_an_option_need_suit_only_one_of_several_files(run):
+    Path("q.csv").write_text("t (s),q0,q1,q2,q3\n0,1,0,0,0\n")
+    Path("w.csv").write_text("t (s),wx,wy,wz\n0,1,2,3\n")
+    found = read_each(["q.csv", "w.csv"], rotation="wxyz", angle_unit="deg")
+    assert [(x.rotation, x.degrees) for x in found] == [("wxyz", False), ("gyro", True)]
+    with pytest.raises(ValueError, match="--length-unit"):
+        read_each(["q.csv", "w.csv"], rotation="wxyz", angle_unit="deg", length_unit="m")
+
+
+def test_info_lists_what_it_assumed_and_states_no_false_unit(run):
+    Path("a.txt").write_text("0.5 1 2 3 0 0 0 1\n")
+    assert json.loads(run("info a.txt --json")[1])["assumed"] == [
+        "the format, from 8 unnamed columns"
+    ]
+    assert "assumed" not in run("info a.txt --format tum")[1]
+    Path("a.csv").write_text(
+        "time,x,y,z,qw,qx,qy,qz,\x1b[2J\n0.5,0,0,0,1,0,0,0,1\n0.6,3,4,0,1,0,0,0,1\n"
+    )
+    out = run("info a.csv")[1]
+    assert "5 (the unit is not stated)" in out
+    assert "assumed     the times are in s" in out
+    assert r"\x1b[2J" in out
+    for target in ("b.csv", "b.tum", "b.euroc"):
+        run(f"convert a.csv {target}")
+        assert ch.read(target).length_unit is None
+
+
+def test_a_reference_of_positions_alone(run):
+    tr = ch.read(SAMPLE)
+    rows = (
+        f"{t},{x},{y},{z}"
+        for t, (x, y, z) in zip(tr.times_ns, 1000 * tr.positions + 5, strict=True)
+    )
+    Path("prism.csv").write_text("\n".join(["t (ns),x (mm),y (mm),z (mm)", *rows]))
+    assert "61 positions" in run("info prism.csv")[1]
+    assert run("convert prism.csv metres.csv")[0] == 0
+    assert_close(read_positions("metres.csv").positions, tr.positions + 0.005, 1e-14)
+    assert run("convert prism.csv out.tum")[0] == 2

@@ -23,15 +23,6 @@ HEADER = "time (s),x,y,z,qx,qy,qz,qw\n"
 ROW = "1,2,3,0.1,0.5,-0.5,0.7\n"
 
 
-@pytest.fixture
-def file(tmp_path):
-    def file(text, name="table.txt"):
-        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return tmp_path / name
-
-    return file
-
-
 @pytest.fixture(params=[source.BLOCK_BYTES, 200])
 def _any_block_size(request, monkeypatch):
     monkeypatch.setattr(source, "BLOCK_BYTES", request.param)

@@ -88,3 +88,28 @@ def test_an_existing_file_is_safe(tmp_path, trajectory):
     assert [x.read_text() for x in tmp_path.iterdir()] == ["precious"]
     trajectory.write(path, force=True)
     assert (len(ch.read(path)), path.stat().st_mode & 0o777) == (5, 0o600)
+
+
+@pytest.mark.filterwarnings("ignore:.*holds no times")
+@pytest.mark.parametrize("name", ["a.tum", "a.euroc", "a.csv", "a.kitti", "a.csv.gz"])
+def test_hidden_poses_come_back_as_gaps(tmp_path, name):
+    twists = np.outer(np.arange(9), np.ones(6)) / 1000
+    twists[[0, 4]] = np.nan
+    tr = ch.Trajectory(SE3.exp(twists, invalid="nan"), seconds=np.arange(9) / 100)
+    tr.write(tmp_path / name)
+    back = ch.read(tmp_path / name, rate=100 if "kitti" in name else None)
+    assert back.gaps().tolist() == tr.gaps().tolist() != []
+    np.testing.assert_allclose(back.poses.as_matrix(), tr.poses.as_matrix(), atol=1e-15)
+
+
+@pytest.mark.parametrize("format", ["tum", "euroc", "csv"])
+@pytest.mark.parametrize("unit", ["m", None])
+def test_an_unknown_length_never_becomes_metres(tmp_path, format, unit):
+    ch.Trajectory(SE3.random(2, 0), seconds=[0, 1], length_unit=unit).write(tmp_path / "a", format)
+    assert ch.read(tmp_path / "a").length_unit == unit
+
+
+def test_a_loop_of_links_is_named(tmp_path, trajectory):
+    (tmp_path / "a.tum").symlink_to(tmp_path / "a.tum")
+    with pytest.raises(ValueError, match="loop of symbolic links"):
+        trajectory.write(tmp_path / "a.tum", force=True)

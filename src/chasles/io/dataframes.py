@@ -45,7 +45,7 @@ class FrameCells(Cells):
         names, self._columns = [name for name, _ in named], [column for _, column in named]
         if all(name.removeprefix("column_") == str(i) for i, name in enumerate(names)):
             names = []
-        # As in a file, the sample starts where the most columns have begun.
+        # Each column gives its first cells that are filled, as a tracker may start late.
         heads = [
             _as_text(column.drop_null()[:ROWS_SAMPLED]).to_pylist() for column in self._columns
         ]
@@ -75,7 +75,9 @@ def _with_plain_labels(frame: Any) -> Any:
     names = [
         " ".join(map(str, x)).strip() if isinstance(x, tuple) else str(x) for x in frame.columns
     ]
-    return frame.set_axis(names, axis="columns")
+    frame = frame.set_axis(names, axis="columns")
+    # Arrow refuses a column of objects of several types.
+    return frame.astype({x: "string" for x, kind in frame.dtypes.items() if kind == np.object_})
 
 
 def _plain(name: str, column: Any) -> list[tuple[str, Any]]:

@@ -80,7 +80,11 @@ class Options:
     def refuse(self, path: Path, what: str, *names: str) -> None:
         for name in names:
             if (value := getattr(self, name)) is not None and value is not False:
-                raise FileError(path, f"{option(name)} does not apply to {what}: leave it out")
+                error = IdleOptionError(
+                    path, f"{option(name)} does not apply to {what}: leave it out"
+                )
+                error.option = name
+                raise error
 
 
 def nanoseconds_in(unit: str) -> int | None:
@@ -125,6 +129,12 @@ class FileError(ValueError):
     def __str__(self) -> str:
         where = "" if self.line is None else f", {self.args[3]} {self.line}"
         return f"{self.path}{where}: {self.cause}"
+
+
+class IdleOptionError(FileError):
+    """An option would have no effect."""
+
+    option: str
 
 
 class NoSamplesError(FileError):

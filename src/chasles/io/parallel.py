@@ -7,10 +7,13 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, TypeVar
 
+import numpy as np
+
+from ..engine.arrays import Array
 from ..engine.threads import get_num_threads
 
 _T = TypeVar("_T")
-_MOST_THREADS = 8
+_MOST_THREADS, _PARTS_AT_ONCE = 8, 16
 
 
 def in_threads(work: Callable[[Any], _T], items: Iterable[Any]) -> Iterator[_T]:
@@ -29,3 +32,18 @@ def in_threads(work: Callable[[Any], _T], items: Iterable[Any]) -> Iterator[_T]:
             if len(begun) > 2 * threads:
                 yield begun.popleft().result()
         yield from (each.result() for each in begun)
+
+
+def joined(parts: list[Array]) -> Array:
+    """Like `np.concatenate`. Touching fresh memory is slow enough to be worth sharing out."""
+    if len(parts) < _PARTS_AT_ONCE:
+        return np.concatenate(parts)
+    starts = np.cumsum([0, *map(len, parts)])
+    result = np.empty((starts[-1], *parts[0].shape[1:]), parts[0].dtype)
+
+    def copy(first: int) -> None:
+        some = parts[first : first + _PARTS_AT_ONCE]
+        np.concatenate(some, out=result[starts[first] : starts[first + len(some)]])
+
+    list(in_threads(copy, range(0, len(parts), _PARTS_AT_ONCE)))
+    return result

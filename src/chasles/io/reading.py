@@ -13,7 +13,7 @@ from ..engine.arrays import Array
 from ..trajectories.frames import FrameGraph
 from ..trajectories.positions import Positions
 from ..trajectories.trajectory import DataWarning, Trajectory
-from .options import Columns, NoSamplesError, Options, Path, TooFewColumnsError
+from .options import Columns, IdleOptionError, NoSamplesError, Options, Path, TooFewColumnsError
 from .recording import Gyro, Recording
 
 if TYPE_CHECKING:
@@ -115,6 +115,25 @@ def read_poses_or_rates(path: Path, *others: str, **options: Any) -> Recording:
     return _recording(path, Options(**options), "poses", "rates", *others)
 
 
+def read_each(paths: Sequence[Path], **options: Any) -> list[Recording]:
+    """Read the poses or rates of several files. An option must apply to one of them at least."""
+    recordings, idle = [], dict[str, list[Exception]]()
+    for path in paths:
+        own = dict(options)
+        while True:
+            try:
+                recordings.append(read_poses_or_rates(path, **own))
+                break
+            except (IdleOptionError, NoSamplesError) as error:
+                name = getattr(error, "option", "rotation")
+                idle.setdefault(name, []).append(error)
+                if own.pop(name, None) is None:
+                    raise
+                if len(idle[name]) == len(paths):
+                    raise idle[name][0] from None
+    return recordings
+
+
 def read_any_times(path: Path, **options: Any) -> Array:
     """Return the sorted, distinct times of a file of poses, rates or positions, or of times."""
     given = Options(**options)
@@ -158,7 +177,7 @@ def _recording(path: Any, options: Options, *kinds: str) -> Recording:
 def open_file(path: Any, options: Options, *kinds: str) -> Table | Recording:
     """Return a table with its columns chosen, or the recording of a file that is no table."""
     is_path = isinstance(path, str | os.PathLike)
-    if not (is_path or hasattr(path, "__arrow_c_stream__")):
+    if not (is_path or (hasattr(path, "__arrow_c_stream__") and hasattr(path, "columns"))):
         raise TypeError(f"expected a path or a data frame, not {type(path).__name__}")
     if is_path and (format := message_format(path, options.format)):
         return _messages(path, format, options, kinds)

@@ -14,7 +14,7 @@ from typing import Any
 from . import progress
 from .options import FileError, Path
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 2 << 20
 # Tables stop far sooner, but COLMAP keeps all of an image's points on one line.
 _LONGEST_LINE = 16 << 20
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]

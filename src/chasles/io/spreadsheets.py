@@ -31,7 +31,11 @@ def sheet_blocks(path: Path, sheet: str | None) -> Iterator[bytes]:
             names = [
                 x for x in book.sheet_names if sheet is None or x.lower() == str(sheet).lower()
             ]
-            filled = {name: x for name in names if (x := book.get_sheet_by_name(name)).height}
+            filled = {
+                name: x
+                for name in names
+                if (x := book.get_sheet_by_name(name, load_merged_cells=False)).height
+            }
             if len(filled) != 1:
                 problem = (
                     "there are several sheets" if filled else "there is no such sheet with cells"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 
 from ..options import FileError, Path
@@ -9,6 +10,7 @@ from ..source import suffix_of
 
 _EXPORT = "which is not read: export it as CSV"
 _MARKERS = "holds the positions of markers, not poses"
+_COLMAP = "this is a part of a COLMAP model: read its images.txt or images.bin"
 _BY_SUFFIX = {
     ".bvh": "this is a whole skeleton: choose a joint with ch.read_bvh(path).trajectory(joint)",
     ".urdf": "this is a robot, not a recording: read it with ch.Chain.from_urdf(path)",
@@ -45,7 +47,7 @@ _BY_SIGN = {
     r"\AHIERARCHY\b": _BY_SUFFIX[".bvh"],
     r"^NO_OF_MARKERS\b": f"this is Qualisys's 3D export, which {_MARKERS}: export 6D",
     r"^endheader\b": "this OpenSim table holds no orientations, as DataType=Quaternion would say",
-    r"\A# (Camera|3D point) list with": "this part of a COLMAP model has no poses: read images.txt",
+    r"\A# (Camera|3D point|Frame|Rig calib) list with": _COLMAP,
     r"\A\$G[A-Z]{4},": f"this is NMEA, {_EXPORT}",
     r"\A# Bundle file": f"this is Bundler's output, {_EXPORT}",
     r"\ANVM_V3": f"this is VisualSFM's NVM, {_EXPORT}",
@@ -54,6 +56,8 @@ _BY_SIGN = {
 
 
 def refuse_by_name(path: Path) -> None:
+    if os.path.basename(path) in ("cameras.bin", "points3D.bin", "frames.bin", "rigs.bin"):
+        raise FileError(path, _COLMAP)
     if cause := _BY_SUFFIX.get(suffix_of(path)):
         raise FileError(path, cause)
 

@@ -13,14 +13,18 @@ from ..table.profile import Places, Profile
 
 _NAMES = ["scene_id", "frame", "obj_id", "score", *(f"R[{i}]" for i in range(9))]
 _NAMES += ["t[0]", "t[1]", "t[2]", "runtime"]
-_SIGN = r"scene_id\W+im_id\W+obj_id\W+score\W+r\W+t\b"
+_SIGN = r"scene.id\W+im.id\W+obj.id\W+score\W+r\W+t\b"
 
 
 def _unpack(lines: bytes) -> bytes:
+    if b";" in lines or b"\t" in lines:
+        lines = lines.replace(b",", b".")
     return re.sub(rb"[ \t]*[ \t,;][ \t]*", b",", lines.translate(None, b'"[]'))
 
 
 def _places(layout: Layout, gyro: bool) -> Places | None:
+    if len(layout.sample[0]) not in (16, 17):
+        raise ValueError("a row of BOP results has nine numbers for R and three for t")
     return None if gyro else Places("matrix", list(range(4, 13)), [13, 14, 15], [], [1])
 
 

@@ -6,6 +6,7 @@ https://colmap.github.io/format.html
 from __future__ import annotations
 
 import os
+import re
 import struct
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -21,6 +22,7 @@ from ._cameras import in_order_of_names
 
 _COUNT, _IMAGE = struct.Struct("<Q"), struct.Struct("<I7dI")
 _POINT_BYTES = 24
+_BETWEEN_CELLS = re.compile(r'[\s,;"]+')
 _HEADER = """# Image list with two lines of data per image:
 #   IMAGE_ID, QW, QX, QY, QZ, TX, TY, TZ, CAMERA_ID, NAME
 #   POINTS2D[] as (X, Y, POINT3D_ID)
@@ -58,8 +60,8 @@ def _text_images(source: Source) -> Iterator[_Image]:
     may_be_points = False
     lines = (line for block in source.blocks() for line in block.decode().split("\n")[:-1])
     for number, line in enumerate(lines, 1):
-        cells = line.strip().split(None, 9)
-        if not cells or cells[0].startswith("#"):
+        cells = _BETWEEN_CELLS.split(line.strip(' \t,;"'), 9)
+        if not cells[0] or cells[0].startswith("#") or cells[0].upper() == "IMAGE_ID":
             continue
         # Files made by hand may lack the line of points, which has three numbers for each.
         rest = "".join(cells[9:]).split(None, 1)
@@ -103,7 +105,7 @@ def _write(path: Path, poses: Any, labels: Mapping[str, list[Any]]) -> bytes:
 
 PROFILE = Profile(
     "colmap",
-    sign=r"image_id\W+qw\W+qx\W+qy\W+qz\W+tx\W+ty\W+tz\W+camera_id\W+name\s*\n\W+points2d"
+    sign=r"image_id\W+qw\W+qx\W+qy\W+qz\W+tx\W+ty\W+tz\b"
     r"|(?m:^\d+( +[-+.\de]+){7} +\d+ +.*\.(png|jpe?g|tiff?|bmp)\s*$)",
     stated=("from world to camera, whose x is right, y down and z forward",),
     file_names=r"images\.bin",

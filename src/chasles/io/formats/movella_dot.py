@@ -1,6 +1,7 @@
 """Movella (Xsens) DOT's export. Synced sensors share SampleTimeFine, but not PacketCounter.
 
-Movella, "DOT User Manual"; XsensDotLogger in the DOT SDK writes the titles.
+The units are those of "Xsens DOT BLE Services Specifications", document XD0506P. XsensDotLogger in
+the DOT SDK writes the titles.
 """
 
 from __future__ import annotations
@@ -9,7 +10,7 @@ from ..table.profile import Profile
 
 PROFILE = Profile(
     "movella-dot",
-    sign=r"(?s)(devicetag:|syncstatus:|\Asep=,\s*packetcounter).*\bsampletimefine\b",
+    sign=r"(?s)(device.?tag:|sync.?status:|\Asep=,\s*packetcounter).*\bsample.?time.?fine\b",
     stated=("a tick is 1 µs, angles are intrinsic zyx in degrees, and rates are in deg/s",),
     units={"gyro": "deg/s", "angle": "deg", "ticks": "us"},
     rotations={"angles": "euler-zyx-intrinsic"},

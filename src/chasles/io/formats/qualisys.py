@@ -8,51 +8,56 @@ https://docs.qualisys.com/qtm/, "Export to TSV format".
 from __future__ import annotations
 
 import re
+from collections import Counter
 
 from ..table.layout import Layout
 from ..table.profile import Derived, Profile
 from ..table.splitting import is_number, split
 
-_HEADER = re.compile(r'(?im)^.*residual"? *([\t,;])[ "]*rot\[0\].*$')
-_BODY = 16
+_HEADER = re.compile(r"(?im)^(?=.*residual).*rot\[0\].*$")
+_MATRIX = [f"r{row}{column}" for column in "123" for row in "123"]
+_NAMES = {f"rot[{i}]": name for i, name in enumerate(_MATRIX)} | {"residual": "residual"}
+_NAMES |= {axis: f"position {axis} (mm)" for axis in "xyz"}
+_NAMES |= {angle: f"{angle} (deg)" for angle in ("roll", "pitch", "yaw")}
 
 
 def _retitle(text: str) -> str:
     """Name every body's columns, which the header may do for the first alone."""
     if not (header := _HEADER.search(text)):
         raise ValueError("the columns have no names: export with QTM's column headers")
-    separator, above, below = header[1], text[: header.start()], text[header.end() :]
-    given = [name for name in split(header[0], separator) if name]
-    lead = [name.lower() for name in given].index("residual") - 6
+    separator = max("\t;,", key=header[0].count)
+    above, below = text[: header.start()], text[header.end() :]
+    given = split(header[0].rstrip(separator + " "), separator)
     titles = (split(line, separator) for line in above.split("\n"))
-    bodies = next((x[1:] for x in titles if x[0].upper() == "BODY_NAMES"), [])
-    bodies = list(filter(None, bodies)) or [x[:-1].strip() for x in given[lead::_BODY]]
-    parts = [f"position {axis} (mm)" for axis in "xyz"]
-    parts += [f"{name} (deg)" for name in given[lead + 3 : lead + 6]] + ["residual"]
-    parts += [f"r{row}{column}" for column in "123" for row in "123"]
-
-    # An empty column may or may not part the bodies.
-    rows = (split(line, separator) for line in below.split("\n", 50)[:50])
-    row = max(rows, key=lambda cells: sum(map(is_number, cells)))
-    is_parted = (
-        row[lead + _BODY : lead + _BODY + 1] == [""] and len(row) >= lead + 17 * len(bodies) - 1
-    )
-    names = given[:lead]
-    for body in bodies:
-        names += [f'"{body} {part}"' for part in parts] + [""] * is_parted
+    bodies = next((list(filter(None, x[1:])) for x in titles if x[0].upper() == "BODY_NAMES"), [])
+    if header[0].lower().count("rot[0]") < len(bodies):
+        # An empty column may or may not part the bodies.
+        rows = (split(line, separator) for line in below.split("\n", 50)[:50])
+        row = max(rows, key=lambda cells: sum(map(is_number, cells)))
+        parting = [""] * (row[len(given) : len(given) + 1] == [""])
+        given += (parting + given[-16:]) * (len(bodies) - 1)
+    names, seen, body = [], Counter[str](), ""
+    for name in given:
+        prefix, _, part = name.rpartition(" ")
+        if (part := part.lower()) in _NAMES:
+            body = bodies[seen[part]] if seen[part] < len(bodies) else prefix or body
+            name = f"{body} {_NAMES[part]}".strip()
+            seen[part] += 1
+        names.append(f'"{name}"' if name else "")
     return re.sub(r"(?m)^(?=.)", "# ", above) + separator.join(names) + below
 
 
 def _lost(layout: Layout, values: list[int]) -> Derived | None:
-    residuals = (i for i, name in enumerate(layout.names) if name.endswith("residual"))
-    if (own := next((i for i in residuals if i - 6 <= values[0] <= i + 9), None)) is None:
-        return None
-    return Derived(list(range(own, own + 10)), lambda x, _: (x[:, 0] < 0) | ~x[:, 1:].any(axis=1))
+    bodies = [x.removesuffix("residual") for x in layout.names if x.endswith("residual")]
+    own = max(filter(layout.names[values[0]].startswith, bodies), key=len, default="")
+    wanted = [own + name for name in ("residual", *_MATRIX)]
+    columns = [layout.names.index(name) for name in wanted if name in layout.names]
+    return Derived(columns, lambda x, _: (x[:, 0] < 0) | ~x[:, 1:].any(axis=1)) if columns else None
 
 
 PROFILE = Profile(
     "qualisys",
-    sign=r'\bno_of_bodies\b|residual"? *[\t,;][ "]*rot\[0\]',
+    sign=r"\bno_of_bodies\b|residual\W+rot\[0\]",
     stated=("millimetres, the matrix column by column, and a residual of -1 for a lost body",),
     rate=r'^# "?frequency',
     lost=_lost,

@@ -108,16 +108,10 @@ class Cells:
         layout, separator = self.layout, self.layout.separator
         first, is_quoted = text[: text.find(b"\n")].decode(), b'"' in text
         count = len(split(first, separator) if is_quoted else first.split(separator))
-        # A comment fails to parse as a number, but would pass as text.
-        marks = () if 0 in numbers else (b"#", b"%", b"/")
-        if any(x in text and re.search(rb'(?m)^\s*"?' + x, text) for x in marks):
-            return None
         if count < layout.width or (is_quoted and (text.count(b'"') % 2 or b' "' in text)):
             return None
-        if separator == " " and (b"\t" in text or b"#" in text):
-            return None
         # Two spaces would pass as an empty cell, so between spaces every column is looked at.
-        kinds = dict.fromkeys(range(layout.width) if separator == " " else [], pa.string())
+        kinds = dict.fromkeys(range(layout.width) if separator == " " else [0], pa.string())
         kinds |= dict.fromkeys(texts, pa.string()) | dict.fromkeys(numbers, pa.float64())
         kinds |= dict.fromkeys(range(layout.width, count), pa.null())
         names = list(map(str, range(count)))
@@ -139,6 +133,10 @@ class Cells:
         columns = {i: table[str(i)].chunk(0) for i in kinds if i < layout.width}
         has_empty_cells = any(column.null_count for column in columns.values())
         if has_empty_cells and (separator == " " or _BLANK_ROW.search(text)):
+            return None
+        # A comment fails to parse as a number, but passes as text.
+        firsts = b"" if 0 in numbers else arrow.to_bytes(columns[0])[1].tobytes()
+        if any(x in firsts and re.search(rb'(?m)^\s*"?' + x, text) for x in (b"#", b"%", b"/")):
             return None
         is_whole = all(len(column) == len(lines) for column in columns.values())
         return Block(lines, columns) if is_whole else None

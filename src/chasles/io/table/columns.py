@@ -62,6 +62,8 @@ def choose_columns(layout: Layout, profile: Profile, options: Options, kind: str
     sensor = meaning(layout.names[first]).sensor if layout.names else ""
     position, fixes = given.get("position", places.position), find_fixes(layout)
     if kind == "rates":
+        if given.get("position"):
+            raise UnknownColumnsError(f"rates have no position: check {option('columns')}")
         position = []
     elif position is None:
         position = fixes if options.origin is not None else find_position(layout, places, sensor)

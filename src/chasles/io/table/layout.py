@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..options import FileError, Path, TooFewColumnsError, option
 from .names import known_unit, meaning, split_unit
-from .splitting import COMMENT, MISSING, is_blank, is_number, split
+from .splitting import COMMENT, MISSING, is_number, numbered_rows, split
 
 MOST_COLUMNS = 20_000
 ROWS_SAMPLED = 24
@@ -72,7 +72,7 @@ class _Line(NamedTuple):
 
 def find_layout(path: Path, start: str, least_numbers: int, first_row: str | None) -> Layout:
     """Work out the layout from the start of a file. A row has at least `least_numbers`."""
-    texts = [(i, x) for i, x in enumerate(start.split("\n"), 1) if not is_blank(x)]
+    texts = numbered_rows(start)
     enough = re.compile(r"(?:[^\d]*\d[^\s,;]*+(?:[\s,;]|$))" * least_numbers)
     found = (k for k, (_, x) in enumerate(texts) if not COMMENT.match(x) and enough.match(x))
     rows = list(islice(found, 2 * ROWS_SAMPLED)) or [-1]
@@ -85,8 +85,8 @@ def find_layout(path: Path, start: str, least_numbers: int, first_row: str | Non
     has_numbering = _has_numbering(path, lines, first_row)
     first = _first_data(lines, least_numbers, skip=has_numbering)
     if first is None:
-        cause = "there are no rows of numbers that could be samples" if texts else "it is empty"
-        raise TooFewColumnsError(path, cause)
+        cause = "there are no rows of numbers, other than in comments, that could be samples"
+        raise TooFewColumnsError(path, cause if texts else "it is empty")
     above, sample = lines[:first], [x for x in lines[first:] if not x.is_comment][:ROWS_SAMPLED]
     if separator == "\t" and _tabs_only_align(above, sample):
         separator = " "
@@ -106,7 +106,8 @@ def find_layout(path: Path, start: str, least_numbers: int, first_row: str | Non
     early = (
         x
         for x in above[has_numbering:]
-        if x.numbers and (not x.is_comment or (layout.labelled and x.numbers >= least_numbers))
+        if (x.numbers or not x.words)
+        and (not x.is_comment or (layout.labelled and x.numbers >= least_numbers))
         if (x.number > used[-1].number if names else _is_faulty_row(x, width))
     )
     layout.first_line = next(early, sample[0]).number
@@ -123,7 +124,7 @@ def _separator(texts: list[str], least_numbers: int) -> str:
     """
     for row in (text for text in reversed(texts) if not COMMENT.match(text)):
         for separator in "\t;, ":
-            cells = split(row, separator)
+            cells = split(row, separator, dittos=True)
             if sum(map(is_number, cells)) < least_numbers or (separator not in row + " "):
                 continue
             starts = (cell.split()[:2] for cell in cells)
@@ -137,10 +138,10 @@ def _separator(texts: list[str], least_numbers: int) -> str:
 
 def _tabs_only_align(above: list[_Line], sample: list[_Line]) -> bool:
     """Tell whether runs of tabs line the columns up, and do not stand for empty cells."""
-    header = [x for x in above[-1:] if not x.is_comment and not x.numbers]
-    lines = header + sample
-    if header and len({x.text.count("\t") for x in lines}) == 1:
+    tabs = {x.text.count("\t") for x in sample}
+    if any({x.text.count("\t")} == tabs for x in above if not x.numbers):
         return False
+    lines = [x for x in above[-1:] if not x.is_comment and not x.numbers] + sample
     counts = {len(split(x.text, " ")) for x in lines} | {sum(map(bool, x.cells)) for x in lines}
     return len(counts) == 1 and any("" in x.cells for x in lines)
 
@@ -154,7 +155,9 @@ def _has_decimal_commas(sample: list[list[str]], separator: str, start: str) -> 
 
 
 def _line(number: int, text: str, separator: str) -> _Line:
-    cells = split(text, separator)
+    # Of the two ways to read lone quotes, the one that hides no numbers inside a cell.
+    readings = (split(text, separator, dittos) for dittos in {False, '"' in text})
+    cells = max(readings, key=lambda cells: sum(map(is_number, cells)))
     while cells and not cells[-1]:
         cells.pop()
     numbers = sum(map(is_number, cells))
@@ -201,7 +204,7 @@ def _is_faulty_row(line: _Line, width: int) -> bool:
     """Tell a first row with missing or bad cells from a title."""
     if line.words:
         return len(line.cells) == width and is_number(line.cells[0])
-    return re.search(r"\d[\s,;]", line.text.strip()) is not None
+    return re.search(r"[\s,;]", line.text.strip()) is not None
 
 
 def _known_names(cells: list[str]) -> int:

@@ -116,22 +116,26 @@ def _nanoseconds(cells: Strings, unit_ns: int, decimal_comma: bool) -> Array:
 
 
 def _fixed_point(cells: Strings, unit_ns: int, mark: bytes) -> Array:
-    """The usual case, several times faster: without its mark, each cell is a whole number."""
+    """The usual case, several times faster: all cells have the same number of decimals."""
     offsets, data = arrow.to_bytes(cells)
     if cells.null_count or not len(data) or data.max() > ord("9"):
         return None
-    scales = np.int64(unit_ns)
-    if len(marks := np.flatnonzero(data == ord(mark))):
-        if len(marks) != len(cells) or ((marks < offsets[:-1]) | (marks >= offsets[1:])).any():
+    first = data[: offsets[1]].tobytes()
+    decimals = len(first.partition(mark)[2])
+    if mark in first:
+        marks = offsets[1:] - (decimals + 1)
+        if (
+            unit_ns % 10**decimals
+            or (marks < offsets[:-1]).any()
+            or (data.take(marks) != ord(mark)).any()
+        ):
             return None
-        decimals = offsets[1:] - marks - 1
-        if unit_ns % 10 ** (most := int(decimals.max())):
+        digits = data.tobytes().replace(mark, b"")
+        if len(digits) != len(data) - len(cells):
             return None
-        scales = (unit_ns // 10 ** np.arange(most + 1))[decimals]
-        offsets -= np.arange(len(offsets), dtype=np.int32)
-        cells = arrow.from_bytes(offsets, data.tobytes().replace(mark, b""))
-    digits = arrow.to_numpy(cells.cast(pa.int64()), np.int64)
-    return digits * scales if np.abs(digits * 1.0 * scales).max() < _LATEST else None
+        cells = arrow.from_bytes(offsets - np.arange(len(offsets), dtype=np.int32), digits)
+    whole, scale = arrow.to_numpy(cells.cast(pa.int64()), np.int64), unit_ns // 10**decimals
+    return whole * scale if max(int(whole.max()), -int(whole.min())) * scale < _LATEST else None
 
 
 def _dates(cells: Strings) -> Array:

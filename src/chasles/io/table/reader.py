@@ -26,7 +26,7 @@ from ..options import (
     nanoseconds_in,
     option,
 )
-from ..parallel import in_threads
+from ..parallel import in_threads, joined
 from ..recording import HIDDEN, Recording
 from ..source import Source
 from .cells import Block, Cells
@@ -84,6 +84,9 @@ class Table:
         wanted = kind == "poses" and not choice.is_geodetic and profile.covariance
         self._covariance = wanted(layout, bool(choice.position)) if wanted else None
         self._kept: list[Any] = []
+        self._remarks = ["no rotation was found, so the positions are read alone"] * (
+            guessing and kind == "positions"
+        )
 
     def refuse_idle_options(self) -> None:
         choice, time = self.choice, self.time
@@ -118,8 +121,7 @@ class Table:
         self._kept = list(pieces) if keep else []
         parts = list(in_threads(self._arrays, self._kept or pieces))
         self._check_sensors(sorted({name for part in parts for name in part.pop("sensors")} - {""}))
-        # One at a time, so that only one of them is ever held twice.
-        arrays = {key: np.concatenate([x.pop(key) for x in parts]) for key in list(parts[0])}
+        arrays = {key: joined([part.pop(key) for part in parts]) for key in list(parts[0])}
         choice, lines, values = self.choice, arrays["lines"], arrays["values"]
         if choice.rotation in REPRESENTATIONS:
             values = values.reshape(-1, *REPRESENTATIONS[choice.rotation].operand.shape)
@@ -142,6 +144,7 @@ class Table:
             columns={role: [self.names[i] for i in columns] for role, columns in roles.items()},
             stated=list(self.profile.stated),
             assumed=list(self.time.assumed),
+            remarks=list(self._remarks),
             row_name=self._cells.row_name,
         )
         rows = replace(rows, times_ns=self._times(rows))

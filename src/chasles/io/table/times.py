@@ -60,7 +60,8 @@ def choose_times(layout: Layout, profile: Profile, options: Options, choice: Cho
     if ticks and (unit := options.time_unit or profile.units.get("ticks")):
         return TimeSource("ticks", ticks, [unit])
     if (rate := _rate_in_titles(layout, profile)) is not None:
-        return TimeSource("counter" if counters else "rows", counters, rate=rate)
+        assumed = ["the time is 0 at the first row"]
+        return TimeSource("counter" if counters else "rows", counters, rate=rate, assumed=assumed)
     if ticks:
         raise _unit_unknown(layout, ticks[0], "100us")
     return TimeSource()
