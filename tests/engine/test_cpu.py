@@ -162,9 +162,9 @@ def test_older_processors_are_as_accurate(cpu, features):
 
 def test_a_dropped_kernel_frees_its_code():
     kernel = Kernel("twice", lambda v: v * 2, vector("v", 2))
-    assert_close(kernel([1, 2]), [2, 4])
+    assert_close(kernel([[1, 2], [3, 4]]), [[2, 4], [6, 8]])
     code = weakref.ref(
-        kernel.program((), 8).cache[(PACKED,), compiler.host().register_bytes].library
+        kernel.program((), 8).cache[(PACKED,), compiler.host().register_bytes, True].library
     )
     del kernel
     gc.collect()

@@ -44,11 +44,11 @@ def host() -> Target:
 
 
 @cache
-def target_machine(target: Target) -> Any:
+def target_machine(target: Target, optimise: bool = True) -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     return llvm.Target.from_triple(target.triple).create_target_machine(
-        cpu=target.cpu, features=target.features, opt=2, reloc="pic", codemodel="small"
+        cpu=target.cpu, features=target.features, opt=2 * optimise, reloc="pic", codemodel="small"
     )
 
 
@@ -71,12 +71,12 @@ class Library:
         return self._code[name]
 
 
-def compile_module(ir: str, names: list[str], /, **imports: int) -> Library:
+def compile_module(ir: str, names: list[str], optimise: bool = True, /, **imports: int) -> Library:
     with lock:
         while _dropped:
             _dropped[0][0].close()
             del _dropped[0]
-        machine = target_machine(host())
+        machine = target_machine(host(), optimise)
         with parsed(ir, machine) as module:
             code = machine.emit_object(module)
         builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from ..codegen.layout import ITEMS, JOBS, PACKED, Arrangement, Layout
 from ..codegen.lowering import lowered, rare_guards
@@ -55,19 +56,33 @@ def piece_size(program: Program, table: Sequence[int]) -> int:
     return unit * (1 + _PIECE_COST // cost // unit)
 
 
-def vector_bytes(program: Program, arrangement: Arrangement, register_bytes: int) -> int:
-    """Choose the width of a register. A recurrence needs a job of its own for each lane."""
-    if not program.way.carried:
-        return register_bytes
-    most_lanes = 1 << max(1, arrangement.table[JOBS]).bit_length() - 1
-    return min(register_bytes, most_lanes * program.precision.size)
+class Variant(NamedTuple):
+    """What a program's machine code depends on."""
+
+    layouts: tuple[Layout, ...]
+    register_bytes: int
+    optimise: bool
+
+
+def variant_for(program: Program, arrangement: Arrangement, register_bytes: int) -> Variant:
+    """A recurrence needs a job for each lane, and one item alone needs one lane.
+
+    That item's time is mostly Python's, so optimising its code would only double the compile.
+    """
+    _, layouts, table = arrangement
+    is_alone = table[ITEMS] == 1
+    if program.way.carried or is_alone:
+        most_lanes = 1 << max(1, table[JOBS]).bit_length() - 1
+        register_bytes = min(register_bytes, most_lanes * program.precision.size)
+    return Variant(layouts, register_bytes, bool(program.loops) or not is_alone)
 
 
 def module_ir(program: Program, layouts: Sequence[Layout], register_bytes: int) -> str:
     way, program, widths = program.way, lowered(program), _widths(program)
     # Two registers per value hide the latency of long arithmetic, but slow down mere shuffling.
     is_long = 4 * sum(widths) < len(program.nodes) < 1000 and not (way.carried or program.loops)
-    loop = _Loop(program, layouts, way.carried, register_bytes, 2 if is_long else 1)
+    registers = 2 if is_long and register_bytes > program.precision.size else 1
+    loop = _Loop(program, layouts, way.carried, register_bytes, registers)
     if way.carried:
         loop.write_recurrence(way.backwards)
         lanes, packed = 1, [False] * len(widths)

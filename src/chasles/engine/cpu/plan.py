@@ -9,20 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from ..codegen.layout import JOBS, OPERANDS, Layout, arrange
+from ..codegen.layout import JOBS, OPERANDS, arrange
 from ..program import SUM, Program, Shape
 from ..threads import get_num_threads, run_in_pieces
 from . import abi, driver, python_entry
 from .compiler import compile_module, ffi, host
-from .loop_ir import SUM_LANES, module_ir, piece_size, vector_bytes
+from .loop_ir import SUM_LANES, Variant, module_ir, piece_size, variant_for
 
 _MOST_PLANS = 256
 _pointer_at = ctypes.c_void_p.from_address
 
 
 class _Compiled:
-    def __init__(self, program: Program, layouts: tuple[Layout, ...], register_bytes: int) -> None:
-        self.library = compile_module(module_ir(program, layouts, register_bytes), ["kernel"])
+    def __init__(self, program: Program, variant: Variant) -> None:
+        ir = module_ir(program, variant.layouts, variant.register_bytes)
+        self.library = compile_module(ir, ["kernel"], variant.optimise)
         self.kernel = self.library["kernel"]
         self.run = ffi.cast("int(*)(uintptr_t, char*, char*, int64_t, int64_t)", driver.address())
         self.pointers = Struct(f"{len(program.inputs) + len(program.outputs)}P").pack
@@ -42,10 +43,10 @@ class Plan:
     """
 
     def __init__(self, program: Program, shapes: Sequence[Shape], strides: Sequence[Shape]) -> None:
-        self._batch, layouts, table = arrangement = arrange(program, shapes, strides)
-        variant = layouts, vector_bytes(program, arrangement, host().register_bytes)
+        self._batch, _, table = arrangement = arrange(program, shapes, strides)
+        variant = variant_for(program, arrangement, host().register_bytes)
         if variant not in program.cache:
-            program.cache[variant] = _Compiled(program, *variant)
+            program.cache[variant] = _Compiled(program, variant)
         self._code: _Compiled = program.cache[variant]
         self._count, self._piece = table[JOBS], piece_size(program, table)
         self._table = Struct(f"{len(table)}q").pack(*table)

@@ -15,10 +15,10 @@ from jax.extend.mlir import ir
 from jax.interpreters import mlir
 
 from .. import probe
-from ..codegen.layout import Layout, arrange, packed_strides
+from ..codegen.layout import arrange, packed_strides
 from ..cpu import driver, xla_entry
 from ..cpu.compiler import Library, compile_for_good, compile_module, host
-from ..cpu.loop_ir import module_ir, piece_size, vector_bytes
+from ..cpu.loop_ir import Variant, module_ir, piece_size, variant_for
 from ..cuda import grid
 from ..cuda.thread_ir import THREADS
 from ..errors import output_shapes
@@ -38,10 +38,10 @@ def on_cpu(*arrays: Any, program: Program) -> Any:
     if program.way == SUM:
         return [sum_rows(*on_cpu(*arrays, program=program.run_as(MAP)))]
     shapes, strides = _shapes_and_strides(program, arrays)
-    _, layouts, table = arrangement = arrange(program, shapes, strides)
-    variant = layouts, vector_bytes(program, arrangement, host().register_bytes)
+    _, _, table = arrangement = arrange(program, shapes, strides)
+    variant = variant_for(program, arrangement, host().register_bytes)
     if ("xla", variant) not in program.cache:
-        program.cache["xla", variant] = _register(program, *variant)
+        program.cache["xla", variant] = _register(program, variant)
     outputs = [jax.ShapeDtypeStruct(x, arrays[0].dtype) for x in output_shapes(program, shapes)]
     call: Any = jax.ffi.ffi_call(program.cache["xla", variant], outputs)
     return call(*arrays, table=np.array([piece_size(program, table), *table], np.int64))
@@ -55,11 +55,11 @@ def _shared_code() -> Library:
     return compile_for_good(xla_entry.shared_ir(), ["handle"], run=driver.address())
 
 
-def _register(program: Program, layouts: tuple[Layout, ...], register_bytes: int) -> str:
-    code = module_ir(program, layouts, register_bytes) + xla_entry.HANDLER_IR
+def _register(program: Program, variant: Variant) -> str:
+    code = module_ir(program, variant.layouts, variant.register_bytes) + xla_entry.HANDLER_IR
     # A name made from the code stays right in JAX's persistent compilation cache.
     name = f"chasles_{hashlib.sha256(code.encode()).hexdigest()[:24]}"
-    library = compile_module(code, ["from_xla"], handle=_shared_code()["handle"])
+    library = compile_module(code, ["from_xla"], variant.optimise, handle=_shared_code()["handle"])
     if _handlers.setdefault(name, library) is library:
         jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(library["from_xla"]), platform="cpu")
     return name
