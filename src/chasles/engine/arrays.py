@@ -71,6 +71,12 @@ class Backend(Protocol):
     def is_readable(self, x: Array) -> bool:
         """Tell whether Python may branch on the values, which it may not under tracing."""
 
+    def count_changes(self, x: Array) -> int | None:
+        """Count the times that an array was changed in place, or return None if that is unknown."""
+
+    def is_traced(self, x: Array) -> bool:
+        """Tell whether a derivative or a trace follows this very array."""
+
     def is_in_main_memory(self, x: Array) -> bool:
         """Tell whether concrete values can be read without waiting for another device."""
 
@@ -187,7 +193,7 @@ def _holds_other_arrays(items: Any) -> bool:
         if type(x) in (list, tuple):
             if _holds_other_arrays(x):
                 return True
-        elif backend_of(x) is not on_numpy or type(x).__module__.startswith("numpy.ma."):
+        elif backend_of(x) is not on_numpy or type(x).__module__.startswith("numpy.ma"):
             return True
     return False
 
@@ -233,6 +239,11 @@ def in_float64(function: Callable[..., Sequence[Array]], *operands: Array) -> Se
 
 def as_integers(x: Array) -> Array:
     return backend_of(x).as_integers(x)
+
+
+def is_traced(x: Any) -> bool:
+    """Tell whether reading an array, or a list of them, would lose a derivative or a trace."""
+    return any(map(is_traced, x)) if isinstance(x, list | tuple) else backend_of(x).is_traced(x)
 
 
 def may_be_differentiated(x: Array) -> bool:

@@ -13,8 +13,8 @@ from ..engine.arrays import Array, backend_of, detached, to_numpy, unify
 from ..engine.imports import when_imported
 from .containers import pickled_as
 from .kernels import GroupKernels
-from .leaves import Leaf
-from .libraries import boolean_mask, is_array, on_cpu, permuted, sent_to, with_items
+from ..engine.leaves import Leaf, normalized
+from ..engine.rearranging import boolean_mask, is_array, on_cpu, permuted, sent_to, with_items
 from .options import ShapeLike, as_shape, batch_axis, check_broadcast, permutation
 
 
@@ -273,10 +273,9 @@ class Batch:
 
 @property  # type: ignore[misc]
 def _on_the_group(value: Batch) -> Array:
-    leaf = value._leaf
-    return (
-        value._stored if leaf is None else leaf.normalized(value._stored, value._kernels.pointed_to)
-    )
+    if value._leaf is None:
+        return value._stored
+    return normalized(value._leaf, value._stored, value._kernels.pointed_to)
 
 
 def _expect_leaves(*_: Any) -> None:

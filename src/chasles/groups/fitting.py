@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from ..engine.arrays import Array, backend_of, detached, is_readable, move_axis, take_along, unify
+from ..engine.arrays import Array, backend_of, detached, is_free_to_read, move_axis, take_along, unify
 from ..engine.errors import InvalidItemError, batch_shape
 from ..engine.kernel import Kernel
 from ..engine.loops import total
@@ -75,7 +75,7 @@ def fit(
     if source.shape[-2] == 0:
         raise ValueError("align: there are no points")
     even, kernels = 1 / source.shape[-2], _KERNELS[dimension]
-    backend, (*given, offsets) = unify(
+    _, (*given, offsets) = unify(
         [source, target, even if weights is None else weights, [0.0] * (2 * dimension + 1)]
     )
     source, target, shares = _points_first(given, dimension)
@@ -84,9 +84,7 @@ def fit(
         if weights is not None:
             weight_sums = total(_weight_terms, [shares])
             shares, exact_count = _share(shares, weight_sums, invalid=invalid), weight_sums[..., 1]
-            # Only on NumPy is it free to look for weights that are zero or infinite.
-            is_plain = not backend.differentiates and is_readable(shares)
-            is_plain = is_plain and not weight_sums[..., 1:].any()
+            is_plain = is_free_to_read(shares) and not weight_sums[..., 1:].any()
         samples = source, target, shares
         if centre:
             # Measuring from the heaviest pair first, a distant origin costs no accuracy.

@@ -11,7 +11,7 @@ from ..engine.program import Operand
 from ..formulas.element import Element
 from ..formulas.operands import element, matrix, scalar, vector
 from .group import Group
-from .leaves import FusingKernel
+from ..engine.leaves import FusingKernel
 from .options import batch_axis
 from .se2 import SE2
 from .se3 import SE3

@@ -12,7 +12,7 @@ from ..engine.program import Operand
 from ..engine.scalars import select
 from ..formulas.element import Element, checked_factor, checked_tangent
 from ..formulas.operands import element, matrix, scalar, vector
-from .leaves import FusingKernel
+from ..engine.leaves import FusingKernel
 
 
 def _is_close(a: Element, b: Element, atol: float, eps: float) -> Scalar:

@@ -17,7 +17,7 @@ from ..formulas.reduction import nearest_so_far
 from .fitting import fit, fit_errors
 from .group import Group
 from .kernels import GroupKernels
-from .libraries import as_indices
+from ..engine.rearranging import as_indices
 from .options import Invalid
 
 _CANDIDATES_AT_ONCE = 12

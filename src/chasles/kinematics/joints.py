@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..engine.arrays import Array, to_numpy, unify
+from ..engine.arrays import Array, is_traced, to_numpy, unify
 from ..engine.errors import one_of
 from ..groups.se3 import SE3
 
@@ -75,23 +75,13 @@ class JointRecord(NamedTuple):
 
 def geometry(values: Array, name: str) -> Array:
     """Return a model's numbers in float64 on NumPy, unless that would lose their gradients."""
-    if _is_traced(values):
+    if is_traced(values):
         raise ValueError(
             f"{name} needs gradients or is traced, but a model's own numbers are constants. Build "
             "it from plain numbers, and pass what is to be learned as chain.forward(q, origins=), "
             "starting from chain.origins"
         )
     return unify([to_numpy(values)], like=np.zeros(()))[1][0]
-
-
-def _is_traced(x: Any) -> bool:
-    if isinstance(x, list | tuple):
-        return any(map(_is_traced, x))
-    torch, jax = sys.modules.get("torch"), sys.modules.get("jax")
-    if torch is not None and isinstance(x, torch.Tensor):
-        is_dual = torch.autograd.forward_ad.unpack_dual(x).tangent is not None
-        return is_dual or (x.requires_grad and torch.is_grad_enabled())
-    return jax is not None and isinstance(x, jax.core.Tracer)
 
 
 def record_of(joint: Joint) -> JointRecord:

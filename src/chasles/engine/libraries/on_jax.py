@@ -112,6 +112,14 @@ def is_readable(x: Any) -> bool:
     return not isinstance(x, jax.core.Tracer) and not isinstance(jnp.zeros(()), jax.core.Tracer)
 
 
+def count_changes(x: Any) -> int | None:
+    return 0
+
+
+def is_traced(x: Any) -> bool:
+    return isinstance(x, jax.core.Tracer)
+
+
 def is_in_main_memory(x: Any) -> bool:
     return x.is_fully_addressable and next(iter(x.devices())).platform == "cpu"
 

@@ -165,6 +165,14 @@ def is_readable(x: Any) -> bool:
     return True
 
 
+def count_changes(x: Any) -> int | None:
+    return 0
+
+
+def is_traced(x: Any) -> bool:
+    return False
+
+
 def is_in_main_memory(x: Any) -> bool:
     return True
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 from ..program import Shape, Way
 from . import torch_autograd, torch_devices, torch_private
@@ -103,8 +104,16 @@ def normal(rng: Any, shape: Shape, like: Any) -> Any:
 def is_readable(x: Any) -> bool:
     if type(x) not in PLAIN_TYPES or x.is_meta or torch_private.are_transforms_active():
         return False
-    is_traced = torch_private.has_dispatch_modes() or torch_private.is_jit_tracing()
-    return not (is_traced or torch_devices.is_capturing(x))
+    is_recorded = torch_private.has_dispatch_modes() or torch_private.is_jit_tracing()
+    return not (is_recorded or torch_devices.is_capturing(x))
+
+
+def count_changes(x: Any) -> int | None:
+    return torch_private.count_changes(x)
+
+
+def is_traced(x: Any) -> bool:
+    return (x.requires_grad and torch.is_grad_enabled()) or unpack_dual(x).tangent is not None
 
 
 def is_in_main_memory(x: Any) -> bool:

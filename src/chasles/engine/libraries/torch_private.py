@@ -69,3 +69,27 @@ def may_have_tangents() -> bool:
 def apply_without_transforms(function: Any) -> Callable[..., Any]:
     """Return `function.apply`, less its support for `torch.func`, which takes time."""
     return getattr(super(torch.autograd.Function, function), "apply", function.apply)
+
+
+def count_changes(x: Tensor) -> int | None:
+    return getattr(x, "_version", None)
+
+
+def register_pytree(cls: type, flatten: Callable[..., Any], unflatten: Callable[..., Any]) -> None:
+    """Without this, values do not pass through `torch.func` or export, but their arrays do."""
+    pytree = _private("torch.utils:_pytree", None) or import_module("torch.utils.pytree")
+
+    def with_keys(value: Any) -> tuple[Any, Any]:
+        parts, options = flatten(value)
+        return [(pytree.SequenceKey(i), x) for i, x in enumerate(parts)], options
+
+    name = f"chasles.{cls.__name__}"
+    pytree.register_pytree_node(
+        cls, flatten, unflatten, flatten_with_keys_fn=with_keys, serialized_type_name=name
+    )
+
+
+def register_collate(cls: type, stack: Callable[[Any], Any]) -> None:
+    """Without this, a `DataLoader` takes `collate_fn=SO3.stack`."""
+    known = _private("torch.utils.data._utils.collate:default_collate_fn_map", {})
+    known[cls] = lambda items, **_: stack(items)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.arrays import Array, backend_of, is_readable, to_numpy
+from .arrays import Array, backend_of, is_readable, to_numpy
 
 
 def _library(x: Array) -> str:

@@ -7,10 +7,10 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..engine import arrays
-from ..engine.arrays import Array, is_readable
-from ..engine.kernel import Kernel
-from ..engine.program import Operand, Way
+from . import arrays
+from .arrays import Array, backend_of, is_readable
+from .kernel import Kernel
+from .program import Operand, Way
 
 # For each live tracer that is a normalised leaf, by its id: that leaf, and the kernel between them.
 _sources: dict[int, tuple[Array, Kernel]] = {}
@@ -23,32 +23,33 @@ class Leaf:
     nothing tells which. So it is handed back as it came, and normalised only for use as a rotation.
     """
 
-    __slots__ = ("_kept",)
+    __slots__ = ("kept",)
 
     def __init__(self) -> None:
-        self._kept: tuple[int, Array] | None = None
+        self.kept: tuple[int, Array] | None = None
 
-    def normalized(self, x: Array, kernel: Kernel) -> Array:
-        """Apply a group's kernel `pointed_to`, or return what it gave before."""
-        kept = None if arrays.is_compiling() else self._kept
-        if kept is not None and not hasattr(x, "requires_grad"):
-            return kept[1]
-        # A result that belongs to a trace, to a graph or to inference mode must not outlive it.
-        if not is_readable(x) or getattr(x, "requires_grad", False) or _is_inference(x):
-            return _remembering_source(kernel, x)
-        # A tensor counts the times that it was changed in place.
-        version = getattr(x, "_version", 0)
-        if kept is not None and kept[0] == version:
-            return kept[1]
-        data = kernel(x)
-        if not _is_inference(data):
-            self._kept = version, data
-        return data
+
+def normalized(leaf: Leaf, x: Array, kernel: Kernel) -> Array:
+    """Apply a group's kernel `pointed_to`, or return what it gave before."""
+    if arrays.is_compiling():
+        return kernel(x)
+    if leaf.kept is not None and not hasattr(x, "requires_grad"):
+        return leaf.kept[1]
+    # A result that belongs to a trace, to a graph or to inference mode must not outlive it.
+    if not is_readable(x) or getattr(x, "requires_grad", False) or _is_inference(x):
+        return _remembering_source(kernel, x)
+    changes = backend_of(x).count_changes(x)
+    if changes is not None and leaf.kept is not None and leaf.kept[0] == changes:
+        return leaf.kept[1]
+    data = kernel(x)
+    if changes is not None and not _is_inference(data):
+        leaf.kept = changes, data
+    return data
 
 
 def _remembering_source(kernel: Kernel, x: Array) -> Array:
     data, jax = kernel(x), sys.modules.get("jax")
-    if jax is not None and not arrays.is_compiling() and isinstance(data, jax.core.Tracer):
+    if jax is not None and isinstance(data, jax.core.Tracer):
         _sources[id(data)] = x, kernel
         weakref.finalize(data, _sources.pop, id(data))
     return data
