@@ -161,3 +161,19 @@ def test_float32_times_never_move_the_keys_silently():
 def test_passes_through_jit(rng):
     s = ch.Spline(TIMES, walk(SE3, rng), outside="hold")
     assert_close(jax.jit(lambda s, t: s(t))(s, 9.0), s.keys[-1])
+
+
+@pytest.mark.parametrize("method", ["cubic", "geodesic"])
+def test_a_spline_whose_leaves_were_changed_is_a_curve_through_its_keys(method, rng):
+    times = np.arange(5.0)
+    a, b = (ch.Spline(times, SE3.exp(0.3 * rng.normal(size=(5, 6))), method) for _ in range(2))
+    blend = jax.tree.map(lambda x, y: (x + y) / 2, a, b)
+    assert_close(blend(times), blend.keys)
+    assert_close(blend(times[1:] - 1e-9), blend.keys[1:], 1e-7)
+    assert_close(np.linalg.det(blend(times[:-1] + 0.4).rotation.as_matrix()), 1)
+    assert_close(pickle.loads(pickle.dumps(blend))(1.5), blend(1.5))
+    assert_close(jax.jit(lambda s: s(1.5))(a), a(1.5))
+
+    spline = ch.Spline(times, a.keys.like(torch.zeros(1, dtype=torch.float64)), method)
+    torch.utils._pytree.tree_leaves(spline)[1].add_(0.2)
+    assert_close(spline(times), spline.keys)

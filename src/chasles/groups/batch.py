@@ -11,10 +11,10 @@ import numpy as np
 from ..engine import arrays
 from ..engine.arrays import Array, backend_of, detached, to_numpy, unify
 from ..engine.imports import when_imported
-from .containers import pickled_as
-from .kernels import GroupKernels
 from ..engine.leaves import Leaf, normalized
 from ..engine.rearranging import boolean_mask, is_array, on_cpu, permuted, sent_to, with_items
+from .containers import pickled_as
+from .kernels import GroupKernels
 from .options import ShapeLike, as_shape, batch_axis, check_broadcast, permutation
 
 

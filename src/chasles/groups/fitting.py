@@ -6,7 +6,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from ..engine.arrays import Array, backend_of, detached, is_free_to_read, move_axis, take_along, unify
+from ..engine.arrays import (
+    Array,
+    backend_of,
+    detached,
+    is_free_to_read,
+    move_axis,
+    take_along,
+    unify,
+)
 from ..engine.errors import InvalidItemError, batch_shape
 from ..engine.kernel import Kernel
 from ..engine.loops import total

@@ -7,11 +7,11 @@ from typing import Any, Generic, TypeVar
 
 from ..engine.arrays import Array, move_axis
 from ..engine.kernel import Kernel
+from ..engine.leaves import FusingKernel
 from ..engine.program import Operand
 from ..formulas.element import Element
 from ..formulas.operands import element, matrix, scalar, vector
 from .group import Group
-from ..engine.leaves import FusingKernel
 from .options import batch_axis
 from .se2 import SE2
 from .se3 import SE3

@@ -8,11 +8,11 @@ from typing import Any
 from ..engine.errors import one_of
 from ..engine.graph import Scalar
 from ..engine.kernel import Kernel
+from ..engine.leaves import FusingKernel
 from ..engine.program import Operand
 from ..engine.scalars import select
 from ..formulas.element import Element, checked_factor, checked_tangent
 from ..formulas.operands import element, matrix, scalar, vector
-from ..engine.leaves import FusingKernel
 
 
 def _is_close(a: Element, b: Element, atol: float, eps: float) -> Scalar:

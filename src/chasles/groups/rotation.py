@@ -10,6 +10,7 @@ import numpy as np
 from ..engine.arrays import Array, backend_of, take_along
 from ..engine.kernel import Kernel
 from ..engine.program import several
+from ..engine.rearranging import as_indices
 from ..engine.scalars import require
 from ..formulas.linear import Mat
 from ..formulas.operands import matrix, vector
@@ -17,7 +18,6 @@ from ..formulas.reduction import nearest_so_far
 from .fitting import fit, fit_errors
 from .group import Group
 from .kernels import GroupKernels
-from ..engine.rearranging import as_indices
 from .options import Invalid
 
 _CANDIDATES_AT_ONCE = 12

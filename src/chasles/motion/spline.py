@@ -22,11 +22,12 @@ from ..engine.errors import one_of
 from ..engine.graph import FLOAT32
 from ..engine.kernel import Kernel
 from ..engine.loops import in_chunks, iterate
+from ..engine.pytrees import may_change_in_place, register_pytree
 from ..engine.times import Intervals, as_times
 from ..formulas import curves
 from ..formulas.element import checked_tangent
 from ..formulas.operands import element, scalar, vector
-from ..groups.containers import pickled_as, register_pytree
+from ..groups.containers import pickled_as
 from ..groups.generic import G, PerGroup, axis_first, group_kernel, number, tangent, value
 from ..groups.options import Frame
 from .smoothing import smooth
@@ -71,7 +72,8 @@ _cubic_rows = PerGroup(
 _evaluators = {method: PerGroup(partial(_evaluator, method)) for method in _METHODS}
 
 
-def _cubic_table(keys: Any, steps: Array, end_velocities: Any) -> Array:
+def _key_velocities(keys: Any, steps: Array, end_velocities: Any) -> Array:
+    """Solve for the velocities at which the acceleration is continuous."""
     chords = keys[1:].minus(keys[:-1], frame="body")
     backend, (chords, steps, *given) = unify([chords, steps, *(end_velocities or ())])
     xp, slopes = backend.xp, backend.xp.nan_to_num(chords / steps[..., None])
@@ -83,7 +85,14 @@ def _cubic_table(keys: Any, steps: Array, end_velocities: Any) -> Array:
         around = v[:-2], v[1:-1], v[2:], chords[:-1], chords[1:], steps[:-1], steps[1:]
         return xp.concatenate([first, _relaxed[keys](*around), last]), None
 
-    v = iterate(relax, xp.concatenate([first, slopes[1:], last]), 8 * slopes.itemsize)
+    return iterate(relax, xp.concatenate([first, slopes[1:], last]), 8 * slopes.itemsize)
+
+
+def _cubic_table(keys: Any, steps: Array, velocities: Array) -> Array:
+    backend, (chords, steps, v) = unify(
+        [keys[1:].minus(keys[:-1], frame="body"), steps, velocities]
+    )
+    xp = backend.xp
 
     def next_of(x: Array) -> Array:
         return xp.concatenate([x[1:], x[-1:]])
@@ -129,14 +138,23 @@ class Spline(Generic[G]):
         one_of("outside", outside, ("error", "hold", "extrapolate"))
         if end_velocities is not None:
             end_velocities = _checked_ends(end_velocities, keys, method)
-        data, times = axis_first(keys, 0), as_times(times) + 0
-        steps = along_first_axis(beside(steps_between(times, len(data), "Spline"), data), data)
-        self._intervals, self._keys = Intervals(times), keys
-        self._method, self._outside, self._end_velocities = method, outside, end_velocities
-        if method == "cubic":
-            self._table = _cubic_table(keys, steps, end_velocities)
-        else:
-            self._table = _straight_rows[keys](data[:-1], data[1:], steps, options=(method,))
+        self._intervals, self._keys = Intervals(as_times(times) + 0), keys
+        self._method, self._outside, steps = method, outside, self._steps()
+        is_cubic = method == "cubic"
+        self._velocities = _key_velocities(keys, steps, end_velocities) if is_cubic else None
+        self._table = self._new_table(steps)
+
+    def _steps(self) -> Array:
+        data = axis_first(self._keys, 0)
+        steps = steps_between(self._intervals.times, len(data), "Spline")
+        return along_first_axis(beside(steps, data), data)
+
+    def _new_table(self, steps: Array) -> Array:
+        """Pack each segment into a row."""
+        keys, data = self._keys, self._keys._data
+        if self._method == "cubic":
+            return _cubic_table(keys, steps, self._velocities)
+        return _straight_rows[keys](data[:-1], data[1:], steps, options=(self._method,))
 
     @classmethod
     def fit(cls, times: Array, samples: G, window: int, *, outside: Outside = "error") -> Self:
@@ -182,7 +200,8 @@ class Spline(Generic[G]):
 
     def _evaluate(self, t: Array, *options: str) -> Array:
         times, t = self._intervals.common(as_times(t))
-        kernel, table = _evaluators[self._method][self._keys], following(self._table, t)
+        kernel = _evaluators[self._method][self._keys]
+        table = following(self._new_table(self._steps()) if self._table is None else self._table, t)
         allowed = self._allowed(times, t)
         self._intervals.prepare_for(t)
 
@@ -222,25 +241,41 @@ class Spline(Generic[G]):
         return f"<{self._method} Spline through {what}, from {times[0]} to {times[-1]}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        options = self._method, self._outside, self._end_velocities
+        options = self._method, self._outside, self._velocities
         return pickled_as("Spline", self._intervals.times, self._keys, *options)
 
     @classmethod
-    def _wrap(cls, times: Array, keys: G, method: Method, outside: Outside, ends: Any) -> Self:
-        return cls(times, keys, method, outside=outside, end_velocities=ends)
-
-    def _children(self) -> tuple[Any, ...]:
-        return self._intervals.times, self._keys, self._end_velocities, self._table
-
-    @classmethod
-    def _from_children(cls, options: Any, times: Array, keys: G, ends: Any, table: Array) -> Self:
-        spline = object.__new__(cls)
-        spline._intervals, spline._keys, spline._table = Intervals(times), keys, table
-        spline._end_velocities, (spline._method, spline._outside) = ends, options
+    def _wrap(cls, times: Array, keys: G, method: Method, outside: Outside, rates: Any) -> Self:
+        """`rates` are the velocities at all keys, or else the constructor's `end_velocities`."""
+        if rates is None or isinstance(rates, tuple):
+            return cls(times, keys, method, outside=outside, end_velocities=rates)
+        spline = cls._from_children((method, outside), times, keys, rates)
+        spline._table = spline._new_table(spline._steps())
         return spline
 
+    def _children(self) -> tuple[Any, ...]:
+        return self._intervals.times, self._keys, self._velocities
 
-register_pytree(Spline, Spline._children, Spline._from_children, lambda s: (s._method, s._outside))
+    @classmethod
+    def _from_children(cls, options: Any, times: Array, keys: G, velocities: Array) -> Self:
+        """The leaves may have been changed, so the table is made from them when it is used."""
+        spline = object.__new__(cls)
+        spline._intervals, spline._keys, spline._table = Intervals(times), keys, None
+        spline._velocities, (spline._method, spline._outside) = velocities, options
+        return spline
+
+    def _lend(self) -> None:
+        if may_change_in_place(self._table):
+            self._table = None
+
+
+register_pytree(
+    Spline,
+    Spline._children,
+    Spline._from_children,
+    lambda s: (s._method, s._outside),
+    lend=Spline._lend,
+)
 
 
 def _checked_ends(ends: Any, keys: Any, method: str) -> tuple[Array, Array]:

@@ -9,7 +9,8 @@ import numpy as np
 
 from ..engine.arrays import Array, standard_normal, unify
 from ..engine.loops import total
-from ..groups.containers import pickled_as, register_pytree
+from ..engine.pytrees import register_pytree
+from ..groups.containers import pickled_as
 from ..groups.generic import (
     G,
     checked_group,

@@ -71,7 +71,7 @@ def apply_without_transforms(function: Any) -> Callable[..., Any]:
     return getattr(super(torch.autograd.Function, function), "apply", function.apply)
 
 
-def count_changes(x: Tensor) -> int | None:
+def count_changes(x: torch.Tensor) -> int | None:
     return getattr(x, "_version", None)
 
 
