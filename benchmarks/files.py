@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from evo.tools import file_interface as evo_files
 from rosbags import rosbag1
 
@@ -82,6 +83,27 @@ def loading(paths):
     compare("Loading a TUM file", cases, ["evo"])
 
 
+def other_tables(folder, trajectory):
+    """Tables as people save them, beside pandas, which only parses the cells."""
+    frame = trajectory.to_pandas().assign(trial="Walk 1, left")
+    forms = {
+        "a CSV with quoted text": ("text.csv", {}),
+        "a gzipped CSV": ("text.csv.gz", {}),
+        "UTF-16 with tabs and decimal commas": (
+            "excel.txt",
+            {"sep": "\t", "decimal": ",", "encoding": "utf-16"},
+        ),
+    }
+    cases = {}
+    for label, (name, settings) in forms.items():
+        frame.to_csv(folder / name, index=False, **settings)
+        cases[f"reading {label}"] = {
+            "chasles": partial(ch.read, folder / name),
+            "pandas": partial(pd.read_csv, folder / name, **settings),
+        }
+    return cases
+
+
 def other_formats(folder, rows):
     tum, kitti, euroc, bag, gyro, clip, out = (
         folder / name
@@ -112,11 +134,12 @@ def other_formats(folder, rows):
         "chasles": partial(ch.read_gyro, gyro),
         "np.loadtxt": partial(np.loadtxt, gyro, delimiter=",", skiprows=1),
     }
+    cases |= other_tables(folder, ours)
     cases["reading BVH, 30 joints and a tenth of the rows"] = {
         "chasles": partial(ch.read_bvh, clip),
         "np.loadtxt": partial(np.loadtxt, clip, skiprows=above),
     }
-    compare(f"Other formats, {rows:,} rows", cases, ["evo", "np.loadtxt"])
+    compare(f"Other formats, {rows:,} rows", cases, ["evo", "np.loadtxt", "pandas"])
 
 
 def comparing(folder, paths):

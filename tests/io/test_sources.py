@@ -40,7 +40,7 @@ TITLES = ["Trial 3", "Subject: 12, 70 kg", "# saved 2024-01-31", "Gait lab; room
 
 
 def varied(rng, numbers):
-    """Save a table in a random way. Ditto marks and inches go without quotes, as people type them."""
+    """Save a table in a random way. Ditto marks and inches may go without quotes."""
     separator = rng.choice(",;\t")
     mark = rng.choice(".,") if separator != "," else "."
     columns = [

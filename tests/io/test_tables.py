@@ -255,6 +255,30 @@ def test_gyros(file, text, options, unit):
     assert_close(ch.read_gyro(file(text), **options).rates, np.array([[1, 2, 3]]) * unit)
 
 
+@pytest.mark.parametrize(
+    "notes", [['"', '"', '"', "a"], ['"walk', "", "", '5"'], ['"', "a", "b", "c"]]
+)
+def test_stray_quotes_hide_no_rows(file, notes):
+    rows = "".join(f"{i},1,0,0,0,{note}\n" for i, note in enumerate(notes))
+    assert len(ch.read(file("t (s),qw,qx,qy,qz,note\n" + rows))) == 4
+
+
+def test_a_label_with_a_number_shifts_no_column(file):
+    path, options = file("0.5\tWalk 1\t10.5\t20.5\t30.5\t70\n"), {**ZYX, "angle_unit": "deg"}
+    assert read_recording(path, columns=[3, 4, 5], **options).values.tolist() == [
+        [10.5, 20.5, 30.5]
+    ]
+
+
+def test_ticks_of_any_length(file):
+    path = file("SampleTimeFine,qw,qx,qy,qz\n120000,1,0,0,0\n121000,1,0,0,0\n")
+    assert (
+        ch.read(path, time_unit="100us").duration
+        == ch.read(path, time_unit="0.1 ms").duration
+        == 0.1
+    )
+
+
 def test_a_counter_wraps_and_shows_lost_packets(file):
     rows = "".join(f"{count},,1,0,0,0\n" for count in (65534, 65535, 0, 3))
     tr = ch.read(file(f"{XSENS}Quat_w,Quat_x,Quat_y,Quat_z\n{rows}"))

@@ -9,11 +9,11 @@ from typing import Any
 from . import formats, spreadsheets
 from .formats import _unread
 from .options import FileError, NoSamplesError, Options, Path, as_file_error
+from .profile import TABLE, Profile
 from .recording import Recording
 from .source import Source, suffix_of
 from .table.cells import Cells
 from .table.columns import given_columns
-from .table.profile import TABLE, Profile
 from .table.reader import Table
 
 

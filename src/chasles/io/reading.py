@@ -142,7 +142,7 @@ def read_any_times(path: Path, **options: Any) -> Array:
         recording = _recording(path, given, *kinds)
     else:
         from .opening import open_source, open_table
-        from .table.reader import read_times
+        from .time_lists import read_times
 
         source = open_source(path, given)
         twin = source.again()

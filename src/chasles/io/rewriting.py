@@ -15,12 +15,12 @@ from ..engine.arrays import Array
 from . import arrow
 from .arrow import Strings
 from .options import FileError, Path
+from .parsing import NO_TIME
 from .printing import blanked, lines_of, number_cells, second_cells
 from .recording import Recording
 from .table.cells import Block
 from .table.named_columns import sensor_label
 from .table.names import column_names, meaning, split_unit
-from .table.numbers import NO_TIME
 from .table.reader import Table
 from .table.splitting import NUMBER
 from .writing import TIME_NAME, encoded, write_blocks

@@ -10,8 +10,8 @@ from ...engine.arrays import Array
 from ...io import Recording
 from ...io.converting import unused_columns
 from ...io.options import some_of
+from ...io.parsing import NO_TIME
 from ...io.rewriting import Rewriter
-from ...io.table.numbers import NO_TIME
 from ...io.table.reader import Table
 from ...io.writing import encoded, output_format, write
 from ..report import Report

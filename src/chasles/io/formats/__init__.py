@@ -10,8 +10,8 @@ from importlib import import_module
 
 from ...engine.errors import one_of
 from ..options import Options, Path
+from ..profile import TABLE, Profile
 from ..table.layout import Layout
-from ..table.profile import TABLE, Profile
 
 MESSAGE_FORMATS = ("bag", "ulog")
 _ROW_OF_NUMBERS = re.compile(rb"(?m)^[-+\d][-+\d.,;e \t]{16,}$")

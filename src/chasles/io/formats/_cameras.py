@@ -10,7 +10,7 @@ import numpy as np
 from ..options import FileError, Options, option
 from ..recording import Recording
 from ..table.named_columns import size_of
-from ..table.reader import times_of
+from ..time_lists import times_of
 
 
 def in_order_of_names(stored: Recording, options: Options) -> Recording:

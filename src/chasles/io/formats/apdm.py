@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 
-from ..table.profile import Profile
+from ..profile import Profile
 
 PROFILE = Profile(
     "apdm",

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import re
 
+from ..profile import Places, Profile
 from ..table.layout import Layout
-from ..table.profile import Places, Profile
 
 _NAMES = ["scene_id", "frame", "obj_id", "score", *(f"R[{i}]" for i in range(9))]
 _NAMES += ["t[0]", "t[1]", "t[2]", "runtime"]

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from ..options import FileError, Options, Path
+from ..profile import Profile
 from ..recording import Recording
 from ..source import Source, chunks, suffix_of
-from ..table.profile import Profile
 from ..table.splitting import is_number
 from ._cameras import in_order_of_names
 

@@ -5,8 +5,8 @@ Burri et al., "The EuRoC micro aerial vehicle datasets", IJRR 35(10), 2016.
 
 from __future__ import annotations
 
+from ..profile import Places, Profile
 from ..table.layout import Layout
-from ..table.profile import Places, Profile
 from .tum import time_position_quaternion
 
 

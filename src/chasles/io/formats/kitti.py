@@ -9,8 +9,8 @@ from __future__ import annotations
 import numpy as np
 
 from ..options import Options
+from ..profile import Places, Profile
 from ..table.layout import Layout
-from ..table.profile import Places, Profile
 
 _WIDTHS = (12, 13, 16, 17)
 

@@ -6,7 +6,7 @@ the DOT SDK writes the titles.
 
 from __future__ import annotations
 
-from ..table.profile import Profile
+from ..profile import Profile
 
 PROFILE = Profile(
     "movella-dot",

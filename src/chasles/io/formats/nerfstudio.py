@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from ..options import FileError, Options, Path
+from ..profile import Profile
 from ..recording import Recording
 from ..source import Source
-from ..table.profile import Profile
 from ._cameras import in_order_of_names
 
 _FLIP = np.array([1.0, -1, -1, 1])

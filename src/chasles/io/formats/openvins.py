@@ -12,9 +12,9 @@ import numpy as np
 
 from ...engine.arrays import Array
 from ...groups.so3 import SO3
+from ..profile import Derived
 from ..table.layout import Layout
 from ..table.names import key_of
-from ..table.profile import Derived
 from . import tum
 
 _TRIANGLE = np.array([[0, 1, 2], [1, 3, 4], [2, 4, 5]])
@@ -32,7 +32,7 @@ def _covariance(layout: Layout, has_position: bool) -> Derived | None:
     return Derived(list(range(4, 20)), _aligned)
 
 
-def _aligned(cells: Array, _: Array) -> Array:
+def _aligned(cells: Array) -> Array:
     turn = SO3.from_xyzw(cells[:, :4], invalid="nan").as_matrix()
     result = np.zeros((len(cells), 6, 6))
     result[:, :3, :3] = turn @ cells[:, 4 + _TRIANGLE] @ turn.mT

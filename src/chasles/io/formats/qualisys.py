@@ -10,8 +10,8 @@ from __future__ import annotations
 import re
 from collections import Counter
 
+from ..profile import Derived, Profile
 from ..table.layout import Layout
-from ..table.profile import Derived, Profile
 from ..table.splitting import is_number, split
 
 _HEADER = re.compile(r"(?im)^(?=.*residual).*rot\[0\].*$")
@@ -52,7 +52,7 @@ def _lost(layout: Layout, values: list[int]) -> Derived | None:
     own = max(filter(layout.names[values[0]].startswith, bodies), key=len, default="")
     wanted = [own + name for name in ("residual", *_MATRIX)]
     columns = [layout.names.index(name) for name in wanted if name in layout.names]
-    return Derived(columns, lambda x, _: (x[:, 0] < 0) | ~x[:, 1:].any(axis=1)) if columns else None
+    return Derived(columns, lambda x: (x[:, 0] < 0) | ~x[:, 1:].any(axis=1)) if columns else None
 
 
 PROFILE = Profile(

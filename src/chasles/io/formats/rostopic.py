@@ -9,9 +9,9 @@ import re
 
 import numpy as np
 
+from ..profile import Derived, Profile
 from ..table.layout import Layout
 from ..table.names import key_of, meaning
-from ..table.profile import Derived, Profile
 
 
 def _cells(layout: Layout, field: str) -> list[int]:
@@ -21,9 +21,9 @@ def _cells(layout: Layout, field: str) -> list[int]:
 
 def _covariance(layout: Layout, has_position: bool) -> Derived | None:
     if has_position and len(columns := _cells(layout, "pose")) == 36:
-        return Derived(columns, lambda x, _: np.roll(x.reshape(-1, 6, 6), 3, axis=(1, 2)))
+        return Derived(columns, lambda x: np.roll(x.reshape(-1, 6, 6), 3, axis=(1, 2)))
     if not has_position and len(columns := _cells(layout, "orientation")) == 9:
-        return Derived(columns, lambda x, _: x.reshape(-1, 3, 3))
+        return Derived(columns, lambda x: x.reshape(-1, 3, 3))
     return None
 
 
@@ -34,7 +34,7 @@ def _lost(layout: Layout, values: list[int]) -> Derived | None:
         marks = [i for i, x in enumerate(layout.names) if x.endswith("status.status")]
     else:
         marks = _cells(layout, "angular_velocity" if quantity == "gyro" else "orientation")
-    return Derived(marks[:1], lambda x, _: x[:, 0] == -1) if marks else None
+    return Derived(marks[:1], lambda x: x[:, 0] == -1) if marks else None
 
 
 PROFILE = Profile(

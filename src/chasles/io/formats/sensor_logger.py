@@ -5,7 +5,7 @@ https://github.com/tszheichoi/awesome-sensor-logger, UNITS.md.
 
 from __future__ import annotations
 
-from ..table.profile import Profile
+from ..profile import Profile
 
 PROFILE = Profile(
     "sensor-logger",

@@ -10,9 +10,9 @@ import re
 import numpy as np
 
 from ..options import Options, option
+from ..profile import Places, Profile
 from ..table.layout import Layout
 from ..table.names import key_of, split_unit
-from ..table.profile import Places, Profile
 
 _NAMES = ["tx", "ty", "tz", "qx", "qy", "qz", "qw"]
 

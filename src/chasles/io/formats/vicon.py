@@ -5,7 +5,7 @@ Vicon, "Tracker User Guide", on exporting CSV.
 
 from __future__ import annotations
 
-from ..table.profile import Profile
+from ..profile import Profile
 
 _SECTION = r'\A\W*(?:objects|segments|joints)(?=[,;\t"]*\n)'
 

@@ -5,7 +5,7 @@ Xsens, "MT Manager User Manual" and "MTi Family Reference Manual".
 
 from __future__ import annotations
 
-from ..table.profile import Profile
+from ..profile import Profile
 
 PROFILE = Profile(
     "xsens",

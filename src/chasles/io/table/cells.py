@@ -16,10 +16,10 @@ from ...engine.arrays import Array
 from .. import arrow
 from ..arrow import Strings
 from ..options import MOST_ROWS, FileError, Path, TooFewColumnsError
+from ..profile import Profile
 from ..source import Source
 from .layout import Layout, find_layout
-from .profile import Profile
-from .splitting import COMMENT, rows_of, split
+from .splitting import COMMENT, numbered_rows, split
 
 LONGEST_LINE, _LONGEST_START = 1 << 20, 16 << 20
 _TOTAL = re.compile(rb'(?i)[\s,;"]*(grand )?(totals?|sum|average|mean)[\s:"]*[,;\t]')
@@ -142,13 +142,17 @@ class Cells:
         return Block(lines, columns) if is_whole else None
 
     def _line_by_line(self, text: str, lines: Array, numbers: list[int], texts: list[int]) -> Block:
-        layout, written = self.layout, text.split("\n")
+        layout = self.layout
         # A row that ends before its first value is a dropout, not a row cut short.
         first_value = min(numbers, default=layout.width)
         starts, rows = [], []
-        for start, cells in rows_of(written, layout.separator, layout.width):
+        for number, row in numbered_rows(text):
+            start, cells = number - 1, split(row, layout.separator)
+            # Two ditto marks look like quotes around the cells between them.
+            if len(cells) < layout.width <= len(other := split(row, layout.separator, dittos=True)):
+                cells = other
             is_label = layout.labelled and len(cells) >= layout.least_width
-            if COMMENT.match(written[start]) and not is_label:
+            if COMMENT.match(row) and not is_label:
                 continue
             if any(cells[layout.width :]) or first_value < len(cells) < layout.least_width:
                 cause = f"the row has {len(cells)} cells, but the table has {layout.width} columns"

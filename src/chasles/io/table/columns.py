@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..options import ANGLE_UNITS, LENGTH_UNITS, Options, Path, option, some_of
+from ..profile import Places, Profile
 from .layout import Layout
 from .named_columns import (
     Parts,
@@ -21,7 +22,6 @@ from .named_columns import (
     unstated,
 )
 from .names import angle_columns, key_of, known_unit, meaning, split_unit
-from .profile import Places, Profile
 
 _ROLES = ("time", "position", "rotation")
 _OTHER_SENSORS = re.compile("accel|gravity|magnet")

@@ -9,8 +9,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from ..options import FileError, Path, TooFewColumnsError, option
+from ..parsing import MISSING
 from .names import known_unit, meaning, split_unit
-from .splitting import COMMENT, MISSING, is_number, numbered_rows, split
+from .splitting import COMMENT, is_number, numbered_rows, split
 
 MOST_COLUMNS = 20_000
 ROWS_SAMPLED = 24

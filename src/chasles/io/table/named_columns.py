@@ -9,9 +9,9 @@ from typing import Any
 
 from ...formulas.representations import REPRESENTATIONS
 from ..options import Options, choose_among, option, some_of
+from ..profile import Places, Profile
 from .layout import Layout
 from .names import key_of, meaning, split_unit
-from .profile import Places, Profile
 
 Parts = dict[str, list[int]]
 Groups = dict[tuple[str, str], Parts]

@@ -13,30 +13,20 @@ import pyarrow.compute as pc
 
 from ...engine.arrays import Array
 from ...formulas.representations import REPRESENTATIONS
-from ...trajectories import clock
 from .. import arrow
 from ..geodetic import located
-from ..options import (
-    FileError,
-    NoSamplesError,
-    Options,
-    Path,
-    as_file_error,
-    choose_among,
-    nanoseconds_in,
-    option,
-)
+from ..options import FileError, NoSamplesError, Options, choose_among, option
 from ..parallel import in_threads, joined
+from ..parsing import NO_TIME
+from ..profile import Profile
 from ..recording import HIDDEN, Recording
-from ..source import Source
+from ..time_lists import times_of
 from .cells import Block, Cells
 from .columns import UnknownColumnsError, choose_columns, require_rates, settle_units, unit_of
 from .named_columns import find_fixes
-from .names import angle_columns, key_of, meaning
-from .numbers import NO_TIME, column_of_floats, parsed_times
-from .profile import TABLE, Profile
-from .splitting import split
-from .times import choose_times, column_of_times, unwrapped
+from .names import angle_columns, key_of
+from .numbers import column_of_floats, parsed_times
+from .times import choose_times, unwrapped
 
 _SELECTOR = re.compile(
     r"(.*_)?child_frame_id|(sensor|device|imu|(rigid_?)?body|segment)_?(id|name)?"
@@ -50,16 +40,10 @@ class Table:
         self, cells: Cells, profile: Profile, options: Options, kind: str, guessing: bool = False
     ) -> None:
         """`guessing` means that nobody has said which kind the file holds."""
-        self.path, self.layout, self.profile, self.options = (
-            cells.path,
-            cells.layout,
-            profile,
-            options,
-        )
-        self._cells, layout = cells, cells.layout
-        self.names = [
-            x or f"column {i + 1}" for i, x in enumerate(layout.names or [""] * layout.width)
-        ]
+        self.path, self.layout, layout = cells.path, cells.layout, cells.layout
+        self._cells, self.profile, self.options = cells, profile, options
+        names = layout.names or [""] * layout.width
+        self.names = [name or f"column {i + 1}" for i, name in enumerate(names)]
         # In a long table, the sensors take turns in the rows, and a column names them.
         labels = [i for i, name in enumerate(layout.names) if _SELECTOR.fullmatch(key_of(name))]
         labels.sort(key=lambda i: -len(set(layout.filled(i))))
@@ -84,9 +68,7 @@ class Table:
         wanted = kind == "poses" and not choice.is_geodetic and profile.covariance
         self._covariance = wanted(layout, bool(choice.position)) if wanted else None
         self._kept: list[Any] = []
-        self._remarks = ["no rotation was found, so the positions are read alone"] * (
-            guessing and kind == "positions"
-        )
+        self._is_last_resort = guessing and kind == "positions"
 
     def refuse_idle_options(self) -> None:
         choice, time = self.choice, self.time
@@ -128,7 +110,6 @@ class Table:
         covariance = self._covariance.columns if self._covariance else []
         roles = {"time": self.time.columns, "position": choice.position, "rotation": choice.values}
         roles["other"] = [i for i in self.other if i not in covariance and self.names[i] != HIDDEN]
-        inverted = self.options.inverted
         rows = Recording(
             os.fspath(self.path),
             self.profile.name,
@@ -139,12 +120,12 @@ class Table:
             positions=arrays.get("positions"),
             degrees=choice.degrees,
             length_unit=choice.length_unit,
-            inverted=self.profile.inverted if inverted is None else bool(inverted),
+            inverted=bool(self.options.inverted),
             covariances=arrays.get("covariances"),
             columns={role: [self.names[i] for i in columns] for role, columns in roles.items()},
             stated=list(self.profile.stated),
             assumed=list(self.time.assumed),
-            remarks=list(self._remarks),
+            remarks=["no rotation was found, so positions are read alone"] * self._is_last_resort,
             row_name=self._cells.row_name,
         )
         rows = replace(rows, times_ns=self._times(rows))
@@ -188,9 +169,8 @@ class Table:
         choice, time = self.choice, self.time
         derived = [i for x in (self.lost, self._covariance) if x for i in x.columns]
         wanted = [*choice.values, *choice.position, *derived]
-        block, sensors = self._selected(
-            self._cells.parse(piece, wanted, time.columns + self.selector)
-        )
+        block = self._cells.parse(piece, wanted, time.columns + self.selector)
+        block, sensors = self._selected(block)
 
         def matrix(columns: list[int], least: int = 0) -> Array:
             result = np.zeros((len(block.lines), max(len(columns), least)))
@@ -202,11 +182,9 @@ class Table:
         if choice.position:
             arrays["positions"] = matrix(choice.position, 3)
         if self._covariance:
-            arrays["covariances"] = self._covariance.of(
-                matrix(self._covariance.columns), arrays["values"]
-            )
+            arrays["covariances"] = self._covariance.of(matrix(self._covariance.columns))
         if self.lost:
-            is_lost = self.lost.of(matrix(self.lost.columns), arrays["values"])
+            is_lost = self.lost.of(matrix(self.lost.columns))
             for key in {"values", "positions"} & set(arrays):
                 arrays[key][is_lost] = np.nan
         if time.columns:
@@ -249,38 +227,3 @@ class Table:
             counts = times_of(self.path, counts, time.rate, options, time.kind == "frame")
         times[rows] = counts
         return times
-
-
-def times_of(
-    path: Path, counts: Array, rate: Any, options: Options, are_frames: bool = False
-) -> Array:
-    """Return the times of numbered rows: at a rate, or from the file of `options.times`."""
-    if options.times is None:
-        with as_file_error(path):
-            return clock.ticks(counts, rate)
-    times = read_times(Source(options.times), options.time_unit)
-    if len(times) == len(counts):
-        return times
-    if are_frames and 0 <= counts.min() <= counts.max() < len(times):
-        return times[counts]
-    raise FileError(
-        path, f"there are {len(counts)} rows, but {options.times} has {len(times)} times"
-    )
-
-
-def read_times(source: Source, unit: str | None) -> Array:
-    """Read a file of one time a line, which may be followed by a label such as an image's name."""
-    cells = Cells(source, TABLE, least_numbers=1)
-    layout, path = cells.layout, source.path
-    if layout.width > 2 or layout.numbers(1):
-        raise FileError(path, "a file of times has one number a line, and at most a label after it")
-    title = split(layout.titles[-1].lstrip("#%/ "), layout.separator) if layout.titles else []
-    stated = (meaning(title[0]).unit if title else None) or ""
-    with as_file_error(path):
-        time = column_of_times(layout, [0], unit or (stated if nanoseconds_in(stated) else None))
-    parts = []
-    for block in (cells.parse(piece, [], [0]) for piece in cells.pieces()):
-        parts.append(parsed_times(cells, block, time))
-        for line in block.lines[parts[-1] == NO_TIME][:1]:
-            raise FileError(path, "the time is missing", int(line))
-    return np.concatenate(parts)

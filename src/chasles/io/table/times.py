@@ -11,10 +11,10 @@ import numpy as np
 from ...engine.arrays import Array
 from ...trajectories import clock
 from ..options import TIME_UNITS, Options, nanoseconds_in, option
+from ..profile import Profile
 from .columns import Choice
 from .layout import Layout
 from .names import Meaning, meaning
-from .profile import Profile
 
 _RATE = r"(?:sampl(?:e|ing)|update|output)[ _]?(?:rate|frequency)"
 _HERTZ = r'[\s:=,;"]+((?<=,)\d+(?:\.\d+)?|\d+(?:[.,]\d+)?)\s*(?:hz\b|[,;"\t]|$)'

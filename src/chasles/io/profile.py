@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ...engine.arrays import Array
-from ..options import Options, Path
-from ..recording import Recording
-from .layout import Layout
+from ..engine.arrays import Array
+from .options import Options, Path
+from .recording import Recording
+from .table.layout import Layout
 
 
 class Places(NamedTuple):
@@ -25,10 +25,10 @@ class Places(NamedTuple):
 
 
 class Derived(NamedTuple):
-    """Further columns, and a function of their numbers (N, k) and the rotation's (N, n)."""
+    """Further columns, and a function of their numbers (N, k)."""
 
     columns: list[int]
-    of: Callable[[Array, Array], Array]
+    of: Callable[[Array], Array]
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,6 @@ class Profile:
     """Of the "time", "ticks", "position", "angle" and "gyro", where the header has none."""
     rotations: Mapping[str, str] = field(default_factory=dict)
     """What "numbered" parts, "rpy" (roll, pitch and yaw) and "angles" (x, y and z) are."""
-    inverted: bool = False
     rate: str | None = None
     """A pattern for what the rate in hertz follows in the titles."""
     places: Callable[[Layout, bool], Places | None] | None = None
