@@ -21,7 +21,7 @@ def test_a_fixed_value_on_either_side_is_the_matrix_product():
     matrices = tr.poses.as_matrix()
     for found, expected in [
         (tr @ X, matrices @ X.as_matrix()),
-        (tr.__rmatmul__(X), X.as_matrix() @ matrices),
+        (X @ tr, X.as_matrix() @ matrices),
     ]:
         assert_close(found.poses.as_matrix(), expected, 1e-14)
         assert (found.length_unit, found.times_ns.tolist()) == ("m", tr.times_ns.tolist())
@@ -57,7 +57,7 @@ def test_covariances_follow(rng):
     tr = ch.Trajectory(ch.Gaussian(poses, sigma, **BODY), seconds=T)
     moved = X.inv().adjoint() @ sigma @ X.inv().adjoint().T
     for found, expected in [
-        (tr.__rmatmul__(X), sigma),
+        (X @ tr, sigma),
         (tr @ X, moved),
         (tr @ ch.Gaussian(X, sigma, **BODY), moved + sigma),
         (screw(T) @ tr, sigma),

@@ -15,7 +15,17 @@ from .. import __version__
 from .display import printable
 
 # Each is a click command of that name, in the module of that name.
-_COMMANDS = ("info", "convert", "resample", "compare", "audit", "plot", "explore", "lab")
+_COMMANDS = (
+    "info",
+    "convert",
+    "resample",
+    "transform",
+    "compare",
+    "audit",
+    "plot",
+    "explore",
+    "lab",
+)
 
 
 class _LazyGroup(click.Group):

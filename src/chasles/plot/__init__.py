@@ -6,6 +6,7 @@ except ModuleNotFoundError as error:
     raise ModuleNotFoundError('figures need an extra: pip install ".[plot]" in a clone') from error
 
 from .bodies import robot, skeleton
+from .comparisons import errors
 from .page import html_fragment, html_page, save
 from .reports import before_and_after, overview
 from .series import angles, positions, rates
@@ -17,6 +18,7 @@ __all__ = [
     "banana",
     "before_and_after",
     "ellipsoids",
+    "errors",
     "frames",
     "html_fragment",
     "html_page",

@@ -16,7 +16,7 @@ Trace: TypeAlias = dict[str, Any]
 
 AXIS_COLOURS = ("#d6453d", "#2e9e57", "#2f6fd0")
 BLUE, ORANGE, PURPLE, TEAL = "#1f6fb2", "#e07b1a", "#9a4fb5", "#12968c"
-INK, GREY, FAINT = "#27303b", "#8a94a1", "#d5dae1"
+INK, GREY, PALE, FAINT = "#27303b", "#8a94a1", "#b4bcc7", "#d5dae1"
 _PALETTE = (BLUE, ORANGE, PURPLE, TEAL, "#b8860b", "#c2457f", "#5cb3e6", "#7a5240", "#8fb032", INK)
 
 
@@ -63,6 +63,13 @@ def track(points: Array, colour: str, name: str, width: float, **more: Any) -> T
 def dots(points: Array, colour: str, name: str = "", size: float = 4, **marker: Any) -> Trace:
     style = {"mode": "markers", "marker": {"color": colour, "size": size, **marker}}
     return _trace(points, name, style)
+
+
+def boxes(places: Sequence[str], quartiles: Array, colour: str, name: str) -> Trace:
+    """Draw a box at each place, from its least value, its quartiles and its greatest (N, 5)."""
+    parts = zip(("lowerfence", "q1", "median", "q3", "upperfence"), quartiles.T, strict=True)
+    style = {"line": {"color": colour, "width": 1.5}, "legendgroup": name, "offsetgroup": name}
+    return {"type": "box", "x": list(places), "name": literal(name), **dict(parts), **style}
 
 
 def labels(points: Array, texts: Sequence[str]) -> Trace:

@@ -24,11 +24,16 @@ _PAGE = """<!doctype html>
   body {{ font: 16px system-ui, sans-serif; color: #27303b; max-width: 64rem; margin: 2rem auto; }}
   h1 {{ font-size: 1.4rem; margin: 1rem; overflow-wrap: anywhere; }}
   body > div {{ border-top: 1px solid #d5dae1; padding: 1rem 0; }}
+  section {{ margin: 1rem; overflow-x: auto; }}
+  table {{ border-collapse: collapse; font-size: 0.85rem; font-variant-numeric: tabular-nums; }}
+  th, td {{ padding: 0.3rem 0.6rem; text-align: right; }}
+  th {{ border-bottom: 1px solid #d5dae1; vertical-align: bottom; }}
+  tr > :first-child {{ text-align: left; }}
 </style>
 </head>
 <body>
 <h1>{title}</h1>
-{figures}
+{preface}{figures}
 </body>
 </html>
 """
@@ -48,9 +53,10 @@ def html_fragment(figures: Figure | Iterable[Figure]) -> str:
     )
 
 
-def html_page(figures: Figure | Iterable[Figure], title: str = "Figures") -> str:
-    """Return a whole page that shows the figures, one below the other."""
-    return _PAGE.format(title=html.escape(title), figures=html_fragment(figures))
+def html_page(figures: Figure | Iterable[Figure], title: str = "Figures", preface: str = "") -> str:
+    """Return a whole page that shows the figures, one below the other, after the HTML `preface`."""
+    preface = preface and f"<section>{preface}</section>\n"
+    return _PAGE.format(title=html.escape(title), preface=preface, figures=html_fragment(figures))
 
 
 def check_page_path(path: str | os.PathLike[str], force: bool) -> Path:
@@ -65,11 +71,15 @@ def save(
     path: str | os.PathLike[str],
     *,
     title: str = "",
+    preface: str = "",
     force: bool = False,
 ) -> None:
-    """Write one HTML file that works offline. Only `force` replaces an existing file."""
+    """Write one HTML file that works offline. Only `force` replaces an existing file.
+
+    `preface` is HTML, such as a table, to put above the figures as it is.
+    """
     check_page_path(path, force)
-    page = html_page(figures, title or Path(path).stem)
+    page = html_page(figures, title or Path(path).stem, preface)
     with atomic_output(path, force) as file:
         # A file's name, and so a title, need not be valid Unicode.
         file.write(page.encode(errors="replace"))

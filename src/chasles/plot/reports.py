@@ -18,10 +18,10 @@ from .layouts import Up, finished, scene
 from .series import Series, angles, euler_panels, over_time, positions, rate_unit, rates
 from .space import path_traces, sphere, trajectory
 
-_COLOURS = {"reference": "#b4bcc7", "before": marks.ORANGE, "after": marks.BLUE}
+_COLOURS = {"reference": marks.PALE, "before": marks.ORANGE, "after": marks.BLUE}
 
 
-class _Figures(list[Figure]):
+class Figures(list[Figure]):
     """A notebook shows each of these, where it would print a plain list as text."""
 
     def _ipython_display_(self) -> None:
@@ -42,7 +42,7 @@ def overview(data: Any, sequence: str, *, axes: Axes, up: Up = "z") -> list[Figu
     is_alone = len(paths) == 1
     figures = [trajectory(placed, frames=20 * is_alone, up=up), positions(placed)] if placed else []
     figures.append(sphere(paths, "xyz" if is_alone else "x"))
-    return _Figures([*figures, angles(paths, sequence, axes=axes), rates(paths, frame="body")])
+    return Figures([*figures, angles(paths, sequence, axes=axes), rates(paths, frame="body")])
 
 
 def _moved_onto(path: Trajectory, reference: Trajectory) -> Trajectory:
@@ -96,4 +96,4 @@ def before_and_after(
         for name, width in [("reference", 3), ("before", 1.5), ("after", 0.8)]:
             for trace in figure.select_traces({"name": name, "type": "scatter"}):
                 trace.line.width *= width
-    return _Figures(figures)
+    return Figures(figures)

@@ -2,6 +2,7 @@
 
 from .comparison import Comparison, compare
 from .frames import FrameGraph
+from .metrics import Drift, RelativeErrors
 from .trajectory import Trajectory
 
-__all__ = ["Comparison", "FrameGraph", "Trajectory", "compare"]
+__all__ = ["Comparison", "Drift", "FrameGraph", "RelativeErrors", "Trajectory", "compare"]

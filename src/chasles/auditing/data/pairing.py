@@ -11,8 +11,8 @@ import numpy as np
 from ...engine.arrays import Array
 from ...groups.se3 import SE3
 from ...trajectories import Trajectory, clock
-from ...trajectories.comparison import paired
 from ...trajectories.lookup import Lookup
+from ...trajectories.pairing import nearest_pairs
 from ..forms import rotation_of
 from . import timing
 from .faults import Explanation, turning_explanations, undone
@@ -30,7 +30,7 @@ class Pairing:
         ours = track.trajectory
         self.track = track
         if not (ours.has_times and reference.has_times):
-            paired(ours, reference)
+            nearest_pairs(ours, reference)
             if ours.has_times and np.diff(ours.times_ns).all():
                 reference = reference._with(reference.poses, ours.times_ns)
         self.has_times = ours.has_times and reference.has_times

@@ -1,0 +1,137 @@
+"""The measures of error between paired poses: absolute, relative, drift and consistency."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..engine.arrays import Array
+from ..engine.kernel import Kernel
+from ..formulas.operands import element
+from ..formulas.se3 import Pose3
+from ..groups.se3 import SE3
+from ..groups.so3 import SO3
+from ..stats.gaussian import Gaussian
+from . import segments
+
+
+def _absolute(estimate: Pose3, reference: Pose3) -> tuple[Any, Any]:
+    distance = (estimate.translation - reference.translation).norm()
+    return distance, reference.rotation.to(estimate.rotation).angle()
+
+
+def _relative(a: Pose3, b: Pose3, reference_a: Pose3, reference_b: Pose3) -> tuple[Any, Any]:
+    return _absolute(a.to(b), reference_a.to(reference_b))
+
+
+_pose = element("the pose", Pose3)
+_absolute_errors = Kernel("compare", _absolute, _pose, _pose)
+_relative_errors = Kernel("relative_errors", _relative, _pose, _pose, _pose, _pose)
+
+
+def root_mean_square(values: Array) -> float:
+    return math.sqrt(np.vdot(values, values) / len(values))
+
+
+class Errors(NamedTuple):
+    """Distances, and angles in radians. Either is None if a side lacks what it needs."""
+
+    position: Array
+    angle: Array
+
+    @property
+    def position_rmse(self) -> float | None:
+        return None if self.position is None else root_mean_square(self.position)
+
+    @property
+    def angle_rmse(self) -> float | None:
+        return None if self.angle is None else root_mean_square(self.angle)
+
+
+class RelativeErrors(Errors):
+    """The errors (M,) of the motions from the pairs `starts` (M,) to the pairs `ends` (M,)."""
+
+    starts: Array
+    ends: Array
+    _poses: tuple[Any, Any]
+
+    @property
+    def yaw(self) -> Array:
+        """The part of each angle that is about the world's z axis, which an IMU cannot see."""
+        return abs(self._euler_angles()[:, 0])
+
+    @property
+    def tilt(self) -> Array:
+        """The rest of each angle: the root of the squares of pitch and roll."""
+        return np.hypot(*self._euler_angles()[:, 1:].T)
+
+    def _euler_angles(self) -> Array:
+        ours, theirs = (g.rotation if isinstance(g, SE3) else g for g in self._poses)
+        off = ours @ theirs.inv()
+        return (off[self.ends] @ off[self.starts].inv()).as_euler("zyx", axes="intrinsic")
+
+
+def absolute_errors(a: Any, b: Any) -> Errors:
+    if isinstance(a, SO3):
+        return Errors(None, a.angle_to(b))
+    return Errors(*_absolute_errors(a._data, b._data))
+
+
+def relative_errors(a: Any, b: Any, starts: Array, ends: Array) -> RelativeErrors:
+    first, last = _as_slice(starts), _as_slice(ends)
+    if isinstance(a, SO3):
+        ours, theirs = (r[first].inv() @ r[last] for r in (a, b))
+        found = RelativeErrors(None, ours.angle_to(theirs))
+    else:
+        poses = (g._data[rows] for g in (a, b) for rows in (first, last))
+        found = RelativeErrors(*_relative_errors(*poses))
+    found.starts, found.ends, found._poses = starts, ends, (a, b)
+    return found
+
+
+def _as_slice(indices: Array) -> Any:
+    """Spare the copy that indices cost, where they are a plain run."""
+    return slice(indices[0], indices[-1] + 1) if (np.diff(indices) == 1).all() else indices
+
+
+@dataclass(frozen=True)
+class Drift:
+    """The mean error per length travelled, over a number of `segments`.
+
+    `translation` is a fraction, and `rotation` is in radians per unit of length. `by_length` has
+    the same for each length that the path holds.
+    """
+
+    translation: float
+    rotation: float
+    segments: int
+    by_length: dict[float, Drift] = field(default_factory=dict, repr=False)
+
+
+def drift(a: SE3, b: SE3, lengths: Iterable[float], every: int) -> Drift:
+    """Average as the KITTI odometry benchmark does (Geiger, Lenz and Urtasun, 2012)."""
+    path, parts = segments.travelled(b.translation), {}
+    for length in (lengths := list(lengths)):
+        starts, ends = segments.as_in_kitti(path, length, every)
+        if len(starts):
+            position, angle = (float(x.mean()) for x in relative_errors(a, b, starts, ends))
+            parts[length] = Drift(position / length, angle / length, len(starts))
+    if not parts:
+        raise ValueError(
+            f"the reference travels {path[-1]:.6g}, and the shortest segment is {min(lengths):g} "
+            "long: give shorter lengths= (--kitti-lengths)"
+        )
+    counts = [part.segments for part in parts.values()]
+    means = np.average([(x.translation, x.rotation) for x in parts.values()], 0, counts)
+    return Drift(float(means[0]), float(means[1]), sum(counts), parts)
+
+
+def position_nees(ours: Array, theirs: Array, covariances: Array) -> Array:
+    """Return the squared Mahalanobis distances of points (N, 3), for any covariances (N, 3, 3)."""
+    padded = np.pad(covariances, [(0, 0), (3, 0), (3, 0)])
+    spread = Gaussian(SE3.identity(), padded, frame="aligned", order="rotation-first")
+    return spread.mahalanobis(SE3.from_translation(theirs - ours)) ** 2
