@@ -57,7 +57,7 @@ plugins:
 nav:
   - Quick start: index.md
   - Conventions: conventions.md
-  - Moving from SciPy, RoMa and ROS: moving.md
+  - Moving from other libraries: moving.md
   - Guides:
       - Rotations and poses: groups.md
       - PyTorch and JAX: backends.md
@@ -66,7 +66,9 @@ nav:
       - Uncertainty: uncertainty.md
       - Kinematics: kinematics.md
       - Trajectories: trajectories.md
+      - Comparing trajectories: comparing.md
       - Files: files.md
+      - Bags and flight logs: bags.md
       - The audit: audit.md
       - Pictures: pictures.md
       - The command: command.md

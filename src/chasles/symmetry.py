@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from numbers import Integral
 from typing import NamedTuple
@@ -74,7 +73,7 @@ def tetrahedral() -> SO3:
     return SO3.from_wxyz(
         [
             *(_UNITS[i:] + _UNITS[:i] for i in (0, 3, 2, 1)),
-            *((1, *v) for v in itertools.product((1, -1), repeat=3)),
+            *((1, x, y, z) for x in (1, -1) for y in (1, -1) for z in (1, -1)),
         ]
     )
 

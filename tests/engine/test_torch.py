@@ -333,11 +333,10 @@ def test_a_masked_label_leaves_the_other_gradients_alone(route, rng):
 def test_without_any_private_name():
     printed = run_fresh("""
         import importlib, torch
-        import chasles.engine.libraries
-        import_module = importlib.import_module
-        importlib.import_module = lambda name: object()
+        from unittest.mock import patch
         from chasles.engine.libraries import torch_private
-        importlib.import_module = import_module
+        with patch("importlib.import_module", lambda name: object()):
+            importlib.reload(torch_private)
         from chasles import SO3
 
         def angle(v):

@@ -8,6 +8,8 @@ from .batch import Batch, new_leaf
 
 def register(group: type[Batch]) -> None:
     """Make a group a pytree of JAX and of PyTorch, and let a DataLoader stack it."""
+    # The compiler of PyTorch 2.6 does not look for slots in a base class.
+    group.__slots__ = Batch.__slots__
     register_pytree(group, lambda g: (g._stored,), group._from_leaf, lend=_lend)
     register_collate(group, lambda items: group.stack(items)._data, group._wrap)
 

@@ -15,10 +15,10 @@ from .loop_ir import Header
 
 # The version of xla/ffi/api/c_api.h that this was written for. XLA refuses one that it has dropped.
 _MAJOR, _MINOR = 0, 3
-# How the structures that are used here begin: one word for each member, unless it is a structure.
+# Patterns for how the structures that are used here begin. Up to version 0.6, only names changed.
 _SIZED = "struct_size extension_start"
 _STRUCTURES = {
-    "Extension_Base": "struct_size type next",
+    "(?:Extension_Base|InternalExtension)": "struct_size type next",
     "Api_Version": f"{_SIZED} major_version minor_version",
     "Metadata": "struct_size api_version traits",
     "Metadata_Extension": "extension_base metadata",
@@ -31,9 +31,8 @@ _STRUCTURES = {
     "Error_Destroy_Args": f"{_SIZED} error",
     "ThreadPool_Schedule_Args": f"{_SIZED} ctx task data",
     "ThreadPool_NumThreads_Args": f"{_SIZED} ctx num_threads",
-    "Api": f"{_SIZED} api_version internal_api Error_Create Error_GetMessage Error_Destroy "
-    "Handler_Register Stream_Get Type_Register ExecutionContext_Get State_Set State_Get "
-    "DeviceMemory_Allocate DeviceMemory_Free ThreadPool_Schedule ThreadPool_NumThreads",
+    "Api": rf"{_SIZED} api_version (\w+ ){{3}}Error_Destroy (\w+ ){{8}}ThreadPool_Schedule "
+    "ThreadPool_NumThreads",
 }
 # The words that follow from that, in a call frame and in the API.
 _EXTENSION, _API, _CONTEXT, _ARGUMENTS, _RESULTS, _ATTRIBUTES = 1, 2, 3, 9, 14, 20
@@ -52,7 +51,7 @@ def is_as_expected(header: str) -> bool:
     for name, expected in _STRUCTURES.items():
         body = re.search(rf"struct XLA_FFI_{name} {{([^}}]*)}}", header)
         members = re.findall(r"(?:XLA_FFI_)?(\w+)\)?;", body[1]) if body else []
-        if not f"{' '.join(members)} }} ".startswith(f"{expected} "):
+        if not re.match(f"{expected} ", f"{' '.join(members)} }} "):
             return False
     facts = [rf"API_MAJOR {_MAJOR}\b", rf"Extension_Metadata = {_ASKS_FOR_VERSION}\b"]
     return all(re.search(fact, header) for fact in facts)

@@ -87,6 +87,9 @@ def register_pytree(cls: type, flatten: Callable[..., Any], unflatten: Callable[
     pytree.register_pytree_node(
         cls, flatten, unflatten, flatten_with_keys_fn=with_keys, serialized_type_name=name
     )
+    # An export in release 2.6 looks its inputs up in a table of its own.
+    register = _private("torch.fx._pytree:register_pytree_flatten_spec", lambda *_: None)
+    register(cls, lambda value, spec: flatten(value)[0])
 
 
 def register_collate(cls: type, stack: Callable[[Any], Any]) -> None:
