@@ -62,7 +62,7 @@ class Batch:
 
     @classmethod
     def _checked(cls, value: Any) -> Batch:
-        if not isinstance(value, Batch) or value._kernels is not cls._kernels:
+        if not isinstance(value, Batch) or value._kernels.group != cls._kernels.group:
             raise TypeError(f"expected an {cls._kernels.group}, not {type(value).__name__}")
         return value
 
