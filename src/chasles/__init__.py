@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 from . import losses, symmetry
 from .engine.errors import InvalidItemError
 from .engine.threads import get_num_threads, set_num_threads
-from .groups.containers import restore as _restore  # noqa: F401
 from .groups.conversion import convert
 from .groups.quaternions import wxyz, xyzw
 from .groups.se2 import SE2
@@ -14,6 +13,7 @@ from .groups.se3 import SE3, Screw
 from .groups.so2 import SO2
 from .groups.so3 import SO3
 from .motion.interpolation import interpolate
+from .storage import restore as _restore  # noqa: F401
 
 __version__ = "0.2.0"
 

@@ -141,7 +141,6 @@ def test_pickled_form_stays(read):
     clip = read(BIPED)
     assert clip.chain is clip.chain
     stored = pickle.dumps(clip, protocol=2)
-    assert b"chasles.kinematics.clip\nClip" in stored
     assert b"Chain" not in stored
     fields = ["joint_names", "parents", "offsets", "frame_time", "end_sites", "local_poses"]
     assert list(clip.__getstate__()) == fields

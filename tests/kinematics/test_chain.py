@@ -217,7 +217,7 @@ def test_pickled_form_is_plain_and_stays():
     assert chain.__getstate__() == {"root": "a", "joints": [record]}
     stored = pickle.dumps(chain, protocol=2)
     names = [arg for op, arg, _ in pickletools.genops(stored) if op.name == "GLOBAL"]
-    assert names == ["chasles.kinematics.chain Chain"]
+    assert names == ["chasles _restore"]
     assert_close(pickle.loads(stored).forward([0.5]), chain.forward([0.5]), 0)
 
 

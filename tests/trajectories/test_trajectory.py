@@ -178,9 +178,7 @@ def test_covariances_follow_a_change_of_axes(names, rng):
 def test_the_pickled_form_stays():
     tr = screw([0, 1])
     tr.at(0.5)
-    _, (kind,), state = tr.__reduce_ex__(4)[:3]
-    assert f"{kind.__module__}.{kind.__name__}" == "chasles.trajectories.trajectory.Trajectory"
-    assert list(state) == ["poses", "times_ns", "covariances", "length_unit"]
+    assert list(tr.__getstate__()) == ["poses", "times_ns", "covariances", "length_unit"]
     same(pickle.loads(pickle.dumps(tr)).at(0.5), tr.at(0.5))
 
 

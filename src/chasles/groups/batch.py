@@ -13,7 +13,6 @@ from ..engine.arrays import Array, backend_of, detached, to_numpy, unify
 from ..engine.imports import when_imported
 from ..engine.leaves import Leaf, normalized
 from ..engine.rearranging import boolean_mask, is_array, on_cpu, permuted, sent_to, with_items
-from .containers import pickled_as
 from .kernels import GroupKernels
 from .options import ShapeLike, as_shape, batch_axis, check_broadcast, permutation
 
@@ -47,10 +46,6 @@ class Batch:
         value = cls._wrap(leaf)
         value._leaf = new_leaf()
         return value
-
-    @classmethod
-    def _unpickled(cls, numbers: Array, is_leaf: bool = True) -> Self:
-        return cls._from_leaf(numbers) if is_leaf else cls._wrap(numbers)
 
     @classmethod
     def _holding(cls, numbers: Array, *sources: Batch) -> Self:
@@ -258,8 +253,11 @@ class Batch:
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise TypeError(f"an {type(self).__name__} is not an array: use .as_matrix() or the like")
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return pickled_as(self._kernels.group, self._stored, self._leaf is not None)
+    def __getstate__(self) -> dict[str, Any]:
+        return {"numbers": self._stored, "is_leaf": self._leaf is not None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._stored, self._leaf = state["numbers"], new_leaf() if state["is_leaf"] else None
 
     def __repr__(self) -> str:
         # Tree utilities put other things than arrays in a pytree's leaves.

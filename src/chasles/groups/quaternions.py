@@ -47,9 +47,6 @@ class QuaternionAlgebra:
     def __repr__(self) -> str:
         return f"chasles.{self._order}"
 
-    def __reduce__(self) -> str:
-        return self._order
-
     def multiply(self, p: Array, q: Array) -> Array:
         """Return the product pq, in which ij = k."""
         return self._multiply(p, q)

@@ -27,7 +27,6 @@ from ..engine.times import Intervals, as_times
 from ..formulas import curves
 from ..formulas.element import checked_tangent
 from ..formulas.operands import element, scalar, vector
-from ..groups.containers import pickled_as
 from ..groups.generic import G, PerGroup, axis_first, group_kernel, number, tangent, value
 from ..groups.options import Frame
 from .smoothing import smooth
@@ -240,18 +239,20 @@ class Spline(Generic[G]):
         what = f"{type(keys).__name__} keys of shape {keys.shape}"
         return f"<{self._method} Spline through {what}, from {times[0]} to {times[-1]}>"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        options = self._method, self._outside, self._velocities
-        return pickled_as("Spline", self._intervals.times, self._keys, *options)
+    def __getstate__(self) -> dict[str, Any]:
+        curve = {"times": self._intervals.times, "keys": self._keys, "method": self._method}
+        return curve | {"outside": self._outside, "velocities": self._velocities}
 
-    @classmethod
-    def _wrap(cls, times: Array, keys: G, method: Method, outside: Outside, rates: Any) -> Self:
-        """`rates` are the velocities at all keys, or else the constructor's `end_velocities`."""
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """The velocities are those at all keys, or else the constructor's `end_velocities`."""
+        times, keys, rates = state["times"], state["keys"], state["velocities"]
+        method, outside = state["method"], state["outside"]
         if rates is None or isinstance(rates, tuple):
-            return cls(times, keys, method, outside=outside, end_velocities=rates)
-        spline = cls._from_children((method, outside), times, keys, rates)
-        spline._table = spline._new_table(spline._steps())
-        return spline
+            Spline.__init__(self, times, keys, method, outside=outside, end_velocities=rates)
+        else:
+            self._intervals, self._keys, self._velocities = Intervals(as_times(times)), keys, rates
+            self._method, self._outside = method, outside
+            self._table = self._new_table(self._steps())
 
     def _children(self) -> tuple[Any, ...]:
         return self._intervals.times, self._keys, self._velocities

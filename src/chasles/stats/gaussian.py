@@ -10,7 +10,6 @@ import numpy as np
 from ..engine.arrays import Array, standard_normal, unify
 from ..engine.loops import total
 from ..engine.pytrees import register_pytree
-from ..groups.containers import pickled_as
 from ..groups.generic import (
     G,
     checked_group,
@@ -288,8 +287,13 @@ class Gaussian(Generic[G]):
         covariance = self.covariance(frame="body", order="rotation-first")
         return f"Gaussian(\n{self._mean!r},\n{covariance!r},\nframe='body', order='rotation-first')"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return pickled_as("Gaussian", self._mean, self._anchor, self._spread, self._factor_order)
+    def __getstate__(self) -> dict[str, Any]:
+        parts = {"mean": self._mean, "anchor": self._anchor, "spread": self._spread}
+        return parts | {"factor_order": self._factor_order}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._mean, self._anchor = state["mean"], state["anchor"]
+        self._spread, self._factor_order = state["spread"], state["factor_order"]
 
 
 def _agreeing(mean: Any, anchor: Any, covariance: Array) -> tuple[Any, Any, Array]:

@@ -163,7 +163,7 @@ class FrameGraph:
         return {"links": [*lasting, *changing], "method": self._method}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        FrameGraph.__init__(self, method=state.get("method", "geodesic"))
+        FrameGraph.__init__(self, method=state["method"])
         for link in state["links"]:
             self.add(*link)
 

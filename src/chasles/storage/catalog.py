@@ -1,0 +1,35 @@
+"""The types that are stored. Files hold these names, so a name stays when its class moves."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import Any
+
+# For each module, or package that exports them: named tuples, dataclasses, exceptions, PyTorch
+# modules, and classes whose `__getstate__` gives a dictionary for their `__setstate__`.
+HOMES = {
+    "auditing": "Finding Report",
+    "engine.errors": "InvalidItemError",
+    "groups.quaternions": "wxyz xyzw",
+    "groups.rotation": "Alignment",
+    "groups.se2": "SE2",
+    "groups.se3": "SE3 Screw",
+    "groups.so2": "SO2",
+    "groups.so3": "SO3",
+    "io": "Gyro Recording",
+    "io.options": "FileError NoSamplesError TooFewColumnsError",
+    "kinematics": "Chain Clip InverseResult Joint Mimic",
+    "motion.spline": "Spline",
+    "nn": "GroupParameter PoseHead RotationHead",
+    "stats.gaussian": "Gaussian SigmaPoints UncertainVector",
+    "symmetry": "Cylindrical",
+    "trajectories": "Comparison FrameGraph Trajectory",
+    "trajectories.comparison": "Errors",
+    "trajectories.positions": "Positions",
+    "trajectories.trajectory": "DataWarning",
+}
+HOME_OF = {name: home for home, names in HOMES.items() for name in names.split()}
+
+
+def named(name: str) -> Any:
+    return getattr(import_module(f"chasles.{HOME_OF[name]}"), name)
