@@ -24,7 +24,8 @@ HOMES = {
     "stats.gaussian": "Gaussian SigmaPoints UncertainVector",
     "symmetry": "Cylindrical",
     "trajectories": "Comparison FrameGraph Trajectory",
-    "trajectories.comparison": "Errors",
+    "trajectories.metrics": "Drift Errors RelativeErrors",
+    "trajectories.pairing": "Indices",
     "trajectories.positions": "Positions",
     "trajectories.trajectory": "DataWarning",
 }

@@ -21,7 +21,7 @@ def make_storable(name: str, cls: Any, restore: Restore) -> None:
     if not isinstance(cls, type):
         # A constant, such as `ch.wxyz`, whose class serves others too.
         cls._stored_as = restore, (name, version, {})
-        type(cls).__reduce__ = lambda constant: constant._stored_as  # type: ignore[method-assign,assignment]
+        cls.__class__.__reduce__ = lambda constant: constant._stored_as
         return
 
     def reduce(value: Any, protocol: int) -> Any:
