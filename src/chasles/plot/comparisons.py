@@ -13,7 +13,7 @@ from ..engine.arrays import Array
 from ..trajectories import Comparison, Trajectory
 from ..trajectories.metrics import Errors
 from ..trajectories.positions import Positions
-from ..trajectories.segments import travelled
+from ..trajectories.segments import NoSegmentsError, travelled
 from . import marks
 from .inputs import named
 from .layouts import bounds, finished, nearby_origin, panels, plane
@@ -138,12 +138,12 @@ def _relative(
     distances: Sequence[float] | None,
     segments: dict[str, Any],
 ) -> list[Figure]:
-    """Draw a box for each run and distance, from the quartiles, with whiskers to the extremes."""
+    """Draw a box of the quartiles for each run and distance."""
     # A default distance that a sparse run does not hold is left out. One that was asked for is not.
-    passed_over = (ValueError,) if distances is None else ()
+    passed_over = (NoSegmentsError,) if distances is None else ()
     if distances is None:
         length = travelled(_reference(runs).positions)[-1]
-        distances = [float(f"{share * length:.2g}") for share in _SHARES_OF_THE_PATH]
+        distances = [float(f"{share * length:.2g}") for share in _SHARES_OF_THE_PATH if length]
     labels = [f"{distance:g}" for distance in distances]
     rows: list[tuple[str, list[marks.Trace]]] = [("position (%)", []), ("angle (°)", [])]
     for name, found in runs.items():
@@ -152,14 +152,16 @@ def _relative(
             with suppress(*passed_over):
                 each = found.relative_errors(distance=distance, **segments)
                 both = 100 * each.position / distance, _degrees(each)
-                boxes[label] = np.percentile(both, [0, 25, 50, 75, 100], axis=1)
+                boxes[label] = np.percentile(both, [5, 25, 50, 75, 95], axis=1)
         for row, (_, traces) in enumerate(rows if boxes else []):
             quartiles = np.array(list(boxes.values()))[:, :, row]
             box = marks.boxes(list(boxes), quartiles, colours[name], name)
             traces.append(box | {"showlegend": not row})
     if not rows[0][1]:
         return []
-    drawing = panels(rows, "Relative errors", f"distance travelled{unit}")
+    drawing = panels(
+        rows, "Relative errors, with whiskers at 5% and 95%", f"distance travelled{unit}"
+    )
     drawing["layout"]["boxmode"] = "group"
     drawing["layout"]["xaxis"] |= {"type": "category", "categoryarray": labels}
     return [finished(drawing, _height(rows, colours)).update_yaxes(rangemode="tozero")]

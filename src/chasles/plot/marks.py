@@ -66,7 +66,7 @@ def dots(points: Array, colour: str, name: str = "", size: float = 4, **marker: 
 
 
 def boxes(places: Sequence[str], quartiles: Array, colour: str, name: str) -> Trace:
-    """Draw a box at each place, from its least value, its quartiles and its greatest (N, 5)."""
+    """Draw a box at each place, from its lower whisker, quartiles and upper whisker (N, 5)."""
     parts = zip(("lowerfence", "q1", "median", "q3", "upperfence"), quartiles.T, strict=True)
     style = {"line": {"color": colour, "width": 1.5}, "legendgroup": name, "offsetgroup": name}
     return {"type": "box", "x": list(places), "name": literal(name), **dict(parts), **style}

@@ -135,7 +135,7 @@ class Comparison:
                 )
             starts, ends = segments.by_count(self.pairs, step, consecutive)
         if not len(starts):
-            raise ValueError(
+            raise segments.NoSegmentsError(
                 f"no two of the {self.pairs} pairs are {asked}, to within {100 * tolerance:g}%"
             )
         return metrics.relative_errors(ours.poses, theirs.poses, starts, ends)

@@ -29,8 +29,8 @@ class Positions:
         return clock.to_seconds(self.as_trajectory().times_ns)
 
     def as_trajectory(self) -> Trajectory:
-        """Give each point the identity for its rotation."""
-        poses = SE3.from_translation(self.positions)
+        """Give each point the identity for its rotation. One that is not finite is hidden."""
+        poses = SE3.from_translation(self.positions, invalid="nan")
         return Trajectory(poses, times_ns=self.times_ns, length_unit=self.length_unit)
 
     def __len__(self) -> int:

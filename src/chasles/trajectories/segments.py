@@ -8,6 +8,10 @@ from ..engine.arrays import Array
 from . import clock
 
 
+class NoSegmentsError(ValueError):
+    """No two pairs are as far apart as was asked."""
+
+
 def travelled(positions: Array) -> Array:
     """Return the length (N,) of the path up to each of the positions (N, 3)."""
     steps = np.diff(positions, axis=0)
@@ -35,7 +39,11 @@ def by_time(
 ) -> tuple[Array, Array]:
     # Floats hold the nanoseconds of 104 days exactly, and cannot overflow.
     elapsed = (times_ns - times_ns[0]).astype(np.uint64).astype(float)
-    found = _nearest_ends(elapsed, seconds * clock.NS_PER_SECOND, tolerance)
+    span = seconds * clock.NS_PER_SECOND
+    starts, ends = _nearest_ends(elapsed, span, tolerance)
+    # Else the tolerance would let a run of ever shorter segments end at the last sample.
+    fits = elapsed[starts] + span <= elapsed[-1] + clock.usual_step(times_ns) / 2
+    found = starts[fits], ends[fits]
     return _end_to_end(*found) if consecutive else found
 
 
