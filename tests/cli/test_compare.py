@@ -139,6 +139,7 @@ def test_nees_is_reported_and_stays_valid_json(variance, monkeypatch):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
+        ("a.tum", "and then the REFERENCE"),
         ("a.tum ./a.tum truth.tum", "given twice"),
         ("a.tum b.tum truth.tum --distance 900", "a.tum: no two of the 100 pairs"),
         ("a.tum truth.tum --distance 1,x", "'x' is not a valid"),

@@ -38,8 +38,7 @@ def _list(*names: str, help: str) -> _Decorator:
 
 
 @click.command()
-@click.argument("estimates", nargs=-1, required=True, metavar="ESTIMATE...")
-@click.argument("reference")
+@click.argument("files", nargs=-1, metavar="ESTIMATE... REFERENCE")
 @click.option("--scale", is_flag=True, help="Fit a scale too, as for a single camera.")
 @_choice(
     "--align",
@@ -96,8 +95,7 @@ def _list(*names: str, help: str) -> _Decorator:
 @reading_options()
 @reading_options("reference")
 def compare(
-    estimates: tuple[str, ...],
-    reference: str,
+    files: tuple[str, ...],
     offset: float,
     table: str | None,
     statistic: str,
@@ -123,11 +121,14 @@ def compare(
       chasles compare runs/*.txt 00.txt --kitti --table latex --digits 2
       chasles compare run.mcap run.mcap --topic /odom --reference-topic /amcl_pose --json
     """
+    if len(files) < 2:
+        raise click.UsageError("give at least one ESTIMATE, and then the REFERENCE")
+    estimates, reference = files[:-1], files[-1]
     if as_json and (table or summary):
         raise click.UsageError("--json gives every figure: leave out --table and --summary")
     wanted, names = _wanted(settings), _names(estimates)
     if page is not None:
-        _check_page(page, force, [*estimates, reference])
+        _check_page(page, force, files)
     scores, drawn = {}, {}
     with long_work() as notes:
         theirs = reference_reading.read(reference, or_positions=True)
@@ -190,7 +191,7 @@ def _names(files: tuple[str, ...]) -> dict[str, str]:
     return dict(zip(map(str, paths), files, strict=True))
 
 
-def _check_page(page: str, force: bool, inputs: list[str]) -> None:
+def _check_page(page: str, force: bool, inputs: tuple[str, ...]) -> None:
     from ..plot.page import check_page_path
 
     if Path(page).resolve() in {Path(path).resolve() for path in inputs}:

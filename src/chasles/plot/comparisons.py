@@ -62,7 +62,8 @@ def errors(
         | {"angle": {name: x.angle_nees for name, x in runs.items()}}
     )
     if nees:
-        figures.append(_over_time(runs, nees, colours, "NEES, whose mean should be 3"))
+        title = "NEES, whose means should be 3, or in a plane 2 and 1"
+        figures.append(_over_time(runs, nees, colours, title))
     return Figures(figures)
 
 
