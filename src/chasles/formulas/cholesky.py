@@ -79,14 +79,14 @@ class SquareRoot:
         return cls(lower.T @ back.T, diagonal_matrix(inverses) @ back.T, Vec.zero(len(lower)))
 
     @classmethod
-    def of(cls, covariance: Mat, turning: int) -> Self:
+    def of(cls, covariance: Mat, lengths: range) -> Self:
         """Factor with pivoting, which reveals the rank.
 
         A variance that the others explain to within rounding error counts as zero. In float32 that
         would take in everyday covariances of full rank. There it counts as that error instead,
         unless it is zero by itself or the dependence is exact.
         """
-        n, scales = len(covariance), block_traces(covariance, turning)
+        n, scales = len(covariance), block_traces(covariance, lengths)
         own = Vec(*(abs(stop_gradient(covariance[i][i])) for i in range(n)))
         sizes = own + scales * negligible()
         floors, least = sizes * negligible(), sizes * (precision().eps / 2)
@@ -129,10 +129,10 @@ class SquareRoot:
             outside = outside | (abs(left) > 8 * sqrt(floor) + noise)
         return outside & (self.rank() < len(x))
 
-    def log_volume(self, change: Mat) -> Scalar:
+    def log_volume(self, change: Mat, log_determinant: Scalar) -> Scalar:
         """Return half the log of the product of the nonzero eigenvalues.
 
-        They are those of the covariance after a change of coordinates, of determinant 1.
+        They are those of the covariance after a change of coordinates, which has that determinant.
         """
 
         def sum_of_logs(values: Iterable[Scalar]) -> Scalar:
@@ -142,7 +142,7 @@ class SquareRoot:
             return sum_of_logs(squared_heights(columns @ change.T, 0.0)) / 2
 
         n = len(change)
-        whole = -sum_of_logs(pivot.largest() for pivot in self.pivots)
+        whole = log_determinant - sum_of_logs(pivot.largest() for pivot in self.pivots)
         is_singular = rare(self.rank() < n)
         return guarded(
             is_singular, within_span, self.columns, safe=Mat.identity(n), otherwise=whole

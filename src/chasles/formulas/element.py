@@ -1,4 +1,4 @@
-"""What the four groups share, written once."""
+"""What all groups share, written once."""
 
 from __future__ import annotations
 
@@ -15,7 +15,11 @@ FRAMES = ("body", "space", "aligned")
 
 
 class Element(ABC):
-    """One element of a group. Iterating gives the scalars that are stored for it."""
+    """One element of a group. Iterating gives the scalars that are stored for it.
+
+    They are the rotation's and then plain numbers, all zero at the identity. A tangent vector
+    likewise starts with its angles.
+    """
 
     size: ClassVar[int]  # of the stored scalars
     dimension: ClassVar[int]  # of the points that it moves
@@ -93,9 +97,14 @@ class Element(ABC):
     def identity(cls) -> Self:
         return cls.rebuilt(Vec.axis(0, cls.size))
 
+    @classmethod
+    def checked(cls, xi: Vec) -> Vec:
+        """Refuse a caller's tangent vector if its exp is out of range."""
+        return checked_tangent(xi)
+
     def pointed_to(self) -> Self:
         """Return the element that these numbers point to, which an optimiser may have moved."""
-        numbers, split = Vec(*self), 4 if self.dimension == 3 else 2
+        numbers, split = Vec(*self), self.turn().size
         return self.rebuilt([*numbers[:split].as_unit(), *numbers[split:]])
 
     @classmethod
@@ -152,8 +161,21 @@ class Element(ABC):
         """Return how many of a tangent vector's entries are angular."""
         return 3 if cls.dimension == 3 else 1
 
+    @classmethod
+    def lengths(cls) -> range:
+        """Return which of a tangent vector's entries are lengths. The others have no unit."""
+        return range(cls.turning_size(), cls.turning_size())
+
+    def turn(self) -> Element:
+        """Return the rotation alone."""
+        return self
+
+    def log_scale(self) -> Scalar:
+        """Return the log of the factor by which lengths grow."""
+        return 0.0
+
     def reach(self) -> Scalar:
-        """Return the size of the translation, which limits how finely it is rounded."""
+        """Return the size of the translation in the body's units, which limits its rounding."""
         return 0.0
 
     def geodesic(self, other: Self, t: Scalar) -> Self:

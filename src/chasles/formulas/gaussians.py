@@ -9,7 +9,7 @@ from operator import add
 
 from ..engine.errors import one_of
 from ..engine.graph import Scalar
-from ..engine.scalars import maximum, not_, require, select
+from ..engine.scalars import exp, maximum, not_, require, select
 from .averaging import exceeds, rounding
 from .cholesky import SquareRoot, checked_factor, lower_triangle, triangular_factor
 from .element import Element
@@ -23,16 +23,18 @@ ORDERS = ("rotation-first", "translation-first")
 
 def reordering(kind: type[Element], order: str | None) -> Mat:
     """Return the matrix that takes a tangent vector with rotation first to the given order."""
-    rows, turning = Mat.identity(kind.tangent_size).rows, kind.turning_size()
-    if order is not None or turning < len(rows):
+    rows, lengths = Mat.identity(kind.tangent_size).rows, kind.lengths()
+    if order is not None or lengths:
         one_of("the order of a pose's covariance", order, ORDERS)
-    return Mat(*rows[turning:], *rows[:turning]) if order == "translation-first" else Mat(*rows)
+    if order != "translation-first":
+        return Mat(*rows)
+    return Mat(*rows[lengths.start : lengths.stop], *rows[: lengths.start], *rows[lengths.stop :])
 
 
 def _rotation_first(kind: type[Element], covariance: Mat, order: str | None) -> Mat:
     back = reordering(kind, order).T
     covariance = back @ covariance @ back.T
-    return checked_covariance(covariance, block_traces(covariance, kind.turning_size()))
+    return checked_covariance(covariance, block_traces(covariance, kind.lengths()))
 
 
 def anchored(mean: Element, covariance: Mat, frame: str, order: str | None) -> tuple[Element, Mat]:
@@ -40,7 +42,7 @@ def anchored(mean: Element, covariance: Mat, frame: str, order: str | None) -> t
 
 
 def repaired(mean: Element, m: Mat) -> Mat:
-    return as_covariance(symmetric(m), mean.turning_size())
+    return as_covariance(symmetric(m), mean.lengths())
 
 
 def anchored_factor(
@@ -50,9 +52,10 @@ def anchored_factor(
     return mean.seen_from(frame), checked_factor(factor)
 
 
-def _beside_translation(mean: Element, turning: Mat, shifting: Mat) -> Mat:
-    zero = Mat.zero(3, 3)
-    return turning if mean.tangent_size == 3 else Mat.blocks([turning, zero], [zero, shifting])
+def _on_angles(mean: Element, m: Mat) -> Mat:
+    """Extend a map of the angles to whole tangent vectors, of which it leaves the rest alone."""
+    n, turning = mean.tangent_size, len(m)
+    return Mat.blocks([m, Mat.zero(turning, n - turning)], [Mat(*Mat.identity(n).rows[turning:])])
 
 
 def from_euler(
@@ -65,7 +68,7 @@ def from_euler(
     sequence, axes, degrees = convention
     rates = rate_matrix(angles, sequence, axes, "space", degrees) * radians_per_unit(degrees)
     anchor, given = anchored(mean, covariance, "aligned", order)
-    return anchor, transformed(given, _beside_translation(mean, rates, Mat.identity(3)))
+    return anchor, transformed(given, _on_angles(mean, rates))
 
 
 @dataclass(frozen=True)
@@ -101,13 +104,13 @@ class Normal:
     def as_euler(self, angles: Vec, convention: tuple[str, str, bool], order: str | None) -> Mat:
         sequence, axes, degrees = convention
         rates = inverse_rate_matrix(angles, sequence, axes, "space", degrees)
-        change = _beside_translation(self.mean, rates * units_per_radian(degrees), Mat.identity(3))
+        change = _on_angles(self.mean, rates * units_per_radian(degrees))
         aligned = self.in_frame("aligned", "rotation-first")
         return transformed(aligned, reordering(type(self.mean), order) @ change)
 
     @property
     def root(self) -> SquareRoot:
-        return self.factor or SquareRoot.of(self.covariance, self.mean.turning_size())
+        return self.factor or SquareRoot.of(self.covariance, self.mean.lengths())
 
     def displaced(self, standard: Vec) -> Element:
         """Map a standard normal vector to a sample."""
@@ -118,6 +121,7 @@ class Normal:
         """Undo `displaced`. The number after it is infinite if g cannot occur, and else zero."""
         root, xi = self.root, self.anchor.adjoint() @ self.mean.to(g).log()
         reach = maximum(self.mean.reach(), g.reach(), self.anchor.reach())
+        reach = reach * exp(self.anchor.log_scale())
         is_excluded = root.excludes(xi, rounding(type(g), reach) * slack)
         return root.whiten(xi)[0], select(is_excluded, math.inf, 0.0)
 
@@ -127,7 +131,9 @@ class Normal:
 
     def log_density(self, g: Element) -> Scalar:
         standard, barrier = self._standardised(g)
-        rank, log_volume = self.root.rank(), self.root.log_volume(self.anchor.inverse().adjoint())
+        rank, to_body = self.root.rank(), self.anchor.inverse()
+        log_determinant = len(to_body.lengths()) * to_body.log_scale()
+        log_volume = self.root.log_volume(to_body.adjoint(), log_determinant)
         return -(standard.squared_norm() + rank * math.log(2 * math.pi)) / 2 - log_volume - barrier
 
     def _before(self, other: Normal) -> Mat:
@@ -165,8 +171,8 @@ class Normal:
         """Like `composed`, for factors with a cross-covariance."""
         back = reordering(type(self.mean), order).T
         left, right = (x.anchor.adjoint() @ x.mean.from_frame(frame) @ back for x in (self, other))
-        cross, turning = left @ cross @ right.T, self.mean.turning_size()
-        scales = Vec(*(s for x in (self, other) for s in block_traces(x.covariance, turning)))
+        cross, lengths = left @ cross @ right.T, self.mean.lengths()
+        scales = Vec(*(s for x in (self, other) for s in block_traces(x.covariance, lengths)))
         joint = Mat.blocks([self.covariance, cross], [cross.T, other.covariance])
         joint = checked_covariance(joint, scales, "the joint covariance")
         return transformed(joint, Mat.blocks([self._before(other), Mat.identity(len(cross))]))
@@ -181,7 +187,7 @@ class Normal:
 
     def moved_uncertain(self, point: Vec, own: Mat) -> tuple[Vec, Mat]:
         moved, spread = self.moved(point, is_direction=False)
-        own = checked_covariance(own, block_traces(own, len(own)), "the points' covariance")
+        own = checked_covariance(own, block_traces(own, range(len(own))), "the points' covariance")
         return moved, spread + transformed(own, self.mean.matrix().corner(self.mean.dimension))
 
     def with_clock_error(
@@ -209,7 +215,7 @@ def fused(estimate: Element, a: Vec, b: Vec) -> Vec:
     """Multiply two results of `Normal.around`, in Kalman's form, which inverts only their sum."""
     n = estimate.tangent_size
     first, second = (symmetric(Mat.square(x[n:-1].entries)) for x in (a, b))
-    root = SquareRoot.of(first + second, estimate.turning_size())
+    root = SquareRoot.of(first + second, estimate.lengths())
     gain, other = (Mat(*(root.whiten(row)[0] for row in m)) for m in (first, second))
     xi = a[:n] + gain @ root.whiten(b[:n] - a[:n])[0]
     return Vec(*xi, *symmetric(gain @ other.T).flat(), maximum(a[-1], b[-1]))

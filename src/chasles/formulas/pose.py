@@ -1,4 +1,4 @@
-"""What poses in the plane and in space share: a rotation followed by a translation."""
+"""What poses share: a linear map followed by a translation."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ R = TypeVar("R", bound=Element)
 
 @dataclass(frozen=True)
 class Pose(Element, Generic[R]):
+    """The `rotation` may be of any group of linear maps, such as rotations that also scale."""
+
     rotation: R
     translation: Vec
 
@@ -40,9 +42,25 @@ class Pose(Element, Generic[R]):
         return cls(rotation, translation)
 
     @classmethod
+    def lengths(cls) -> range:
+        return range(cls.turning_size(), cls.turning_size() + cls.dimension)
+
+    @classmethod
     def split(cls, xi: Vec) -> tuple[Vec, Vec]:
-        """Return the angular and linear parts of a twist."""
-        return xi[: -cls.dimension], xi[-cls.dimension :]
+        """Return the parts of a tangent vector that belong to the rotation and the translation."""
+        start, stop = cls.lengths().start, cls.lengths().stop
+        return Vec(*xi[:start], *xi[stop:]), xi[start:stop]
+
+    @classmethod
+    def joined(cls, omega: Vec, v: Vec) -> Vec:
+        """Undo `split`."""
+        return Vec(*omega[: cls.turning_size()], *v, *omega[cls.turning_size() :])
+
+    def turn(self) -> Element:
+        return self.rotation.turn()
+
+    def log_scale(self) -> Scalar:
+        return self.rotation.log_scale()
 
     def __matmul__(self, other: Self) -> Self:
         return type(self)(self.rotation @ other.rotation, self.apply(other.translation))
@@ -64,7 +82,7 @@ class Pose(Element, Generic[R]):
         return cls(cls.rotation_type.exp(omega), v)
 
     def decoupled_log(self) -> Vec:
-        return Vec(*self.rotation.log(), *self.translation)
+        return self.joined(self.rotation.log(), self.translation)
 
     def after_aligned(self, step: Self) -> Self:
         return type(self)(step.rotation @ self.rotation, self.translation + step.translation)
@@ -83,7 +101,7 @@ class Pose(Element, Generic[R]):
 
     def is_close(self, other: Self, atol: float, eps: float) -> Condition:
         # Far from the origin, rounding alone exceeds any fixed tolerance.
-        reach = maximum(self.reach(), other.reach())
+        reach = maximum(self.translation.largest(), other.translation.largest())
         near = (self.translation - other.translation).norm() <= atol + 16 * eps * reach
         return self.rotation.is_close(other.rotation, atol, eps) & near
 
@@ -107,7 +125,7 @@ class Pose(Element, Generic[R]):
     @classmethod
     def vee(cls, m: Mat) -> Vec:
         n = cls.dimension
-        return Vec(*cls.rotation_type.vee(m.corner(n)), *m.T[n][:n])
+        return cls.joined(cls.rotation_type.vee(m.corner(n)), m.T[n][:n])
 
     def nlerp(self, other: Self, t: Scalar) -> Self:
         return type(self)(self.rotation.nlerp(other.rotation, t), self._along_line(other, t))

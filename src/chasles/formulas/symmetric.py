@@ -56,14 +56,15 @@ def squared_heights(vectors: Mat, floor: Scalar) -> list[Scalar]:
     return squares
 
 
-def block_traces(m: Mat, turning: int) -> Vec:
+def block_traces(m: Mat, lengths: range) -> Vec:
     """Return each entry's scale. Angles and lengths have their own, as their units differ."""
-    return _block_sums([abs(stop_gradient(m[i][i])) for i in range(len(m))], turning)
+    return _block_sums([abs(stop_gradient(m[i][i])) for i in range(len(m))], lengths)
 
 
-def _block_sums(diagonal: list[Scalar], turning: int) -> Vec:
-    angular, linear = sum(diagonal[:turning]), sum(diagonal[turning:])
-    return Vec(*(angular if i < turning else linear for i in range(len(diagonal))))
+def _block_sums(diagonal: list[Scalar], lengths: range) -> Vec:
+    angular = sum(x for i, x in enumerate(diagonal) if i not in lengths)
+    linear = sum(diagonal[i] for i in lengths)
+    return Vec(*(linear if i in lengths else angular for i in range(len(diagonal))))
 
 
 def checked_covariance(m: Mat, scales: Vec, name: str = "the covariance") -> Mat:
@@ -86,14 +87,14 @@ def checked_covariance(m: Mat, scales: Vec, name: str = "the covariance") -> Mat
     return even
 
 
-def as_covariance(m: Mat, turning: int) -> Mat:
+def as_covariance(m: Mat, lengths: range) -> Mat:
     """Raise the diagonal of a symmetric matrix if `checked_covariance` would refuse it.
 
     An optimiser's step may have left it indefinite. This is the modified Cholesky factorisation of
     Gill, Murray and Wright (1981), with the variances as bounds.
     """
     n, tiny = len(m), 1 / sqrt(precision().largest)
-    scales = _block_sums([abs(m[i][i]) for i in range(n)], turning)
+    scales = _block_sums([abs(m[i][i]) for i in range(n)], lengths)
     raised = [select(m[i][i] < -4 * negligible() * scales[i], -2 * m[i][i], 0.0) for i in range(n)]
     margins = [_TOLERANCE * scale + tiny for scale in scales]
     rest = m + diagonal_matrix(Vec(*raised) + Vec(*margins))

@@ -1,4 +1,4 @@
-"""Help for algorithms that are written once for all four groups."""
+"""Help for algorithms that are written once for all groups."""
 
 from __future__ import annotations
 
@@ -12,11 +12,8 @@ from ..engine.program import Operand
 from ..formulas.element import Element
 from ..formulas.operands import element, matrix, scalar, vector
 from .group import Group
+from .kernels import GroupKernels, for_every_group
 from .options import batch_axis
-from .se2 import SE2
-from .se3 import SE3
-from .so2 import SO2
-from .so3 import SO3
 
 G = TypeVar("G", bound=Group)
 T = TypeVar("T")
@@ -26,7 +23,13 @@ class PerGroup(Generic[T]):
     """One thing for each group, looked up by a value or a class."""
 
     def __init__(self, build: Callable[[Any], T]) -> None:
-        self._things = {g._kernels.group: build(g._kernels.kind) for g in (SO2, SE2, SO3, SE3)}
+        self._things: dict[str, T] = {}
+
+        # Building on first use would not do, since that may be under PyTorch's compiler.
+        def add(kernels: GroupKernels) -> None:
+            self._things[kernels.group] = build(kernels.kind)
+
+        for_every_group(add)
 
     def __getitem__(self, group: Any) -> T:
         return self._things[group._kernels.group]
@@ -66,7 +69,7 @@ def packed(name: str, size: Callable[[type[Element]], int]) -> Maker:
 
 def checked_group(g: G) -> G:
     if not isinstance(g, Group):
-        raise TypeError(f"expected an SO2, SE2, SO3 or SE3, not {type(g).__name__}")
+        raise TypeError(f"expected an SO2, SE2, SO3, SE3 or Sim3, not {type(g).__name__}")
     return g
 
 

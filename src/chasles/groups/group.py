@@ -1,7 +1,8 @@
-"""The operations that all four groups have."""
+"""The operations that all groups have."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 from ..engine.arrays import Array, standard_normal, unify
@@ -15,9 +16,9 @@ from .options import Frame, Invalid, ShapeLike, as_shape, tolerance
 class Group(Batch):
     """A batch of rotations or poses, of any shape.
 
-    Below, n is the size of a tangent vector (1 on SO2, 3 on SO3 and SE2, 6 on SE3), and d that
-    of a point. Tangent vectors put rotation first. With `invalid="nan"`, an item that would
-    raise a `ValueError` becomes NaN instead.
+    Below, n is the size of a tangent vector (1 on SO2, 3 on SO3 and SE2, 6 on SE3, 7 on Sim3),
+    and d that of a point. Tangent vectors put rotation first. With `invalid="nan"`, an item that
+    would raise a `ValueError` becomes NaN instead.
     """
 
     __slots__ = ()
@@ -34,7 +35,7 @@ class Group(Batch):
 
     @classmethod
     def random(cls, shape: ShapeLike = (), rng: Any = None, like: Array = None) -> Self:
-        """Draw uniform rotations, with standard normal translations for poses.
+        """Draw uniform rotations, with standard normal translations and log scales.
 
         `rng` is a seed, a NumPy or PyTorch generator, or a JAX key. Without one, a tensor as
         `like` draws from PyTorch's own generator.
@@ -211,3 +212,11 @@ class Group(Batch):
         size = min(a.itemsize, b.itemsize)
         atol = (1e-5 if size == 4 else 1e-9) if atol is None else tolerance(atol)
         return self._kernels.isclose(a, b, options=(atol, PRECISIONS[size].eps)) > 0
+
+    def _factors(self) -> list[Group]:
+        """Split into values that each have one unit: the rotation, then any translation."""
+        return [self]
+
+    @classmethod
+    def _from_factors(cls, factors: Sequence[Any]) -> Self:
+        return factors[0]

@@ -11,7 +11,7 @@ from ..engine.kernel import Kernel
 from ..engine.leaves import FusingKernel
 from ..engine.program import Operand
 from ..engine.scalars import select
-from ..formulas.element import Element, checked_factor, checked_tangent
+from ..formulas.element import Element, checked_factor
 from ..formulas.operands import element, matrix, scalar, vector
 
 
@@ -24,6 +24,17 @@ def _interpolate(a: Element, b: Element, t: Scalar, method: str) -> Any:
     return getattr(a, method)(b, checked_factor(t, "t"))
 
 
+_groups: list[GroupKernels] = []
+_followers: list[Callable[[GroupKernels], None]] = []
+
+
+def for_every_group(function: Callable[[GroupKernels], None]) -> None:
+    """Call a function for each group that is defined, now or later."""
+    _followers.append(function)
+    for kernels in tuple(_groups):
+        function(kernels)
+
+
 class GroupKernels:
     def __init__(self, group: str, kind: type[Element]) -> None:
         self.group, self.kind = group, kind
@@ -31,7 +42,7 @@ class GroupKernels:
         self.item = g = element("the first operand", kind)
         other = element("the second operand", kind)
         xi = vector("the tangent vector", kind.tangent_size)
-        checked = xi._replace(build=lambda scalars: checked_tangent(xi.build(scalars)))
+        checked = xi._replace(build=lambda scalars: kind.checked(xi.build(scalars)))
         m = matrix("the matrix", kind.matrix_size)
 
         self.projected = kernel("random", kind.projected, vector("the numbers", kind.size))
@@ -64,6 +75,9 @@ class GroupKernels:
         self.distance = kernel("distance", lambda a, b: a.to(b).log().norm(), g, other)
         self.isclose = kernel("isclose", _is_close, g, other)
         self.interpolate = FusingKernel("interpolate", _interpolate, g, other, scalar("t"))
+        _groups.append(self)
+        for function in tuple(_followers):
+            function(self)
 
     def kernel(self, method: str, formula: Callable[..., Any], *operands: Operand) -> Kernel:
         return FusingKernel(f"{self.group}.{method}", formula, *operands)

@@ -1,7 +1,8 @@
-"""What SE2 and SE3 have beyond any group."""
+"""What SE2, SE3 and Sim3 have beyond any group."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from textwrap import indent
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -73,7 +74,7 @@ class Pose(Group, Generic[R]):
         """Take homogeneous matrices [R t; 0 1], with or without their last row.
 
         The rotation is the nearest one to R. It is an error if an entry of R, or of the last row,
-        is off by more than `atol`.
+        is off by more than `atol`. On Sim3, that is after dividing R by its scale.
 
         >>> SE2.from_matrix([[0, -1, 5], [1, 0, 6]]).translation
         array([5., 6.])
@@ -86,7 +87,9 @@ class Pose(Group, Generic[R]):
 
     @property
     def rotation(self) -> R:
-        return self._rotations._holding(self._stored[..., : -self._kernels.kind.dimension], self)
+        return self._rotations._holding(
+            self._stored[..., : self._rotations._kernels.kind.size], self
+        )
 
     @property
     def translation(self) -> Array:
@@ -129,11 +132,20 @@ class Pose(Group, Generic[R]):
         rotation = cls._rotations._wrap(best.rotation)
         return cls.from_parts(rotation, best.translation, invalid=invalid), best.scale
 
+    def _factors(self) -> list[Group]:
+        return [self.rotation, self.from_translation(self.translation, invalid="nan")]
+
+    @classmethod
+    def _from_factors(cls, factors: Sequence[Any]) -> Self:
+        return cls.from_parts(factors[0], factors[1].translation, invalid="nan")
+
+    def _printed_arrays(self) -> list[Array]:
+        return [self._stored[..., -self._kernels.kind.dimension :]]
+
     def _as_code(self) -> str:
         name = f"{type(self).__name__}.from_parts"
-        rotation = repr(self.rotation)
-        translation = call_text("", self._stored[..., -self._kernels.kind.dimension :])[1:-1]
-        if "\n" in rotation + translation:
-            parts = f"{rotation},\n" + translation.replace("\n ", "\n")
-            return f"{name}(\n{indent(parts, '    ')})"
-        return f"{name}({rotation}, {translation})"
+        texts = [call_text("", x)[1:-1].replace("\n ", "\n") for x in self._printed_arrays()]
+        parts = [repr(self.rotation), *texts]
+        if any("\n" in part for part in parts):
+            return f"{name}(\n" + indent(",\n".join(parts), "    ") + ")"
+        return f"{name}({', '.join(parts)})"

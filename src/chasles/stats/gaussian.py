@@ -38,7 +38,8 @@ class Gaussian(Generic[G]):
     """A batch of uncertain rotations or poses: `mean.plus(ξ, frame=frame)` for normal ξ.
 
     The covariance (..., n, n) of ξ may be singular. For poses, `order` says whether its rotation
-    or its translation comes first. Propagation is to first order, unless stated otherwise.
+    or its translation comes first; a log scale is always last. Propagation is to first order,
+    unless stated otherwise.
 
     Or give `scale_tril`, a lower triangular L (..., n, n) with no zero on its diagonal,
     for the covariance LLᵀ. That keeps small variances which the product would round away.
@@ -175,9 +176,9 @@ class Gaussian(Generic[G]):
         self, sequence: str, *, axes: Axes, degrees: bool = False, order: Order = None
     ) -> Array:
         """Undo `from_euler`, about the angles of `as_euler`. At gimbal lock this is an error."""
-        if not isinstance(self._mean, (SO3, SE3)):
+        rotation = getattr(self._mean, "rotation", self._mean)
+        if not isinstance(rotation, SO3):
             raise ValueError("only rotations and poses in space have Euler angles")
-        rotation = self._mean if isinstance(self._mean, SO3) else self._mean.rotation
         angles = rotation.as_euler(sequence, axes=axes, degrees=degrees)
         return self._run(kernels.as_euler, angles, options=((sequence, axes, degrees), order))
 
@@ -275,7 +276,7 @@ class Gaussian(Generic[G]):
         return UncertainVector(*self._run(kernels.moved_uncertain, points, covariance))
 
     def apply_direction(self, directions: Array) -> UncertainVector:
-        """Rotate vectors (..., d), such as a surface's normal. They keep their length."""
+        """Rotate vectors (..., d), such as normals. Only a scale changes their length."""
         return UncertainVector(*self._run(kernels.moved, directions, options=(True,)))
 
     def with_clock_error(self, velocity: Array, sigma: Array, *, frame: Frame) -> Self:
