@@ -5,7 +5,7 @@ On one CPU or CUDA device it runs compiled code. Elsewhere, and for export, it i
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
 from typing import Any
@@ -105,13 +105,21 @@ def _lower(platform: str | None, context: Any, *arrays: Any, program: Program) -
         and jax_devices.passes_probe(platform)
     )
     run = jax_devices.DEVICES[platform] if platform and is_compiled else by_replay
-    # A search may run in float64 although the caller has not enabled that type.
-    with jax.enable_x64(True) if program.precision.size == 8 else nullcontext():
-        return mlir.lower_fun(run)(context, *arrays, program=program)
+    return mlir.lower_fun(run)(context, *arrays, program=program)
 
 
-ad.primitive_jvps[kernel_p] = _with_tangents
-ad.primitive_transposes[kernel_p] = _transposed
+def _in_its_float_type(rule: Callable[..., Any]) -> Callable[..., Any]:
+    """JAX applies a rule later, when a float64 that was enabled for one call no longer is."""
+
+    def applied(*arguments: Any, program: Program) -> Any:
+        with jax.enable_x64(True) if program.precision.size == 8 else nullcontext():
+            return rule(*arguments, program=program)
+
+    return applied
+
+
+ad.primitive_jvps[kernel_p] = _in_its_float_type(_with_tangents)
+ad.primitive_transposes[kernel_p] = _in_its_float_type(_transposed)
 batching.primitive_batchers[kernel_p] = _mapped
 for _platform in (None, *jax_devices.DEVICES):
-    mlir.register_lowering(kernel_p, partial(_lower, _platform), platform=_platform)
+    mlir.register_lowering(kernel_p, _in_its_float_type(partial(_lower, _platform)), _platform)
