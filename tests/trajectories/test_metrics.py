@@ -121,6 +121,7 @@ def test_segments_in_time_allow_for_jitter_and_skip_a_dropout(rng):
     assert_close(errors.position, np.full(55, 0.5), 1e-12)
     chain = pickle.loads(pickle.dumps(found.relative_errors(seconds=1, pairs="consecutive")))
     assert t[chain.starts].tolist() == [0, 1, 2, 6, 7, 8]
+    assert chain.yaw.max() < 1e-12
 
 
 @pytest.mark.parametrize(("axis", "yaw", "tilt"), [([0, 0, 1], 0.01, 0), ([0, 1, 0], 0, 0.01)])
@@ -133,7 +134,7 @@ def test_yaw_and_tilt_are_about_the_axes_of_the_world(axis, yaw, tilt):
 def test_drift_of_a_steady_roll_and_a_wrong_scale():
     x = np.arange(251.0)
     estimate = line(1.02 * x) @ SE3.from_rotation(SO3.about_x(x / 1000))
-    drift = ch.compare(estimate, line(x)).kitti_drift()
+    drift = pickle.loads(pickle.dumps(ch.compare(estimate, line(x)).kitti_drift()))
     # A segment ends at the first sample beyond its length, and is divided by the length asked for.
     over = (15 * 1.01 + 5 * 1.005) / 20
     assert (drift.translation, drift.rotation) == pytest.approx((0.02 * over, over / 1000))

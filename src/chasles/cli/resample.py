@@ -6,11 +6,11 @@ from typing import Any
 
 import click
 
-from ..io.output import check_output
-from ..io.reading import read_any_times, read_recording
+from ..io.reading import read_any_times
 from ..trajectories.lookup import METHODS
+from .copying import Copy
 from .display import long_work, show_written
-from .options import Reading, force_option, format_and_rotation, json_option, reading_options
+from .options import Reading, force_option, json_option, reading_options
 
 
 @click.command()
@@ -68,26 +68,13 @@ def resample(
       chasles resample groundtruth.txt even.tum --rate 100
       chasles resample mocap.csv at_frames.csv --at camera.txt --method cubic
     """
-    from ..io.converting import unused_columns
-    from ..io.writing import output_format, require_angles, write
-
     if (rate is None) == (other is None):
         raise click.UsageError("give either --rate or --at")
-    format, rotation = format_and_rotation(target)
-    check_output(path, force)
+    copy = Copy(path, target, degrees, force)
     with long_work() as notes:
-        with reading.naming_flags():
-            repeated, sort = reading.pop("repeated", None), reading.pop("sort", False)
-            recording = read_recording(source, **reading)
-            format, rotation = output_format(path, format, rotation, default=recording.format)
-            require_angles(rotation, degrees)
-            recording.require_distinct_times(repeated)
-            notes += recording.notes(repeated) + unused_columns(recording, path)
-            trajectory = recording.trajectory(repeated, sort)
-            del recording
+        trajectory = copy.read(source, reading, notes, resampling=True)
         with at_reading.naming_flags():
             times = None if other is None else read_any_times(other, **at_reading)
         result = trajectory.resample(rate, at=times, method=method, max_gap=max_gap)
-        notes += write(result, path, format, rotation=rotation, degrees=degrees, force=force)
-    summary = {"file": path, "format": format, "rotation": rotation, "rows": len(result)}
+        summary = copy.write(result, notes)
     show_written(summary, notes, as_json)

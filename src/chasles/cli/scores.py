@@ -11,7 +11,7 @@ import numpy as np
 
 from ..engine.arrays import Array
 from ..trajectories import Comparison
-from ..trajectories.metrics import Errors, root_mean_square
+from ..trajectories.metrics import Errors, RelativeErrors, root_mean_square
 from .tabulating import Cell
 
 STATISTICS: dict[str, Any] = {
@@ -97,7 +97,7 @@ def _hundred(found: Comparison) -> str:
     return f"100 {found.reference.length_unit or 'units'}"
 
 
-def _both(errors: Errors, key: str, name: str) -> Iterator[tuple[Measure, Array]]:
+def _both(errors: Errors | RelativeErrors, key: str, name: str) -> Iterator[tuple[Measure, Array]]:
     yield Measure(key.format("position"), name.format("position"), _LENGTH), errors.position
     degrees = None if errors.angle is None else np.degrees(errors.angle)
     yield Measure(key.format("angle_degrees"), name.format("angle"), "deg"), degrees

@@ -10,13 +10,12 @@ from typing import Any
 import click
 
 from ..groups.se3 import SE3
-from ..io.output import check_output
-from ..io.reading import read_recording
 from ..trajectories import Trajectory, clock
 from ..trajectories.alignment import moved
 from ..trajectories.gaps import visible_rows
+from .copying import Copy
 from .display import long_work, show_written
-from .options import Reading, force_option, format_and_rotation, json_option, reading_options
+from .options import Reading, force_option, json_option, reading_options
 from .poses import PoseText
 
 
@@ -88,31 +87,11 @@ def transform(
       chasles transform px4.csv ros.tum --world-axes ned:enu --body-axes frd:flu
       chasles transform slam.txt late.txt --offset 0.017
     """
-    from ..io.converting import _labels, unused_columns
-    from ..io.writing import output_format, require_angles, write
-
     _check(changes)
-    format, rotation = format_and_rotation(target)
-    check_output(path, force)
+    copy = Copy(path, target, degrees, force)
     with long_work() as notes:
-        with reading.naming_flags():
-            repeated, sort = reading.pop("repeated", None), reading.pop("sort", False)
-            recording = read_recording(source, **reading)
-            format, rotation = output_format(path, format, rotation, default=recording.format)
-            require_angles(rotation, degrees)
-            notes += recording.notes(repeated) + unused_columns(recording, path)
-            result, labels = (
-                recording.trajectory(repeated, sort),
-                _labels(recording, repeated, sort),
-            )
-            del recording
-        if labels:
-            notes.append(f"{path}: left out all but the poses, and any names that {format} holds")
-        result = _on_another_clock(_in_other_frames(result, changes, notes), changes)
-        notes += write(
-            result, path, format, rotation=rotation, degrees=degrees, force=force, labels=labels
-        )
-    summary = {"file": path, "format": format, "rotation": rotation, "rows": len(result)}
+        poses = _in_other_frames(copy.read(source, reading, notes), changes, notes)
+        summary = copy.write(_on_another_clock(poses, changes), notes)
     show_written(summary, notes, as_json)
 
 

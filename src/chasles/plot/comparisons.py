@@ -152,7 +152,7 @@ def _relative(
         for label, distance in zip(labels, distances, strict=True):
             with suppress(*passed_over):
                 each = found.relative_errors(distance=distance, **segments)
-                both = 100 * each.position / distance, _degrees(each)
+                both = 100 * each.position / distance, np.degrees(each.angle)
                 boxes[label] = np.percentile(both, [5, 25, 50, 75, 95], axis=1)
         for row, (_, traces) in enumerate(rows if boxes else []):
             quartiles = np.array(list(boxes.values()))[:, :, row]

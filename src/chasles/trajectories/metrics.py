@@ -52,12 +52,33 @@ class Errors(NamedTuple):
         return None if self.angle is None else root_mean_square(self.angle)
 
 
-class RelativeErrors(Errors):
-    """The errors (M,) of the motions from the pairs `starts` (M,) to the pairs `ends` (M,)."""
+@dataclass(frozen=True, eq=False)
+class RelativeErrors:
+    """The errors (M,) of the motions from the pairs `starts` (M,) to the pairs `ends` (M,).
 
+    Like `Errors`, it is the sequence (position, angle). `position` is None for rotations alone.
+    """
+
+    position: Array
+    angle: Array
     starts: Array
     ends: Array
-    _poses: tuple[Any, Any]
+    _estimate: Any = field(repr=False)
+    _reference: Any = field(repr=False)
+
+    def __len__(self) -> int:
+        return 2
+
+    def __getitem__(self, index: int) -> Array:
+        return (self.position, self.angle)[index]
+
+    @property
+    def position_rmse(self) -> float | None:
+        return Errors(self.position, self.angle).position_rmse
+
+    @property
+    def angle_rmse(self) -> float:
+        return root_mean_square(self.angle)
 
     @property
     def yaw(self) -> Array:
@@ -70,7 +91,8 @@ class RelativeErrors(Errors):
         return np.hypot(*self._euler_angles()[:, 1:].T)
 
     def _euler_angles(self) -> Array:
-        ours, theirs = (g.rotation if isinstance(g, SE3) else g for g in self._poses)
+        both = self._estimate, self._reference
+        ours, theirs = (g.rotation if isinstance(g, SE3) else g for g in both)
         off = ours @ theirs.inv()
         return (off[self.ends] @ off[self.starts].inv()).as_euler("zyx", axes="intrinsic")
 
@@ -85,12 +107,9 @@ def relative_errors(a: Any, b: Any, starts: Array, ends: Array) -> RelativeError
     first, last = _as_slice(starts), _as_slice(ends)
     if isinstance(a, SO3):
         ours, theirs = (r[first].inv() @ r[last] for r in (a, b))
-        found = RelativeErrors(None, ours.angle_to(theirs))
-    else:
-        poses = (g._data[rows] for g in (a, b) for rows in (first, last))
-        found = RelativeErrors(*_relative_errors(*poses))
-    found.starts, found.ends, found._poses = starts, ends, (a, b)
-    return found
+        return RelativeErrors(None, ours.angle_to(theirs), starts, ends, a, b)
+    position, angle = _relative_errors(*(g._data[i] for g in (a, b) for i in (first, last)))
+    return RelativeErrors(position, angle, starts, ends, a, b)
 
 
 def _as_slice(indices: Array) -> Any:
@@ -118,8 +137,9 @@ def drift(a: SE3, b: SE3, lengths: Iterable[float], every: int) -> Drift:
     for length in (lengths := list(lengths)):
         starts, ends = segments.as_in_kitti(path, length, every)
         if len(starts):
-            position, angle = (float(x.mean()) for x in relative_errors(a, b, starts, ends))
-            parts[length] = Drift(position / length, angle / length, len(starts))
+            found = relative_errors(a, b, starts, ends)
+            position, angle = float(found.position.mean()), float(found.angle.mean())
+            parts[float(length)] = Drift(position / length, angle / length, len(starts))
     if not parts:
         raise ValueError(
             f"the reference travels {path[-1]:.6g}, and the shortest segment is {min(lengths):g} "
