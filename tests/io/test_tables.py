@@ -263,6 +263,11 @@ def test_stray_quotes_hide_no_rows(file, notes):
     assert len(ch.read(file("t (s),qw,qx,qy,qz,note\n" + rows))) == 4
 
 
+def test_a_quoted_note_may_have_lines_of_numbers(file):
+    text = 't (s),qw,qx,qy,qz,note\n0,1,0,0,0,"\n1,2,3\n4,5,6"\n1,1,0,0,0,\n'
+    assert read_recording(file(text)).lines.tolist() == [2, 5]
+
+
 def test_a_label_with_a_number_shifts_no_column(file):
     path, options = file("0.5\tWalk 1\t10.5\t20.5\t30.5\t70\n"), {**ZYX, "angle_unit": "deg"}
     assert read_recording(path, columns=[3, 4, 5], **options).values.tolist() == [

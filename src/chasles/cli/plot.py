@@ -80,6 +80,7 @@ def _figures(
 
     drawn, paths, gyros = [], dict[str, Any](), dict[str, Any]()
     are_distinct = len({Path(file).name for file in files}) == len(files)
+    recorded = _read([x for x in files if Path(x).suffix.lower() not in (".bvh", ".urdf")], reading)
     for file in files:
         name, suffix = click.format_filename(file, are_distinct), Path(file).suffix.lower()
         if suffix == ".bvh":
@@ -87,7 +88,7 @@ def _figures(
         elif suffix == ".urdf":
             drawn.append(figures.robot(Chain.from_urdf(file), title=name, **view))
         else:
-            samples = _read(file, reading)
+            samples = recorded[file]
             (gyros if isinstance(samples, Gyro) else paths)[name * (len(files) > 1)] = samples
     if reading and not paths and not gyros:
         raise click.UsageError("the options for reading do not apply to URDF and BVH files")
@@ -98,14 +99,13 @@ def _figures(
     return drawn
 
 
-def _read(file: str, reading: Reading) -> Any:
-    from ..io.reading import read_poses_or_rates
+def _read(files: list[str], reading: Reading) -> dict[str, Any]:
+    from ..io.reading import read_each
 
-    options = dict(reading)
-    repeated, sort = options.pop("repeated", None), options.pop("sort", False)
-    recording = read_poses_or_rates(file, **options)
-    for note in recording.notes(repeated):
-        warnings.warn(note, stacklevel=1)
-    return (recording.gyro if recording.rotation == "gyro" else recording.trajectory)(
-        repeated, sort
-    )
+    samples, repeated = {}, reading.get("repeated")
+    for file, recording in zip(files, read_each(files, **reading), strict=True):
+        for note in recording.notes(repeated):
+            warnings.warn(note, stacklevel=1)
+        in_order = recording.gyro if recording.rotation == "gyro" else recording.trajectory
+        samples[file] = in_order(repeated, reading.get("sort", False))
+    return samples

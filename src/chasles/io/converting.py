@@ -55,14 +55,8 @@ def convert_file(
         rotation = "positions"
     else:
         samples, labels = recording.trajectory(repeated, sort), _labels(recording, repeated, sort)
-        has_images = formats.named(format).write
-        if labels:
-            lost = (
-                "intrinsics, and anything else but poses and names"
-                if has_images
-                else "names and intrinsics"
-            )
-            notes.append(f"{target}: left out the images' {lost}")
+        if labels and not formats.named(format).write:
+            notes.append(f"{target}: left out the images' names")
         if format == "kitti" and samples.has_positions and samples.length_unit is None:
             notes.append(f"{target}: kitti means metres, but the positions' unit is not known")
         del recording, found
@@ -79,6 +73,8 @@ def is_worth_copying(table: Table) -> bool:
 
 
 def unused_columns(recording: Recording, target: Path) -> list[str]:
+    if recording.labels:
+        return [f"{target}: left out any intrinsics and points"]
     other = recording.columns.get("other")
     return [f"{target}: left out the columns {some_of(other)}"] if other else []
 

@@ -13,7 +13,7 @@ from ..engine.arrays import Array
 from ..engine.threads import get_num_threads
 
 _T = TypeVar("_T")
-_MOST_THREADS, _PARTS_AT_ONCE = 8, 16
+_MOST_THREADS = 8
 
 
 def in_threads(work: Callable[[Any], _T], items: Iterable[Any]) -> Iterator[_T]:
@@ -34,16 +34,21 @@ def in_threads(work: Callable[[Any], _T], items: Iterable[Any]) -> Iterator[_T]:
         yield from (each.result() for each in begun)
 
 
-def joined(parts: list[Array]) -> Array:
-    """Like `np.concatenate`. Touching fresh memory is slow enough to be worth sharing out."""
-    if len(parts) < _PARTS_AT_ONCE:
-        return np.concatenate(parts)
-    starts = np.cumsum([0, *map(len, parts)])
-    result = np.empty((starts[-1], *parts[0].shape[1:]), parts[0].dtype)
-
-    def copy(first: int) -> None:
-        some = parts[first : first + _PARTS_AT_ONCE]
-        np.concatenate(some, out=result[starts[first] : starts[first + len(some)]])
-
-    list(in_threads(copy, range(0, len(parts), _PARTS_AT_ONCE)))
-    return result
+def joined(parts: Iterator[dict[str, Array]]) -> dict[str, Array]:
+    """Concatenate each key's arrays as they come, so that they are not all held twice."""
+    wholes = next(parts)
+    counts = {key: len(array) for key, array in wholes.items()}
+    for part in parts:
+        for key, array in part.items():
+            start, end = counts[key], counts[key] + len(array)
+            if end > len(wholes[key]):
+                # Memory costs nothing until it is touched, so the steps can be long.
+                larger = np.empty((6 * end, *array.shape[1:]), array.dtype)
+                larger[:start] = wholes[key][:start]
+                wholes[key] = larger
+            if len(array):
+                wholes[key][start:end], counts[key] = array, end
+    for key, count in counts.items():
+        if count < len(wholes[key]):
+            wholes[key].resize((count, *wholes[key].shape[1:]), refcheck=False)
+    return wholes

@@ -101,9 +101,8 @@ class Table:
         """Read the sensor's rows, even with NaN or NO_TIME. `keep` allows `text_rows`."""
         pieces = self._cells.pieces()
         self._kept = list(pieces) if keep else []
-        parts = list(in_threads(self._arrays, self._kept or pieces))
-        self._check_sensors(sorted({name for part in parts for name in part.pop("sensors")} - {""}))
-        arrays = {key: joined([part.pop(key) for part in parts]) for key in list(parts[0])}
+        arrays = joined(in_threads(self._arrays, self._kept or pieces))
+        self._check_sensors(sorted(set(arrays["sensors"]) - {""}))
         choice, lines, values = self.choice, arrays["lines"], arrays["values"]
         if choice.rotation in REPRESENTATIONS:
             values = values.reshape(-1, *REPRESENTATIONS[choice.rotation].operand.shape)
@@ -178,7 +177,8 @@ class Table:
                 result[:, k] = column_of_floats(self._cells, block, i)
             return result
 
-        arrays = {"sensors": sensors, "lines": block.lines, "values": matrix(choice.values)}
+        arrays = {"lines": block.lines, "values": matrix(choice.values)}
+        arrays["sensors"] = np.array(sensors, object)
         if choice.position:
             arrays["positions"] = matrix(choice.position, 3)
         if self._covariance:

@@ -12,8 +12,8 @@ COMMENT = re.compile(r'\s*"?(?:#(?:[^A-Z]|$|[A-Z]+(?:[^A-Z/!?]|$))|//|%)')
 _NUMBER = re.compile(NUMBER)
 # Between spaces, a unit in brackets belongs to the name before it.
 _WORD = re.compile(r'"[^"\s][^"]*"|""|[^\s(\[]+(?:\s*[(\[][^)\]]{0,40}[)\]])*|\S+')
-_QUOTED = re.compile(r'(?<![^\n,;\t])"(?! *[\n,;\t])(?:[^"]|""){1,4000}+"(?![^\n,;\t])')
-_NUMBERS = re.compile(r"\d(?: *[,;\t\n] *[-+]?[\d.]+){2}")
+_QUOTED = re.compile(r'(?<![^\n,;\t])"(?! *[,;\t])(?:[^"]|""){1,4000}+"(?![^\n,;\t])')
+_STRAY = re.compile(r"^.\n|\d(?: *[,;\t\n] *[-+]?[\d.]+){2}")
 
 
 def is_number(cell: str) -> bool:
@@ -24,8 +24,15 @@ def numbered_rows(text: str) -> list[tuple[int, str]]:
     """Return the lines that are not blank, each with those that its quoted cells run on to."""
 
     def joined(cell: re.Match[str]) -> str:
-        # Stray quotes in two rows must not hide the numbers between them.
-        return cell[0] if _NUMBERS.search(cell[0]) else cell[0].replace("\n", "\r")
+        if "\n" not in cell[0]:
+            return cell[0]
+        # Ditto marks, or stray quotes in two rows, must not hide the rows between them.
+        lines = text[text.rfind("\n", 0, cell.start()) + 1 : text.find("\n", cell.end())].split(
+            "\n"
+        )
+        widths = ([len(split(x, mark, dittos=True)) for x in lines] for mark in ",;\t")
+        are_rows = any(first > 2 and first in others for first, *others in widths)
+        return cell[0] if are_rows and _STRAY.search(cell[0]) else cell[0].replace("\n", "\r")
 
     # No text has a carriage return any more, so one can stand in for a line feed.
     rows = (_QUOTED.sub(joined, text) if '"' in text else text).split("\n")
