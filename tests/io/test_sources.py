@@ -91,7 +91,17 @@ def test_times_are_exact_in_any_notation(file, unit):
         "days": 864 * 10**11,
     }[unit]
     rng = random.Random(0)
-    for pattern in ["{:.3f}", "{:.9f}", "{:.15f}", "{:.18e}", "{:.5E}", "{:+.0f}", " {:.12g} "]:
+    for pattern in [
+        "{:.3f}",
+        "{:.9f}",
+        "{:.15f}",
+        "{:.60f}",
+        "{:.45e}",
+        "{:.18e}",
+        "{:.5E}",
+        "{:+.0f}",
+        " {:.12g} ",
+    ]:
         for scale in (10**9, 10**14, 9 * 10**18):
             times = sorted(
                 {Decimal(rng.randrange(-scale * 997, scale * 997)) / 997 / size for _ in range(20)}

@@ -58,7 +58,11 @@ def nanoseconds(cells: Strings, unit_ns: int, decimal_comma: bool) -> Array:
     if (is_long := np.abs(usable) * unit_ns > 2**44).any():
         # The float is nearly right, so the decimal's low 64 bits tell what it lacks.
         kind = pc.CastOptions(pa.decimal128(38, _DECIMALS), allow_decimal_truncate=True)
-        exact = pc.cast(cells.filter(arrow.from_numpy(is_long)), options=kind)
+        cells = cells.filter(arrow.from_numpy(is_long))
+        if np.diff(arrow.to_bytes(cells)[0]).max() > 38:
+            # More digits than a decimal holds would wrap around.
+            cells = pc.replace_substring_regex(cells, r"(\.\d{19})\d+", r"\1")
+        exact = pc.cast(cells, options=kind)
         low = np.frombuffer(exact.buffers()[1], np.int64, 2 * len(exact))[::2]
         rest[is_long] = (low - whole[is_long] * 10**_DECIMALS) / 10**_DECIMALS
     times = whole * unit_ns + np.rint(rest * unit_ns).astype(np.int64)

@@ -147,7 +147,7 @@ def _patterns() -> list[tuple[str, re.Pattern[str]]]:
     return [(quantity, re.compile(pattern)) for quantity, pattern in patterns + _WITHOUT_STEM]
 
 
-@lru_cache(4096)
+@lru_cache(1 << 15)
 def meaning(name: str) -> Meaning:
     """Tell what a column holds.
 
