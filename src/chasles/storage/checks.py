@@ -93,7 +93,7 @@ def _chain(_: Any, fields: Fields) -> None:
             joint["kind"] in SUFFIXES
             and _are_numbers(joint["origin"], 7)
             and _are_numbers(joint["after"], 7)
-            and _are_numbers(joint["axis"], 3)
+            and (joint["axis"] == () or _are_numbers(joint["axis"], 3))
             and _are_numbers((joint["pitch"], joint["rate"]), 2)
             and (mimic is None or _are_numbers(mimic[1:], 2))
             and len(limits) == len(SUFFIXES[joint["kind"]])

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import binascii
+import inspect
 import re
 import sys
+from collections import Counter, OrderedDict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -28,14 +30,15 @@ def is_jax_array(x: Any) -> bool:
 
 
 def _mapped(function: Callable[[Any], Any], x: Any, seen: dict[int, Any]) -> Any:
-    """Copy lists, tuples and dictionaries, each once however often it occurs."""
+    """Copy the containers as plain ones, each once however often it occurs."""
     kind = type(x)
     if kind in _SCALARS:
         return x
     if id(x) not in seen:
-        if kind is dict:
-            new = {_mapped(function, k, seen): _mapped(function, v, seen) for k, v in x.items()}
-        elif kind in (list, tuple):
+        if kind in (dict, OrderedDict, Counter):
+            items = dict.items(x)
+            new = {_mapped(function, k, seen): _mapped(function, v, seen) for k, v in items}
+        elif kind in (list, tuple, set):
             new = kind([_mapped(function, item, seen) for item in x])
         else:
             new = function(x)
@@ -101,16 +104,17 @@ def harmless(fields: Any) -> Any:
 
 
 def _undisguised(x: Any) -> Any:
+    kind, attributes = type(x), getattr(x, "__dict__", None)
     if is_tensor(x):
-        torch = sys.modules["torch"]
-        if any(name.startswith("__") or hasattr(type(x), name) for name in vars(x)):
+        if any(name.startswith("__") or hasattr(kind, name) for name in vars(x)):
             raise ValueError("a tensor in it has attributes that hide its own")
-        if x.layout != torch.strided or x.is_nested or x.is_quantized:
+        if x.layout != sys.modules["torch"].strided or x.is_nested or x.is_quantized:
             raise ValueError("a tensor in it is not dense")
-    elif type(x).__module__ == "collections" and isinstance(x, dict):
-        return harmless(dict(dict.items(x)))
-    elif type(x).__module__.partition(".")[0] == "torch" and hasattr(x, "__dict__"):
-        raise ValueError(f"it holds a {type(x).__name__}")
-    elif callable(x) and type(x).__module__ == "builtins":
+    elif isinstance(x, type) or inspect.isroutine(x):
         raise ValueError("it holds a function or a class")
+    elif attributes is not None and (
+        kind.__module__.partition(".")[0] == "torch"
+        or any(name.startswith("__array") for name in attributes)
+    ):
+        raise ValueError(f"it holds an object of the type {kind.__name__}")
     return x

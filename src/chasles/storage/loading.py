@@ -43,6 +43,8 @@ def _built(name: str, fields: Fields) -> Any:
         return UNPACKERS[name](**fields)
     cls = named(name)
     if not isinstance(cls, type):
+        if fields:
+            raise ValueError("a constant has no fields")
         return cls
     if is_module(cls):
         return _bare_module(cls, fields)

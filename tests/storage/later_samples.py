@@ -1,0 +1,27 @@
+"""Values of the types and with the fields that came after version 0.2.0."""
+
+import numpy as np
+
+import chasles as ch
+from chasles import SE3, SO3
+from tests.storage.samples import COVARIANCE, TIMES_NS, TWISTS, poses_in_time
+
+
+def later_values():
+    poses = SE3.exp(TWISTS)
+    in_metres = ch.Trajectory(poses, times_ns=TIMES_NS, length_unit="m")
+    comparison = ch.compare(ch.Trajectory(SE3.exp(1.1 * TWISTS), times_ns=TIMES_NS), in_metres)
+    frames = ch.FrameGraph(method="decoupled")
+    frames.add("map", "base", poses[0])
+    frames.add(["map"] * 3 + ["base"] * 3, "camera", poses_in_time())
+    factor = np.linalg.cholesky(COVARIANCE)
+    return {
+        "in metres": in_metres,
+        "a change of parent": frames,
+        "scale_tril": ch.Gaussian(poses, scale_tril=factor, frame="body", order="rotation-first"),
+        "Alignment": SO3.align_with_errors(TWISTS[:, :3], TWISTS[:, 3:]),
+        "Positions": ch.Positions(TIMES_NS, TWISTS[:, :3], "m", (48.0, 11.0, 500.0)),
+        "Indices": comparison.indices,
+        "RelativeErrors": comparison.relative_errors(2),
+        "Drift": comparison.kitti_drift([0.01, 0.02], 1),
+    }
