@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..io.converting import _labels, unused_columns
+from ..io.converting import labels_in_order, unused_columns
 from ..io.output import check_output
 from ..io.reading import read_recording
 from ..io.writing import output_format, require_angles, write
@@ -35,7 +35,7 @@ class Copy:
             if resampling:
                 recording.require_distinct_times(repeated)
             elif recording.labels:
-                self._labels = _labels(recording, repeated, sort)
+                self._labels = labels_in_order(recording, repeated, sort)
                 notes.append(
                     f"{self._path}: left out all but the poses, and any names that it can hold"
                 )

@@ -54,7 +54,10 @@ def convert_file(
         _write_positions(samples, target, force)
         rotation = "positions"
     else:
-        samples, labels = recording.trajectory(repeated, sort), _labels(recording, repeated, sort)
+        samples, labels = (
+            recording.trajectory(repeated, sort),
+            labels_in_order(recording, repeated, sort),
+        )
         if labels and not formats.named(format).write:
             notes.append(f"{target}: left out the images' names")
         if format == "kitti" and samples.has_positions and samples.length_unit is None:
@@ -79,7 +82,7 @@ def unused_columns(recording: Recording, target: Path) -> list[str]:
     return [f"{target}: left out the columns {some_of(other)}"] if other else []
 
 
-def _labels(recording: Recording, repeated: str | None, sort: bool) -> dict[str, list[Any]]:
+def labels_in_order(recording: Recording, repeated: str | None, sort: bool) -> dict[str, list[Any]]:
     rows = recording.rows_in_order(repeated, sort) if recording.labels else None
     return {key: np.array(x, object)[rows].tolist() for key, x in recording.labels.items()}
 

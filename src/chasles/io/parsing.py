@@ -61,7 +61,7 @@ def nanoseconds(cells: Strings, unit_ns: int, decimal_comma: bool) -> Array:
         cells = cells.filter(arrow.from_numpy(is_long))
         if np.diff(arrow.to_bytes(cells)[0]).max() > 38:
             # More digits than a decimal holds would wrap around.
-            cells = pc.replace_substring_regex(cells, r"(\.\d{19})\d+", r"\1")
+            cells = pc.replace_substring_regex(cells, r"([\d.]{37})\d+", r"\1")
         exact = pc.cast(cells, options=kind)
         low = np.frombuffer(exact.buffers()[1], np.int64, 2 * len(exact))[::2]
         rest[is_long] = (low - whole[is_long] * 10**_DECIMALS) / 10**_DECIMALS
