@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 from ..engine.arrays import Array
 from .options import Options, Path
 from .recording import Recording
+from .table.covariances import covariance_columns, from_triangle
 from .table.layout import Layout
 
 
@@ -73,4 +75,10 @@ class Profile:
     """The format that a changed copy gets by default."""
 
 
-TABLE = Profile("csv")
+def _own_covariance(layout: Layout, has_position: bool) -> Derived | None:
+    size = 6 if has_position else 3
+    columns = covariance_columns(layout.names, size)
+    return Derived(columns, partial(from_triangle, size)) if columns else None
+
+
+TABLE = Profile("csv", covariance=_own_covariance)

@@ -19,8 +19,9 @@ from .parsing import NO_TIME
 from .printing import blanked, lines_of, number_cells, second_cells
 from .recording import Recording
 from .table.cells import Block
+from .table.covariances import covariance_names
 from .table.named_columns import sensor_label
-from .table.names import column_names, meaning, split_unit
+from .table.names import column_names, key_of, meaning, split_unit
 from .table.reader import Table
 from .table.splitting import NUMBER
 from .writing import TIME_NAME, encoded, write_blocks
@@ -68,6 +69,9 @@ class Rewriter:
             for i, column in zip(choice.position, positions.T, strict=False):
                 sources[i] = column
         names = self._names(has_clock)
+        # The covariances of the old poses must not be read as those of changed ones.
+        stale = covariance_names(6) if rows.inverted or as_stored else []
+        names = [name + " unused" * (key_of(name) in stale) for name in names]
         place = (
             min(choice.values) if table.layout.names else max(choice.values + choice.position) + 1
         )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gzip
 import os
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
 from typing import Any
@@ -16,7 +15,7 @@ from ..engine.errors import one_of
 from ..formulas.representations import known_name
 from ..groups.conversion import convert
 from ..groups.se3 import SE3
-from ..trajectories.trajectory import DataWarning, Trajectory
+from ..trajectories.trajectory import Trajectory
 from . import formats, progress
 from .options import Path
 from .output import atomic_output
@@ -24,6 +23,7 @@ from .parallel import in_threads
 from .printing import integer_cells, lines_of, number_cells, second_cells
 from .recording import HIDDEN
 from .source import suffix_of
+from .table.covariances import covariance_names, triangle_of
 from .table.named_columns import size_of
 from .table.names import angle_columns, column_names
 
@@ -102,8 +102,8 @@ def write(
     if not trajectory.has_positions and format != "csv":
         poses = SE3.from_rotation(poses)
         notes.append(f"{format} needs positions, so zeros stand in for them")
-    if trajectory._covariances is not None:
-        notes.append("the covariances were left out")
+    if trajectory._covariances is not None and format != "csv":
+        notes.append(f"{format} holds no covariances, so they were left out: csv keeps them")
     hidden = np.isnan(poses._data.sum(axis=1))
 
     if writer := formats.named(format).write:
@@ -165,6 +165,8 @@ def _table(
         numbers = positions + values
         if format == "kitti":
             numbers = [x for i in range(3) for x in (*values[3 * i : 3 * i + 3], positions[i])]
+        elif format == "csv":
+            numbers += _covariances(trajectory, rows)
         cells = [number_cells(column) for column in numbers]
         if times is not None:
             cells.insert(0, (integer_cells if format == "euroc" else second_cells)(times[rows]))
@@ -184,7 +186,14 @@ def position_names(length_unit: str | None) -> list[str]:
 
 def _names(trajectory: Trajectory, rotation: str, degrees: bool) -> list[str]:
     positions = position_names(trajectory.length_unit) * trajectory.has_positions
-    return positions + column_names(rotation, degrees)
+    size = 0 if trajectory._covariances is None else trajectory._covariances.shape[-1]
+    return positions + column_names(rotation, degrees) + covariance_names(size)
+
+
+def _covariances(trajectory: Trajectory, rows: slice) -> list[Array]:
+    if trajectory._covariances is None:
+        return []
+    return triangle_of(to_numpy(trajectory._covariances[rows]).astype(float))
 
 
 def encoded(poses: Any, rotation: str, degrees: bool) -> tuple[list[Array], list[Array]]:
@@ -205,9 +214,8 @@ def as_data_frame(trajectory: Trajectory, library: str, rotation: str, degrees: 
     rotation, poses = known_name(rotation), trajectory.poses.like(_FLOAT64)
     positions, values = encoded(poses, rotation, degrees)
     columns = {"time (ns)": trajectory.times_ns.copy()} if trajectory.has_times else {}
-    columns |= zip(_names(trajectory, rotation, degrees), positions + values, strict=True)
+    numbers = positions + values + _covariances(trajectory, slice(None))
+    columns |= zip(_names(trajectory, rotation, degrees), numbers, strict=True)
     if (hidden := np.isnan(poses._data.sum(axis=1))).any():
         columns[HIDDEN] = hidden
-    if trajectory._covariances is not None:
-        warnings.warn("the covariances were left out", DataWarning, stacklevel=3)
     return module.DataFrame(columns)

@@ -18,7 +18,7 @@ from ..geodetic import located
 from ..options import FileError, NoSamplesError, Options, choose_among, option
 from ..parallel import in_threads, joined
 from ..parsing import NO_TIME
-from ..profile import Profile
+from ..profile import TABLE, Profile
 from ..recording import HIDDEN, Recording
 from ..time_lists import times_of
 from .cells import Block, Cells
@@ -152,7 +152,8 @@ class Table:
             rows = rows.only(whole)
         if rows.times_ns is not None and rows.times_ns.min() == NO_TIME:
             raise rows.error("the time is missing", int(rows.times_ns.argmin()))
-        if rows.covariances is None or rows.positions is not None:
+        # Zeros mean "unknown" only in an IMU's messages.
+        if rows.covariances is None or rows.positions is not None or self.profile is TABLE:
             return rows
         from ..bags.samples import known_covariances
 
