@@ -141,6 +141,13 @@ def test_drift_of_a_steady_roll_and_a_wrong_scale():
     assert {k: x.segments for k, x in drift.by_length.items()} == {100: 15, 200: 5}
 
 
+@pytest.mark.parametrize("kept", [np.r_[0:1000:45], np.r_[0:300, 600:1000]])
+def test_drift_does_not_grow_where_poses_are_missing(kept):
+    x = kept.astype(float)
+    drift = ch.compare(line(1.02 * x), line(x)).kitti_drift()
+    assert drift.translation == pytest.approx(0.02, rel=0.01)
+
+
 def test_interpolating_as_evo_does(noisy):
     estimate = noisy[::3].shifted(0.0043)[:-1]
     how = {"sync_method": sync.SyncMethod.interpolation}

@@ -18,6 +18,10 @@ from ..groups.so3 import SO3
 from ..stats.gaussian import Gaussian
 from . import segments
 
+# The benchmark divides by the length asked for, which its frames pass by under 3 m in 100. Sparser
+# pairs pass it by any amount, and would count the error of the excess as drift.
+_KITTI_OVERSHOOT = 0.03
+
 
 def _absolute(estimate: Pose3, reference: Pose3) -> tuple[Any, Any]:
     distance = (estimate.translation - reference.translation).norm()
@@ -138,8 +142,10 @@ def drift(a: SE3, b: SE3, lengths: Iterable[float], every: int) -> Drift:
         starts, ends = segments.as_in_kitti(path, length, every)
         if len(starts):
             found = relative_errors(a, b, starts, ends)
-            position, angle = float(found.position.mean()), float(found.angle.mean())
-            parts[float(length)] = Drift(position / length, angle / length, len(starts))
+            covered = path[ends] - path[starts]
+            spans = np.where(covered > length * (1 + _KITTI_OVERSHOOT), covered, length)
+            position, angle = (float((x / spans).mean()) for x in (found.position, found.angle))
+            parts[float(length)] = Drift(position, angle, len(starts))
     if not parts:
         raise ValueError(
             f"the reference travels {path[-1]:.6g}, and the shortest segment is {min(lengths):g} "
