@@ -88,5 +88,6 @@ def test_no_name_is_taken_twice():
 def test_each_class_has_a_state_of_its_own(name):
     cls = named(name)
     assert vars(cls)["__reduce_ex__"].__module__ == "chasles.storage.saving"
+    assert not (issubclass(cls, tuple) and cls.__dictoffset__), "only its items would be stored"
     is_record = issubclass(cls, tuple | BaseException) or dataclasses.is_dataclass(cls)
     assert is_record or (cls.__getstate__ is not object.__getstate__ and cls.__setstate__)

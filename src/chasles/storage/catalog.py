@@ -17,7 +17,7 @@ HOMES = {
     "groups.so2": "SO2",
     "groups.so3": "SO3",
     "io": "Gyro Recording",
-    "io.options": "FileError NoSamplesError TooFewColumnsError",
+    "io.options": "FileError IdleOptionError NoSamplesError TooFewColumnsError",
     "kinematics": "Chain Clip InverseResult Joint Mimic",
     "motion.spline": "Spline",
     "nn": "GroupParameter PoseHead RotationHead",

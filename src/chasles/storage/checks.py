@@ -11,7 +11,6 @@ import numpy as np
 from ..engine.errors import one_of
 from ..groups.batch import Batch
 from ..groups.se3 import SE3
-from ..motion.spline import Outside
 from .contents import is_jax_array, is_tensor
 from .fields import Fields
 
@@ -59,6 +58,8 @@ def _gaussian(_: Any, fields: Fields) -> None:
 
 
 def _spline(_: Any, fields: Fields) -> None:
+    from ..motion.spline import Outside
+
     keys, rates = fields["keys"], fields["velocities"]
     _require(isinstance(keys, Batch), "its keys must be a group value")
     if rates is not None and not isinstance(rates, tuple):

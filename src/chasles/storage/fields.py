@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import inspect
 import sys
 from typing import Any
 
@@ -17,7 +16,7 @@ def is_module(cls: type) -> bool:
 
 def fields_of(value: Any) -> Fields:
     if isinstance(value, tuple):
-        return {name: getattr(value, own) for name, own in _of_tuple(type(value)).items()}
+        return value._asdict()  # type: ignore[attr-defined]
     if isinstance(value, BaseException):
         return {"args": value.args, "attributes": vars(value)}
     if dataclasses.is_dataclass(value):
@@ -27,7 +26,7 @@ def fields_of(value: Any) -> Fields:
 
 def built_from(cls: Any, fields: Fields) -> Any:
     if issubclass(cls, tuple):
-        return _tuple(cls, fields)
+        return cls(**fields)
     if issubclass(cls, BaseException):
         return _exception(cls, **fields)
     if dataclasses.is_dataclass(cls):
@@ -41,19 +40,6 @@ def built_from(cls: Any, fields: Fields) -> Any:
 def _arguments(cls: Any) -> dict[str, str]:
     """Map the stored names to a dataclass's own. Whether a field is private is not stored."""
     return {x.name.lstrip("_"): x.name for x in dataclasses.fields(cls) if x.init}
-
-
-def _of_tuple(cls: Any) -> dict[str, str]:
-    """The same for a named tuple, whose subclass may declare attributes beside the items."""
-    return {own.lstrip("_"): own for own in (*cls._fields, *inspect.get_annotations(cls))}
-
-
-def _tuple(cls: Any, fields: Fields) -> Any:
-    beside = {name: own for name, own in _of_tuple(cls).items() if own not in cls._fields}
-    value = cls(**{name: x for name, x in fields.items() if name not in beside})
-    for name, own in beside.items():
-        setattr(value, own, fields[name])
-    return value
 
 
 def _exception(cls: Any, args: tuple[Any, ...], attributes: Fields) -> Any:
