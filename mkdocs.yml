@@ -61,6 +61,7 @@ nav:
   - Guides:
       - Rotations and poses: groups.md
       - PyTorch and JAX: backends.md
+      - Storing values: storing.md
       - Learning rotations: learning.md
       - Motion: motion.md
       - Uncertainty: uncertainty.md
