@@ -87,12 +87,22 @@ def change_frame(xi: Array, g: Group, *, source: Frame, target: Frame) -> Array:
     return _change_frame[checked_group(g)](xi, g._data, options=(source, target))
 
 
-def velocity(times: Array, g: Group, *, frame: Frame, window: int | None = None) -> Array:
+def scaled_turns(rates: Array, angular: int, factor: float) -> Array:
+    """Multiply the first `angular` entries of rates (..., n), as between radians and degrees."""
+    return backend_of(rates).xp.concatenate(
+        [rates[..., :angular] * factor, rates[..., angular:]], -1
+    )
+
+
+def velocity(
+    times: Array, g: Group, *, frame: Frame, window: int | None = None, degrees: bool = False
+) -> Array:
     """Return the angular velocity or twist (samples, ..., n) at each sample, per unit of `times`.
 
     It is accurate to second order, also at uneven times and at the ends. `window`, an odd number
     of samples, smooths by a local quadratic fit. Neighbours must be less than a half turn apart.
     Without a window, a steady screw motion comes out exact; with one, a steady spin and glide.
+    `degrees` applies to the angular part.
 
     >>> t = np.array([0, 0.1, 0.3, 0.4])
     >>> ch.velocity(t, SO2.from_angle(t**2), frame="body").round(9) + 0
@@ -101,6 +111,9 @@ def velocity(times: Array, g: Group, *, frame: Frame, window: int | None = None)
            [0.6],
            [0.8]])
     """
+    if degrees:
+        rates = velocity(times, g, frame=frame, window=window)
+        return scaled_turns(rates, g._kernels.kind.turning_size(), 180 / np.pi)
     data, times = axis_first(g, 0), as_times(times)
     steps = steps_between(times, len(data), "velocity")
     if window is not None:

@@ -7,6 +7,7 @@ except ModuleNotFoundError as error:
 
 from .bodies import robot, skeleton
 from .comparisons import errors
+from .cycles import band
 from .page import html_fragment, html_page, save
 from .reports import before_and_after, overview
 from .series import angles, positions, rates
@@ -16,6 +17,7 @@ from .uncertainty import banana, ellipsoids
 __all__ = [
     "angles",
     "banana",
+    "band",
     "before_and_after",
     "ellipsoids",
     "errors",

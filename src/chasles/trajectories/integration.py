@@ -8,7 +8,8 @@ import numpy as np
 
 from ..engine.arrays import Array, detached, is_readable, unify
 from ..groups.options import Frame
-from ..motion.rates import integrate_rates
+from ..groups.se2 import SE2
+from ..motion.rates import integrate_rates, scaled_turns
 from . import clock
 from .gaps import TOLERANCE, Dropouts
 
@@ -21,11 +22,13 @@ def integrate(
     start: Any = None,
     method: Literal["hold", "midpoint", "magnus"] = "midpoint",
     max_gap: float | None = None,
+    degrees: bool = False,
 ) -> Any:
     """Integrate rates (samples, ..., n) into one value per sample, the first being `start`.
 
     Without `start` it is the identity of SO2, SO3 or SE3, for n = 1, 3 or 6. The rates are in the
-    `frame`, per unit of `times`. A step of more than a half turn is an error.
+    `frame`, per unit of `times`. A step of more than a half turn is an error. `degrees` applies
+    to their angular part.
 
     What `ch.read_gyro` returns stands for `times`, `rates` and `frame` together. A gap in such a
     log is an error, unless it lasts at most `max_gap` seconds.
@@ -40,6 +43,8 @@ def integrate(
     if rates is None and hasattr(times, "times_ns") and hasattr(times, "rates"):
         if frame not in (None, "body"):
             raise ValueError(f"a gyro's rates are in the body frame, not in {frame!r}")
+        if degrees:
+            raise TypeError("what ch.read_gyro returns is in rad/s: leave out degrees=")
         return integrate_rates(
             _unbroken_seconds(times, max_gap), times.rates, "body", start, method
         )
@@ -47,6 +52,9 @@ def integrate(
         raise TypeError("integrate takes times, rates and frame=, or what ch.read_gyro returns")
     if max_gap is not None:
         raise TypeError("max_gap= applies only to what ch.read_gyro returns")
+    if degrees:
+        _, (rates,) = unify([rates])
+        rates = scaled_turns(rates, 1 if isinstance(start, SE2) else 3, np.pi / 180)
     return integrate_rates(times, rates, frame, start, method)
 
 

@@ -1,15 +1,26 @@
-"""Velocities that look across no gap."""
+"""Velocities, and what follows from them, that look across no gap."""
 
 from __future__ import annotations
 
+import copy
+import itertools
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.arrays import Array, backend_of
+from ..engine.arrays import Array, backend_of, to_numpy
+from ..engine.graph import Scalar
+from ..engine.kernel import Kernel
+from ..formulas.linear import Vec
+from ..formulas.operands import vector
 from ..groups.options import Frame
+from ..groups.se3 import SE3
 from ..motion.rates import velocity, velocity_in_windows
 from .gaps import Stretches
+
+# In standard deviations: small enough to be linear, and far above rounding error.
+_NUDGE = 1e-3
 
 
 def velocities(runs: Stretches, count: int, frame: Frame, window: int | None) -> Array:
@@ -41,3 +52,82 @@ def velocities(runs: Stretches, count: int, frame: Frame, window: int | None) ->
     index[rows if runs.rows is None else runs.rows[rows]] = np.arange(len(rows))
     unknown = poses.identity(1, like=poses).log() + math.nan
     return backend_of(unknown).xp.concatenate([*(part for _, part in found), unknown])[index]
+
+
+def _of_other(runs: Stretches, poses: Any, count: int, frame: Frame, window: int | None) -> Array:
+    """Return the velocity of other poses at the same times, with the same gaps."""
+    other = copy.copy(runs)
+    other.poses = poses
+    return velocities(other, count, frame, window)
+
+
+def rates_of_change(runs: Stretches, values: Array) -> Array:
+    """Differentiate velocities (count, 3) or (count, 6), per nanosecond."""
+    seen, parts = values if runs.rows is None else values[runs.rows], []
+    xp = backend_of(values).xp
+    for first in range(0, values.shape[1], 3):
+        # A sample alone between two gaps has no velocity, and gets no slope either.
+        path = SE3.from_translation(xp.nan_to_num(seen[:, first : first + 3]))
+        parts.append(_of_other(runs, path, len(values), "aligned", None)[:, 3:])
+    return xp.concatenate(parts, -1)
+
+
+def velocity_covariances(
+    runs: Stretches, covariances: Array, frame: Frame, window: int | None
+) -> Array:
+    """Carry independent errors of the poses, in the aligned frame, into their velocities.
+
+    No two samples that are a window apart share a velocity, so they are nudged together.
+    """
+    count, size, width = len(covariances), covariances.shape[-1], window or 3
+    seen = to_numpy(covariances if runs.rows is None else covariances[runs.rows]).astype(float)
+    variances, directions = np.linalg.eigh(seen)
+    nudges = directions * np.sqrt(variances.clip(0))[:, None] * _NUDGE
+    poses = runs.poses.numpy().like(nudges)
+    plain, total = _of_other(runs, poses, count, frame, window), np.zeros((count, size, size))
+    for place, column in itertools.product(range(width), range(size)):
+        nudge = nudges[..., column] * (np.arange(len(seen)) % width == place)[:, None]
+        change = _of_other(runs, poses.plus(nudge, frame="aligned"), count, frame, window) - plain
+        total += change[:, :, None] * change[:, None, :]
+    return total / _NUDGE**2
+
+
+class UncertainVelocity(NamedTuple):
+    """Velocities ω (N, 3) or (ω, v) (N, 6), and their covariances."""
+
+    mean: Array
+    covariance: Array
+
+    @property
+    def angular_speed(self) -> Array:
+        return np.linalg.norm(self.mean[:, :3], axis=1)
+
+    @property
+    def angular_speed_sigma(self) -> Array:
+        """The standard deviation (N,) of ω along itself. It is NaN where nothing turns."""
+        with np.errstate(invalid="ignore"):
+            axis = self.mean[:, :3] / self.angular_speed[:, None]
+        return np.sqrt(np.einsum("ni,nij,nj->n", axis, self.covariance[:, :3, :3], axis))
+
+
+class ScrewAxes(NamedTuple):
+    """The line in the world that the body turns about and slides along, at each sample.
+
+    `axis` (N, 3) is its unit direction, and `point` (N, 3) its point nearest the body's origin.
+    `angular_speed` and `slide_speed` (N,) are per second. Where nothing turns, there is no axis.
+    """
+
+    axis: Array
+    point: Array
+    angular_speed: Array
+    slide_speed: Array
+
+
+def _screw_axis(position: Vec, twist: Vec) -> tuple[Vec, Vec, Scalar, Scalar]:
+    omega, v = twist[:3], twist[3:]
+    speed = omega.norm()
+    axis = omega / speed
+    return axis, position + axis.cross(v) / speed, speed, axis.dot(v)
+
+
+screw_axis = Kernel("screw_axes", _screw_axis, vector("the position", 3), vector("the twist", 6))
