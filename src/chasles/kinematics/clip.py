@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -68,6 +69,21 @@ class Clip:
 
     def __len__(self) -> int:
         return len(self._local)
+
+    def __getitem__(self, frames: slice) -> Clip:
+        """Keep a slice of the frames. Its time starts at zero, and a step lengthens the frames."""
+        if not isinstance(frames, slice):
+            raise TypeError("a clip takes a slice, as in clip[10:20]; index local_poses() for one")
+        if (step := frames.indices(len(self))[2]) < 0:
+            raise ValueError("a clip cannot run backwards")
+        skeleton = self._names, self._parents, self._offsets
+        return Clip(*skeleton, self._frame_time * step, self._ends, self._local[frames])
+
+    def write(self, path: str | PathLike[str], *, force: bool = False) -> None:
+        """Write a BVH file, with rotations as z, x, y. Only `force` replaces an existing file."""
+        from ..io.robots.bvh_writing import write_bvh
+
+        write_bvh(self, path, force)
 
     @property
     def seconds(self) -> Array:
