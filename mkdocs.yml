@@ -67,6 +67,8 @@ nav:
       - Uncertainty: uncertainty.md
       - Kinematics: kinematics.md
       - Trajectories: trajectories.md
+      - Inertial sensors: imu.md
+      - Markers and joints: markers.md
       - Comparing trajectories: comparing.md
       - Files: files.md
       - Bags and flight logs: bags.md
@@ -82,6 +84,7 @@ nav:
       - Uncertainty: api/uncertainty.md
       - Kinematics: api/kinematics.md
       - Trajectories and files: api/trajectories.md
+      - Sensors and joints: api/sensors.md
       - The audit: api/audit.md
       - Pictures: api/plot.md
   - The project:

@@ -28,31 +28,42 @@ _AREAS = {
     "kinematics": "Chain",
     "trajectories": "FrameGraph Trajectory compare",
     "io": "Positions read read_gyro read_positions",
+    "trajectories.joints": "joint_angles",
+    "trajectories.cycles": "cycles",
+    "sensors.markers": "Markers",
+    "io.markers": "read_markers",
+    "io.imu": "read_imu",
     "io.robots.bvh": "read_bvh",
     "auditing": "audit audit_function audit_pipeline",
 }
 _HOMES = {name: area for area, names in _AREAS.items() for name in names.split()}
 
 if TYPE_CHECKING:
+    from . import imu as imu
     from . import io as io
     from . import kinematics as kinematics
     from . import nn as nn
     from . import plot as plot
     from .auditing import audit, audit_function, audit_pipeline
     from .io import Positions, read, read_gyro, read_positions
+    from .io.imu import read_imu
+    from .io.markers import read_markers
     from .io.robots.bvh import read_bvh
     from .kinematics import Chain
     from .motion.euler_rates import euler_rate_condition, euler_rate_matrix, euler_rate_matrix_inv
     from .motion.rates import change_frame, velocity
     from .motion.series import align_signs, cumulative_product, unwrap_euler
     from .motion.spline import Spline
+    from .sensors.markers import Markers
     from .stats import Gaussian, fuse, mean, median
     from .trajectories import FrameGraph, Trajectory, compare
+    from .trajectories.cycles import cycles
     from .trajectories.integration import integrate
+    from .trajectories.joints import joint_angles
 else:
 
     def __getattr__(name: str) -> Any:
-        if name in ("io", "kinematics", "nn", "plot"):
+        if name in ("imu", "io", "kinematics", "nn", "plot"):
             return import_module(f".{name}", __name__)
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
@@ -73,6 +84,7 @@ __all__ = [
     "FrameGraph",
     "Gaussian",
     "InvalidItemError",
+    "Markers",
     "Positions",
     "Screw",
     "Spline",
@@ -85,6 +97,7 @@ __all__ = [
     "compare",
     "convert",
     "cumulative_product",
+    "cycles",
     "euler_rate_condition",
     "euler_rate_matrix",
     "euler_rate_matrix_inv",
@@ -92,12 +105,15 @@ __all__ = [
     "get_num_threads",
     "integrate",
     "interpolate",
+    "joint_angles",
     "losses",
     "mean",
     "median",
     "read",
     "read_bvh",
     "read_gyro",
+    "read_imu",
+    "read_markers",
     "read_positions",
     "set_num_threads",
     "symmetry",

@@ -15,7 +15,22 @@ def later_values():
     frames.add("map", "base", poses[0])
     frames.add(["map"] * 3 + ["base"] * 3, "camera", poses_in_time())
     factor = np.linalg.cholesky(COVARIANCE)
+    log = ch.imu.ImuLog(np.arange(6) * 5 * 10**7, TWISTS[:, :3], TWISTS[:, 3:] + [0, 0, 9])
+    tracker, joint = (
+        ch.imu.Tracker(),
+        ch.joint_angles(in_metres, in_metres, "zxy", axes="intrinsic"),
+    )
+    markers = ch.Markers([*"abc"], poses[:, None].apply(np.eye(3)), times_ns=TIMES_NS)
     return {
+        "ImuLog": log,
+        "Orientation": tracker.update(log),
+        "Tracker": tracker,
+        "Increments": ch.imu.preintegrate(log, gyro_noise=1, accel_noise=1),
+        "Markers": markers,
+        "JointAngles": joint,
+        "Cycles": ch.cycles(range(6), TWISTS, [0, 2, 5]),
+        "ScrewAxes": in_metres.screw_axes(),
+        "UncertainVelocity": markers.track([*"abc"], noise=1).uncertain_velocity(frame="body"),
         "in metres": in_metres,
         "a change of parent": frames,
         "scale_tril": ch.Gaussian(poses, scale_tril=factor, frame="body", order="rotation-first"),

@@ -19,6 +19,7 @@ _COMMANDS = (
     "info",
     "convert",
     "resample",
+    "orient",
     "transform",
     "compare",
     "audit",

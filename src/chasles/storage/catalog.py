@@ -21,13 +21,20 @@ HOMES = {
     "kinematics": "Chain Clip InverseResult Joint Mimic",
     "motion.spline": "Spline",
     "nn": "GroupParameter PoseHead RotationHead",
+    "sensors.log": "ImuLog",
+    "sensors.markers": "Markers",
+    "sensors.orientation": "Orientation Tracker",
+    "sensors.preintegration": "Increments",
     "stats.gaussian": "Gaussian SigmaPoints UncertainVector",
     "symmetry": "Cylindrical",
     "trajectories": "Comparison FrameGraph Trajectory",
+    "trajectories.cycles": "Cycles",
+    "trajectories.joints": "JointAngles",
     "trajectories.metrics": "Drift Errors RelativeErrors",
     "trajectories.pairing": "Indices",
     "trajectories.positions": "Positions",
     "trajectories.trajectory": "DataWarning",
+    "trajectories.velocities": "ScrewAxes UncertainVelocity",
 }
 HOME_OF = {name: home for home, names in HOMES.items() for name in names.split()}
 

@@ -1,0 +1,269 @@
+"""One step of the error-state Kalman filter for orientation, over a block of samples."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from ..engine.graph import Scalar
+from ..engine.scalars import atan2, maximum, not_, select, sqrt
+from . import kalman
+from .attitude_model import (
+    ACCEL_BIAS,
+    ATTITUDE,
+    DEFLECTION,
+    GRAVITY,
+    GYRO,
+    GYRO_BIAS,
+    GYRO_SCALE,
+    HEADING,
+    MAG_DELAY,
+    MEASUREMENTS,
+    POSITION,
+    SIZE,
+    TUNING,
+    VELOCITY,
+    Model,
+    Tuning,
+    places,
+)
+from .attitude_monitors import FORCE_SECONDS, Field, Motion
+from .linear import Mat, Vec
+from .quaternion import Quat
+from .records import flat
+from .so3 import Rotation3
+from .strapdown import ZERO, Block
+
+# Variances at a fresh start.
+ROUGH_TILT, FINE_TILT, UNKNOWN_HEADING = 0.5**2, 0.1**2, 2.0**2
+_VELOCITY, _POSITION = 1.0, 0.1
+
+
+class Start(NamedTuple):
+    """What a block that follows no other starts from. A tilt variance of zero means: go on."""
+
+    tilt_variance: Scalar = 0.0
+    heading_variance: Scalar = 0.0
+    force: Vec = ZERO
+    field: Vec = ZERO
+
+
+class Memory(NamedTuple):
+    motion: Motion = Motion()
+    correction: Scalar = 0.0  # the square of the last one to the tilt
+    model: Model = Model()
+    updates: tuple[kalman.Update, ...] = (kalman.Update(Vec.zero(SIZE), 0.0, 0.0),) * MEASUREMENTS
+
+
+class Estimate(NamedTuple):
+    """The filter at the end of a block, and the attitude with which it began that block."""
+
+    rotation: Rotation3
+    values: Vec  # zero for the attitude
+    covariance: Vec  # the upper triangle
+    field: Field
+    memory: Memory
+    opening: Rotation3
+    opening_covariance: Mat
+    is_cut: Scalar  # 1 if the block started afresh
+
+
+def prior(tuning: Tuning = TUNING) -> Estimate:
+    sigmas = _by_place(
+        (GYRO_BIAS, tuning.gyro_bias),
+        (GYRO_SCALE, tuning.gyro_scale),
+        (ACCEL_BIAS, tuning.accel_bias),
+    )
+    sigmas[MAG_DELAY] = tuning.mag_delay
+    covariance = kalman.symmetric_from(SIZE, lambda i, j: _square(sigmas.get(i, 0.0)) * (i == j))
+    level, triangle = Rotation3.identity(), kalman.upper_triangle(covariance)
+    return Estimate(level, Vec.zero(SIZE), triangle, Field(), Memory(), level, Mat.zero(3, 3), 0.0)
+
+
+def levelled(rotation: Rotation3, force: Vec, field: Vec) -> Rotation3:
+    """Turn by the least that makes the force point up, then about z so that the field is north."""
+    x, y, z = rotation.apply(force.direction_or(Vec.axis(2)))
+    tilt = Quat.rebuilt(Vec(1 + z, y, -x, 0.0).direction_or(Vec.axis(1, 4)))
+    rotation = Rotation3(tilt) @ rotation
+    east, north, _ = rotation.apply(field)
+    heading = select(east * east + north * north > 0, atan2(east, north), 0.0)
+    return Rotation3.exp(Vec(0.0, 0.0, heading)) @ rotation
+
+
+def step(
+    last: Estimate, block: Block, start: Start, field_may_change: Scalar, tuning: Tuning = TUNING
+) -> Estimate:
+    x, dt = last.values, block.duration
+    covariance = kalman.from_upper_triangle(last.covariance.entries)
+    opening, motion, kept, fresh = _opened(last, start)
+
+    attitude_by_gyro = opening.matrix() @ block.gyro_slopes() * -1.0
+    half = Rotation3.exp(attitude_by_gyro @ x[GYRO] / 2)
+    middle = Rotation3(half.q @ opening.q)
+    rotation, to_world = Rotation3(half.q @ middle.q @ block.rotation.q), middle.matrix()
+    velocity_by_bias = attitude_by_gyro.corner(3)
+    offset = velocity_by_bias @ x[ACCEL_BIAS]
+    gain, shift = to_world @ block.velocity + offset, to_world @ block.position + offset * (dt / 2)
+    velocity = x[VELOCITY] * kept + gain[:2]
+    position = (x[POSITION] + x[VELOCITY] * dt) * kept + shift[:2]
+    ahead = position + velocity * tuning.lead_seconds
+    motion = motion.after(block, opening.inverse() @ rotation, ahead, tuning)
+
+    compass = _compass(last, block, to_world, covariance, fresh, field_may_change, tuning)
+    # A sensor at rest stays in the same field.
+    moving = motion.unrest / (motion.unrest + _square(2 * tuning.rest_limit))
+    deflection_kept = 1 - moving * dt / (dt + tuning.deflection_seconds)
+    a, b, c = last.memory.model.rest_axis
+    model = Model(
+        kept,
+        dt,
+        attitude_by_gyro,
+        gain[2],
+        Mat(*velocity_by_bias.rows[:2]),
+        deflection_kept,
+        tuning.lead_seconds,
+        compass.by_attitude,
+        compass.by_delay,
+        Vec(c, a, b),
+    )
+    noise = _process_noise(block, motion, last.memory.correction * kept, tuning)
+    noise[HEADING] += compass.jump_variance
+    noise[DEFLECTION] = (1 - _square(deflection_kept)) * compass.deflection_variance
+    noise = {i: variance + fresh.get(i, 0.0) for i, variance in noise.items()}
+    opening_covariance = kalman.symmetric_from(
+        3, lambda i, j: covariance[i][j] * kept + fresh[i] * (i == j)
+    )
+    covariance = kalman.congruent(model.transition(), covariance, noise)
+
+    deflection, unexplained = x[DEFLECTION] * deflection_kept, motion.rate - x[GYRO_BIAS]
+    sway = _square(tuning.position_noise) + _square(tuning.noise_by_sway) * motion.sway
+    sway = (sway + _square(tuning.noise_by_onset) * ahead.squared_norm()) / dt
+    readings = [
+        (-ahead[0], sway),
+        (-ahead[1], sway),
+        (compass.heading - deflection, compass.variance),
+        (unexplained.dot(model.rest_axis), _rest(motion, unexplained, covariance, dt, tuning)),
+    ]
+    error, updates = Vec.zero(SIZE), []
+    for row, reading in zip(model.measurements(), readings, strict=True):
+        error, covariance, update = kalman.measured(error, covariance, row, *reading)
+        updates.append(update)
+    values = Vec(*velocity, *position, *x[GYRO.start : DEFLECTION], deflection) + error[3:]
+    return Estimate(
+        Rotation3.exp(error[ATTITUDE]) @ rotation,
+        Vec(*ZERO, *values),
+        kalman.upper_triangle(covariance),
+        compass.field,
+        Memory(motion, error[:2].squared_norm(), model, tuple(updates)),
+        opening,
+        opening_covariance,
+        1 - kept,
+    )
+
+
+def _opened(last: Estimate, start: Start) -> tuple[Rotation3, Motion, Scalar, kalman.Row]:
+    """Go on from the last block, or start afresh, with the variances that this adds."""
+    motion, is_told = last.memory.motion, start.tilt_variance > 0
+    goes_on = not_(is_told | motion.contradicts(last.rotation))
+    force = select(is_told, start.force, motion.force)
+    opening = select(goes_on, last.rotation, levelled(last.rotation, force, start.field))
+    seconds = select(start.tilt_variance < ROUGH_TILT, FORCE_SECONDS, 0.0)
+    anew = Motion(force, select(is_told, seconds, motion.force_seconds))
+    fresh = _by_place(
+        (ATTITUDE, select(is_told, start.tilt_variance, ROUGH_TILT)),
+        (VELOCITY, _VELOCITY),
+        (POSITION, _POSITION),
+    )
+    fresh[HEADING] = select(is_told, start.heading_variance, UNKNOWN_HEADING)
+    fresh = {i: select(goes_on, 0.0, variance) for i, variance in fresh.items()}
+    return opening, select(goes_on, motion, anew), select(goes_on, 1.0, 0.0), fresh
+
+
+def _process_noise(block: Block, motion: Motion, correction: Scalar, tuning: Tuning) -> kalman.Row:
+    dt = block.duration
+    turn = (
+        _square(tuning.gyro_noise) * dt + _square(tuning.gyro_noise_by_speed) * block.speed_squared
+    )
+    turn += block.dropout_variance + _square(tuning.noise_by_correction) * correction
+    travel = _square(tuning.noise_by_travel) * motion.travel.squared_norm()
+    return _by_place(
+        (ATTITUDE, turn),
+        (
+            VELOCITY,
+            (_square(tuning.accel_noise) + travel) * dt + GRAVITY**2 * block.dropout_variance,
+        ),
+        (POSITION, 0.0),
+        (GYRO_BIAS, _square(tuning.gyro_bias_walk) * dt),
+        (GYRO_SCALE, _square(tuning.gyro_scale_walk) * dt),
+        (ACCEL_BIAS, _square(tuning.accel_bias_walk) * dt),
+    )
+
+
+def _rest(motion: Motion, unexplained: Vec, covariance: Mat, dt: Scalar, tuning: Tuning) -> Scalar:
+    """Return the variance with which the gyro reads its bias. A steady turn is no rest."""
+    room = 9 * sum(covariance[i][i] for i in places(GYRO_BIAS)) + _square(tuning.rest_gate)
+    is_resting = (motion.unrest < _square(tuning.rest_limit)) & (unexplained.squared_norm() < room)
+    return select(is_resting, _square(tuning.rest_noise) / dt + motion.unrest, math.inf)
+
+
+class _Compass(NamedTuple):
+    field: Field
+    heading: Scalar = 0.0
+    variance: Scalar = math.inf
+    by_attitude: Vec = ZERO
+    by_delay: Scalar = 0.0
+    deflection_variance: Scalar = 0.0
+    jump_variance: Scalar = 0.0
+
+
+def _compass(
+    last: Estimate,
+    block: Block,
+    to_world: Mat,
+    covariance: Mat,
+    fresh: kalman.Row,
+    may_change: Scalar,
+    tuning: Tuning,
+) -> _Compass:
+    """Measure the heading of the field, trusting it as far as its strength and dip are as usual."""
+    seconds = block.field_duration
+    lag = to_world @ block.field_lag / seconds
+    field = to_world @ block.field / seconds - lag * last.values[MAG_DELAY]
+    east, north, up = field
+    level = east * east + north * north
+    tilt_variance = covariance[0][0] + covariance[1][1] + fresh[0] + fresh[1]
+    monitor, jump = last.field.after(
+        Vec(sqrt(level), up), block, tilt_variance, may_change > 0, tuning
+    )
+    heading, slope = atan2(east, north), Vec(north, -east, 0.0) / level
+    # The steeper the field, the more a small change of it swings its heading.
+    steepness = field.squared_norm() / level
+    noise = (
+        _square(tuning.mag_noise)
+        + _square(tuning.noise_by_departure) * monitor.departure
+        + _square(tuning.noise_by_departure_squared * monitor.departure)
+    )
+    surprise = maximum(_square(heading) - 4 * (covariance[HEADING][HEADING] + fresh[HEADING]), 0.0)
+    reading = _Compass(
+        monitor,
+        heading,
+        (steepness * noise + _square(tuning.noise_by_residual) * surprise) / seconds,
+        slope.cross(field),
+        slope.dot(lag),
+        steepness * _square(tuning.deflection),
+        steepness * jump,
+    )
+    return select((seconds > 0) & (level > 1e-6 * up * up), reading, _Compass(last.field))
+
+
+def packed(estimate: Estimate) -> Estimate:
+    """Make each field one array's item."""
+    return estimate._replace(field=flat(estimate.field), memory=flat(estimate.memory))  # type: ignore[arg-type]
+
+
+def _by_place(*parts: tuple[slice, Scalar]) -> kalman.Row:
+    return {i: value for part, value in parts for i in places(part)}
+
+
+def _square(x: Scalar) -> Scalar:
+    return x * x

@@ -1,0 +1,116 @@
+"""Integrating an IMU's samples over a short block of time, in the frame of the block's start."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..engine.graph import Scalar
+from ..engine.scalars import maximum, select
+from .linear import Mat, Vec
+from .so3 import Rotation3
+
+ZERO = Vec.zero(3)
+# How fast an unseen rate of turn may change: in rad/s², and as a share of itself each second.
+_UNSEEN_ACCELERATION, _UNSEEN_CHANGE = 1.0, 3.0
+# In rad²/s: what a second of plain integration counts for, beside a dropout's variance.
+_DRIFT = 1e-6
+
+
+class Sample(NamedTuple):
+    """What happened between two times. With every number zero, it is padding."""
+
+    duration: Scalar = 0.0
+    turn: Vec = ZERO
+    force: Vec = ZERO
+    field: Vec = ZERO  # zero if there is no reading
+    dropout_variance: Scalar = 0.0  # of the turn
+
+
+def sample(
+    duration: Scalar, gyro: Vec, accel: Vec, mag: Vec, last_duration: Scalar, last_gyro: Vec
+) -> Sample:
+    """Take a reading as the mean since the one before. Across lost ones, join the two by a line."""
+    unseen = maximum(duration - 1.5 * last_duration, 0.0)
+    change = gyro - last_gyro
+    # The two-sample correction for coning: Savage, J. Guid. Control Dyn. 21(1), 1998.
+    coning = last_gyro.cross(gyro) * (duration * duration / 12)
+    speed_squared = maximum(gyro.squared_norm(), last_gyro.squared_norm())
+    swerve = _UNSEEN_ACCELERATION**2 + _UNSEEN_CHANGE**2 * speed_squared
+    return Sample(
+        duration,
+        gyro * duration - change * (unseen / 2) + coning,
+        accel,
+        select(mag.is_finite(), mag, ZERO),
+        unseen * unseen * (change.squared_norm() / 36 + swerve * unseen * unseen / 4),
+    )
+
+
+class Block(NamedTuple):
+    """Integrals over time, in which R is the `rotation` so far, and ω the rate of turn."""
+
+    rotation: Rotation3 = Rotation3.identity()
+    duration: Scalar = 0.0
+    velocity: Vec = ZERO  # ∫ R f, for the specific force f
+    position: Vec = ZERO  # ∫∫ R f
+    field: Vec = ZERO  # ∫ R m, while there are readings m
+    field_lag: Vec = ZERO  # ∫ R cross(ω, m), the slope of that in the magnetometer's delay
+    field_duration: Scalar = 0.0
+    axes: Mat = Mat.zero(3, 3)  # ∫ R
+    turned_axes: Mat = Mat.zero(3, 9)  # ∫ R ωx, ∫ R ωy and ∫ R ωz, side by side
+    turn: Vec = ZERO  # ∫ ω
+    speed_squared: Scalar = 0.0  # ∫ |ω|²
+    dropout_variance: Scalar = 0.0
+
+    def gyro_slopes(self) -> Mat:
+        """Return the turn (3, 12) that each of the gyro's errors adds: see `corrected_turn`."""
+        return Mat.blocks([self.axes, self.turned_axes])
+
+    def corrected(self, gyro_errors: Vec) -> Rotation3:
+        return Rotation3.exp(-(self.gyro_slopes() @ gyro_errors)) @ self.rotation
+
+
+def corrected_turn(new: Sample, gyro_errors: Vec) -> Vec:
+    """Take off a bias (3), and a matrix of errors in scale and alignment (9, column by column)."""
+    scale = Mat.square(gyro_errors[3:].entries).T
+    return new.turn - gyro_errors[:3] * new.duration - scale @ new.turn
+
+
+def extended(block: Block, new: Sample) -> Block:
+    half = Rotation3.exp(new.turn / 2)
+    middle = Rotation3(block.rotation.q @ half.q)
+    axes, dt = middle.matrix(), new.duration
+    gain = axes @ new.force * dt
+    return Block(
+        Rotation3(middle.q @ half.q),
+        block.duration + dt,
+        block.velocity + gain,
+        block.position + (block.velocity + gain / 2) * dt,
+        block.field + axes @ new.field * dt,
+        block.field_lag + axes @ new.turn.cross(new.field),
+        block.field_duration + select(new.field.squared_norm() > 0, dt, 0.0),
+        block.axes + axes * dt,
+        block.turned_axes + Mat.blocks([axes * angle for angle in new.turn]),
+        block.turn + new.turn,
+        block.speed_squared + new.turn.squared_norm() / select(dt > 0, dt, 1.0),
+        block.dropout_variance + new.dropout_variance,
+    )
+
+
+def doubt(span: Sample | Block) -> Scalar:
+    """Return a rough variance of the turn, by which a block's error is shared among its samples."""
+    return _DRIFT * span.duration + span.dropout_variance
+
+
+def bridge(
+    before: Rotation3, after: Rotation3, block: Block, gyro_errors: Vec, is_cut: Scalar
+) -> tuple[Rotation3, Vec]:
+    """Return the start and the `pull` with which `replayed` ends the block at `after`."""
+    start = after @ block.corrected(gyro_errors).inverse()
+    before = select(is_cut > 0, start, before)
+    return before, (start @ before.inverse()).log() / doubt(block)
+
+
+def replayed(rotation: Rotation3, new: Sample, gyro_errors: Vec, pull: Vec = ZERO) -> Rotation3:
+    if pull is not ZERO:
+        rotation = Rotation3(Rotation3.exp(pull * doubt(new)).q @ rotation.q)
+    return rotation @ Rotation3.exp(corrected_turn(new, gyro_errors))

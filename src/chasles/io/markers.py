@@ -1,0 +1,180 @@
+"""Reading the positions of markers from TRC and C3D files.
+
+TRC is Motion Analysis's format, as OpenSim's manual describes it. C3D is described at c3d.org.
+"""
+
+from __future__ import annotations
+
+import io
+import math
+import warnings
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..engine.arrays import Array
+from ..engine.errors import one_of
+from ..sensors.markers import Markers
+from ..trajectories import clock
+from ..trajectories.trajectory import DataWarning
+from .options import LENGTH_UNITS, FileError, Path, as_file_error, option
+from .source import chunks, suffix_of, text_blocks
+
+MOST_MARKERS = 5000
+# Times are often written to the millisecond.
+_TIME_ROUNDING = 1.001e-3
+_CELLS_AT_ONCE = 100_000
+# A model's results, which C3D keeps among the points.
+_NOT_MARKERS = ("ANGLES", "FORCES", "MOMENTS", "POWERS", "SCALARS", "REACTIONS")
+
+
+class _Stored(NamedTuple):
+    names: list[str]
+    times_ns: Array
+    positions: Array
+    unit: str
+    declared_frames: int
+
+
+def read_markers(path: Path, *, length_unit: str | None = None) -> Markers:
+    """Read a TRC or C3D file, which may be gzipped. The axes stay as they are in the file.
+
+    Lengths become metres, and `length_unit` replaces the unit that the file states. A hidden marker
+    becomes NaN, as does one at exactly (0, 0, 0). The limit is 5,000 markers.
+    """
+    if length_unit is not None:
+        one_of("length_unit", length_unit, LENGTH_UNITS)
+    with as_file_error(path):
+        stored = _c3d(path) if suffix_of(path) == ".c3d" else _trc(path)
+        from .table.names import known_unit
+
+        unit = length_unit or known_unit(stored.unit)
+        if unit not in LENGTH_UNITS:
+            cause = f"the unit {stored.unit!r} is not known" if stored.unit else "no unit is stated"
+            raise ValueError(f"{cause}: pass {option('length_unit', 'mm')} or the like")
+        positions = stored.positions
+        positions[~positions.any(axis=-1)] = np.nan
+        positions *= LENGTH_UNITS[unit]
+        markers = Markers(stored.names, positions, times_ns=stored.times_ns)
+    if len(markers) != stored.declared_frames:
+        note = f"it declares {stored.declared_frames} frames, and holds {len(markers)}: kept all"
+        warnings.warn(f"{path}: {note}", DataWarning, stacklevel=2)
+    return markers
+
+
+def _require_count(markers: int) -> None:
+    if not 0 < markers <= MOST_MARKERS:
+        raise ValueError(f"there are {markers} markers, and the limits are 1 and {MOST_MARKERS}")
+
+
+def _words(line: str) -> list[str]:
+    words = (word.strip(' "') for word in line.split("\t" if "\t" in line else None))
+    return [word for word in words if word]
+
+
+def _trc(path: Path) -> _Stored:
+    lines = enumerate(
+        chain.from_iterable(x.decode().split("\n")[:-1] for x in text_blocks(path)), 1
+    )
+    header = [line for _, line in islice(lines, 5)]
+    if len(header) < 5 or not header[0].lstrip('" ').startswith("PathFileType"):
+        raise ValueError("a TRC file begins with PathFileType and four more lines of header")
+    keys, values = (x.split("\t" if "\t" in x else None) for x in header[1:3])
+    facts = {key.strip(): value.strip() for key, value in zip(keys, values, strict=False)}
+    try:
+        rate = float(facts["DataRate"].replace(",", "."))
+        count, declared = int(facts["NumMarkers"]), int(facts["NumFrames"])
+    except (KeyError, ValueError):
+        cause = "the header needs numbers for DataRate, NumFrames and NumMarkers"
+        raise FileError(path, cause, 3) from None
+    _require_count(count)
+    if len(names := _words(header[3])[2:]) != count:
+        raise FileError(path, f"{count} markers are declared, but {len(names)} are named", 4)
+    width, parts = 2 + 3 * count, []
+    rows = _rows(path, lines, width)
+    while batch := list(islice(rows, 1 + _CELLS_AT_ONCE // width)):
+        parts.append(np.array(batch))
+    if not parts:
+        raise ValueError("there are no frames")
+    table = np.concatenate(parts)
+    del parts
+    times = _trc_times(table[:, 0], table[:, 1], rate)
+    return _Stored(
+        names, times, table[:, 2:].reshape(-1, count, 3), facts.get("Units", ""), declared
+    )
+
+
+def _rows(path: Path, lines: Iterator[tuple[int, str]], width: int) -> Iterator[list[float]]:
+    for number, line in lines:
+        has_tabs = "\t" in line.strip()
+        cells = line.replace(",", ".").rstrip().split("\t" if has_tabs else None)
+        if cells in ([], [""]):
+            continue
+        # Hidden markers at the end of a row leave only tabs, and some writers drop those.
+        is_whole = len(cells) == width or ("\t" in line and len(cells) % 3 == 2)
+        if len(cells) > width or not is_whole:
+            raise FileError(path, f"the row has {len(cells)} cells, and needs {width}", number)
+        try:
+            row = [float(cell) if cell.strip() else math.nan for cell in cells]
+        except ValueError as error:
+            raise FileError(path, f"a cell is no number: {error}"[:120], number) from None
+        if not math.isfinite(row[0] + row[1]):
+            raise FileError(path, "the frame's number or time is missing", number)
+        yield row + [math.nan] * (width - len(row))
+
+
+def _trc_times(frames: Array, seconds: Array, rate: float) -> Array:
+    """Undo the rounding of the times, if they agree with the rate. A stated rate may be stale."""
+    stated = clock.from_seconds(seconds, "the time")
+    if not 1e-3 < rate < 1e9 or np.abs(frames).max() > 2**53:
+        return stated
+    even = (frames - frames[0]) / rate
+    if np.abs(seconds - seconds[0] - even).max() > _TIME_ROUNDING:
+        return stated
+    return stated[0] + clock.from_seconds(even)
+
+
+def _c3d(path: Path) -> _Stored:
+    try:
+        import c3d  # type: ignore[import-untyped]
+    except ImportError:
+        raise ImportError('reading C3D needs an extra: pip install ".[c3d]" in a clone') from None
+    content = b"".join(chunks(path))
+    # The library warns of what many sound files lack, and fails in many ways on a damaged one.
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        try:
+            return _c3d_contents(c3d.Reader(io.BytesIO(content)))
+        except Exception as error:
+            raise ValueError(
+                f"this is no sound C3D file: {error or type(error).__name__}"
+            ) from None
+
+
+def _c3d_contents(reader: Any) -> _Stored:
+    def texts(name: str) -> list[str]:
+        found = reader.get(f"POINT:{name}")
+        if found is None or not found.bytes:
+            return []
+        return [str(text).strip(" \0") for text in np.ravel(found.string_array)]
+
+    count = int(reader.point_used)
+    _require_count(count)
+    # A parameter holds 255 labels at most, and the rest follow in LABELS2 and so on.
+    labels = [x for i in range(1 + count // 255) for x in texts(f"LABELS{i + 1 if i else ''}")]
+    labels = [*labels, *(f"marker {i + 1}" for i in range(len(labels), count))][:count]
+    others = {label for name in _NOT_MARKERS for label in texts(name)}
+    kept = np.flatnonzero([label not in others for label in labels])
+    frames = [points[kept, :4] for _, points, _ in reader.read_frames(copy=False)]
+    if not frames:
+        raise ValueError("there are no frames")
+    points = np.array(frames)
+    positions = points[..., :3].astype(float)
+    positions[points[..., 3] < 0] = np.nan
+    # The rate is a float32, whose shortest decimal is the one that was meant.
+    rate = float(str(np.float32(reader.point_rate)))
+    times = clock.ticks(np.arange(len(frames)) + int(reader.first_frame) - 1, rate)
+    unit = "".join(texts("UNITS")[:1])
+    return _Stored([labels[i] for i in kept], times, positions, unit, int(reader.frame_count))

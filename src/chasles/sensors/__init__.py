@@ -1,0 +1,1 @@
+"""From raw sensors to motion: inertial units and optical markers."""

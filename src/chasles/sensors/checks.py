@@ -1,0 +1,123 @@
+"""Refusing IMU samples that are malformed, or plainly in other units."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..engine.arrays import Array, to_numpy
+from ..engine.graph import Scalar
+from ..engine.loops import Recurrence
+from ..formulas.attitude_model import GRAVITY
+from ..formulas.linear import Vec
+from ..formulas.operands import scalar, vector
+from ..formulas.so3 import Rotation3
+from ..trajectories import clock
+from .blocks import ROTATION, Readings
+
+SLOWEST_HZ, FASTEST_HZ = 10, 50_000
+WINDOW_NS, _WINDOWS = 3 * clock.NS_PER_SECOND, 8
+_LARGEST = 1e12
+
+
+class _Sum(NamedTuple):
+    rotation: Any
+    velocity: Any
+
+
+def _added(last: _Sum, dt: Scalar, gyro: Vec, accel: Vec) -> _Sum:
+    rotation = last.rotation @ Rotation3.exp(gyro * dt)
+    return _Sum(rotation, last.velocity + rotation.apply(accel) * dt)
+
+
+_VECTOR = vector("the reading", 3)
+_sum = Recurrence("orientation", _added, _Sum(ROTATION, _VECTOR), scalar("dt"), _VECTOR, _VECTOR)
+
+
+def as_arrays(seconds: Any, gyro: Array, accel: Array, mag: Array) -> tuple[Array, ...]:
+    """Return nanoseconds, and float64 readings of one shape. `seconds` may be a whole log."""
+    if hasattr(seconds, "accel"):
+        if not (gyro is None and accel is None and mag is None):
+            raise TypeError("give either what ch.read_imu returns, or the times and the readings")
+        times, gyro, accel, mag = seconds
+        times = clock.as_nanoseconds(times)
+    elif gyro is None or accel is None:
+        raise TypeError("give seconds, gyro and accel, or what ch.read_imu returns")
+    else:
+        times = clock.from_seconds(seconds)
+    readings = [_floats(gyro, "gyro"), _floats(accel, "accel")]
+    readings += [] if mag is None else [_floats(mag, "mag")]
+    shapes = [x.shape for x in readings]
+    if times.ndim > 1 or len({*shapes}) > 1 or shapes[0][:-1][: times.ndim] != times.shape:
+        raise ValueError(
+            f"times (N,) need readings of one shape (N, ..., 3), but the times are {times.shape} "
+            f"and the readings {', '.join(map(str, shapes))}"
+        )
+    return times, readings[0], readings[1], None if mag is None else readings[2]
+
+
+def _floats(values: Array, name: str) -> Array:
+    x = values.astype(float).filled(np.nan) if hasattr(values, "filled") else to_numpy(values)
+    x = np.ascontiguousarray(x, float)
+    if x.shape[-1:] != (3,):
+        raise ValueError(f"{name} must have the shape (..., 3), not {x.shape}")
+    if not (x.size and x.min() > -_LARGEST and x.max() < _LARGEST):
+        for index in np.argwhere(np.abs(x) >= _LARGEST)[:1]:
+            raise ValueError(f"{name} at index {index[0]} is {x[tuple(index)]}: a lost one is NaN")
+    return x
+
+
+def require_increasing(times_ns: Array) -> None:
+    for i in np.flatnonzero(times_ns[1:] <= times_ns[:-1])[:1]:
+        before, after = map(clock.as_text, times_ns[i : i + 2])
+        advice = ": read the file with repeated='first' (--repeated first)" * (before == after)
+        raise ValueError(f"the times must increase, but {after} s follows {before} s{advice}")
+
+
+def require_si_units(readings: Readings) -> None:
+    """Judge each sensor by gravity, which has a known size and stays put in the world."""
+    times = readings.times_ns
+    if len(times) > 1:
+        rate = clock.NS_PER_SECOND / np.mean(np.sort(np.diff(times[:200]))[:180])
+        if not SLOWEST_HZ * 0.99 <= rate <= FASTEST_HZ:
+            raise ValueError(
+                f"the samples come at {rate:.3g} Hz, outside {SLOWEST_HZ} Hz to "
+                f"{FASTEST_HZ // 1000} kHz: are the times in seconds?"
+            )
+    sizes = np.sort(np.linalg.norm(readings.accel[:: 1 + len(times) // 500], axis=-1), axis=0)
+    low, high = sizes[len(sizes) // 10].max(), sizes[len(sizes) * 9 // 10].min()
+    if high < GRAVITY / 2:
+        raise ValueError(
+            f"accel is mostly below {high:.3g}, but gravity alone gives 9.81 m/s²: if it is in g, "
+            "multiply it by 9.80665; if gravity was taken out, use the raw signal"
+        )
+    if low > GRAVITY * (3 if times[-1] - times[0] >= WINDOW_NS else 50):
+        raise ValueError(
+            f"accel is mostly above {low:.3g}, but gravity gives 9.81 m/s²: is it in mg, ft/s² or "
+            "raw counts?"
+        )
+    smear = _smear(readings, 1.0)
+    if smear.max() > 0.1 and (_smear(readings, math.pi / 180) < (smear - 0.1) / 2).any():
+        raise ValueError(
+            "gyro does not turn as gravity does, but would in degrees per second: "
+            "convert it with np.radians"
+        )
+
+
+def _smear(readings: Readings, unit: float) -> Array:
+    """Return by what share the mean force, turned by the gyro, often falls short of g."""
+    times = readings.times_ns
+    count = min(_WINDOWS, 1 + (times[-1] - times[0]) // WINDOW_NS)
+    starts = np.linspace(times[0], max(times[0], times[-1] - WINDOW_NS), count).astype(np.int64)
+    firsts, ends = np.searchsorted(times, [starts, starts + WINDOW_NS])
+    rows = np.minimum(firsts + np.arange((ends - firsts).max())[:, None], np.maximum(ends - 1, 0))
+    steps = np.diff(times[rows], axis=0, prepend=times[rows[:1]]) / clock.NS_PER_SECOND
+    steps[steps > 1 / SLOWEST_HZ * 1.5] = 0
+    gyro, accel = (x.take(rows, axis=0) for x in (readings.gyro, readings.accel))
+    start = _Sum(np.array([1.0, 0, 0, 0]), np.zeros(3))
+    gains = _sum(start, steps[..., None], gyro * unit, accel).velocity[-1]
+    expected = GRAVITY * steps.sum(axis=0)[:, None]
+    shortfalls = (expected - np.linalg.norm(gains, axis=-1)) / np.maximum(expected, GRAVITY / 2)
+    return np.sort(shortfalls.clip(0), axis=0)[count * 3 // 4]

@@ -1,0 +1,172 @@
+"""Optical markers, and the poses of the rigid clusters that they form."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..engine.arrays import Array, to_numpy
+from ..groups.se3 import SE3
+from ..groups.so3 import SO3
+from ..kinematics.tree import require_unique, unknown_name
+from ..trajectories import clock
+from ..trajectories.tabular import Tabular
+from ..trajectories.trajectory import Trajectory, given_times
+
+Reference = int | slice | Array
+
+
+class Markers(Tabular):
+    """Named points over time: `positions` (frames, markers, 3) in metres, NaN where hidden.
+
+    `markers[name]` is one marker's (frames, 3). Give the times as `seconds` or as `times_ns`.
+
+    >>> corners = np.eye(3)
+    >>> moved = [corners, SO3.about_z(0.5).apply(corners)]
+    >>> markers = ch.Markers(["a", "b", "c"], moved, seconds=[0, 0.01])
+    >>> markers.track(["a", "b", "c"]).rotations.angle().round(9)
+    array([0. , 0.5])
+    """
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        positions: Array,
+        *,
+        seconds: Array = None,
+        times_ns: Array = None,
+    ) -> None:
+        times = given_times(seconds, times_ns)
+        if times is None:
+            raise TypeError("markers need their times, as seconds= or times_ns=")
+        is_masked = hasattr(positions, "mask")
+        points = np.array(
+            positions.astype(float).filled(np.nan) if is_masked else to_numpy(positions), float
+        )
+        if times.ndim != 1 or points.shape != (len(times), len(names), 3):
+            raise ValueError(
+                f"times {times.shape} and {len(names)} names do not fit positions {points.shape}, "
+                "which are (frames, markers, 3)"
+            )
+        for i in np.flatnonzero(times[1:] < times[:-1])[:1]:
+            raise ValueError(f"the time goes back after {clock.as_text(times[i])} s")
+        points[~np.isfinite(points).all(axis=-1)] = np.nan
+        self.names, self.times_ns, self.positions = [*names], times.copy(), points
+
+    @property
+    def seconds(self) -> Array:
+        return clock.to_seconds(self.times_ns)
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self.names:
+            raise unknown_name("marker", name, self.names)
+        require_unique("markers", (own for own in self.names if own == name))
+        return self.positions[:, self.names.index(name)].copy()
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.names
+
+    def track(
+        self, names: Sequence[str], reference: Reference = 0, *, noise: float | None = None
+    ) -> Trajectory:
+        """Fit a rigid cluster in each frame that shows three of its markers. Others are NaN.
+
+        A pose takes the markers from their `reference` placement to the frame's. That is a frame's
+        number, a slice of still frames to average, or coordinates (markers, 3) on the body.
+        The uncertainty is for a `noise` in metres on each coordinate: by default what the
+        residuals show.
+        """
+        poses, shape, misses = self._fitted(names, reference)
+        is_seen = ~np.isnan(misses)
+        if noise is None:
+            counts = is_seen.sum(axis=1)
+            variance = np.nansum(misses**2) / (3 * counts[counts > 0] - 6).sum()
+        elif 0 <= noise < np.inf:
+            variance = noise**2
+        else:
+            raise ValueError(f"noise must be zero or more metres, not {noise}")
+        covariances = _covariances(poses.rotation, shape, is_seen) * variance
+        return Trajectory._of(poses, self.times_ns.copy(), covariances, "m")
+
+    def residuals(self, names: Sequence[str], reference: Reference = 0) -> Array:
+        """Return how far (frames, markers) each marker is from where `track` puts it, in metres."""
+        return self._fitted(names, reference)[2]
+
+    def _fitted(self, names: Sequence[str], reference: Reference) -> tuple[SE3, Array, Array]:
+        if isinstance(names, str) or not 3 <= len({*names}) == len(names):
+            raise ValueError(f"a cluster takes three or more different markers, not {names!r}")
+        points = np.stack([self[name] for name in names], axis=1)
+        shape = _placement(points, reference, names)
+        is_seen = ~np.isnan(points[..., 0])
+        weights = is_seen * (is_seen.sum(axis=1, keepdims=True) >= 3.0).astype(float)
+        poses = SE3.align(shape, points, weights, invalid="nan")
+        misses = np.linalg.norm(poses[:, None].apply(shape) - points, axis=-1)
+        if np.isnan(misses).all():
+            raise ValueError(f"no frame shows three of {[*names]} that are not on one line")
+        return poses, shape, misses
+
+    def _columns(self) -> dict[str, Array]:
+        require_unique("markers", self.names)
+        return {"time (s)": self.seconds} | {
+            f"{name} {axis} (m)": self.positions[:, i, j]
+            for i, name in enumerate(self.names)
+            for j, axis in enumerate("xyz")
+        }
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"names": self.names, "positions": self.positions, "times_ns": self.times_ns}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Markers.__init__(self, **state)
+
+    def __repr__(self) -> str:
+        return f"<Markers: {len(self.names)} in {len(self)} frames>"
+
+
+def _placement(points: Array, reference: Any, names: Sequence[str]) -> Array:
+    if not isinstance(reference, slice | int | np.integer):
+        shape = np.asarray(to_numpy(reference), float)
+        if shape.shape != points.shape[1:] or not np.isfinite(shape).all():
+            raise ValueError(
+                f"reference must be a frame's number, a slice, or coordinates {points.shape[1:]}"
+            )
+        return shape
+    if not isinstance(reference, slice) and not -len(points) <= reference < len(points):
+        raise ValueError(f"there is no frame {reference} among {len(points)}")
+    frames = points[reference].reshape(-1, *points.shape[1:])
+    whole = frames[~np.isnan(frames).any(axis=(1, 2))]
+    if not len(whole):
+        hidden = [x for x, lost in zip(names, np.isnan(frames).any((0, 2)), strict=True) if lost]
+        first = np.flatnonzero(~np.isnan(points).any(axis=(1, 2)))[:1]
+        advice = f"pass reference={first[0]}" if len(first) else "no frame does"
+        raise ValueError(f"the reference must show every marker, but hides {hidden}: {advice}")
+    if len(whole) == 1:
+        return whole[0]
+    # A plain mean would shrink a cluster that sways.
+    shape = SE3.align(whole, whole[0])[:, None].apply(whole).mean(axis=0)
+    return SE3.align(shape, whole.mean(axis=0)).apply(shape)
+
+
+def _covariances(rotations: SO3, shape: Array, is_seen: Array) -> Array:
+    """Return each fit's covariance for unit noise, in the aligned frame.
+
+    About the centroid, the errors of turn and shift are independent, and the first is the inverse
+    of the markers' tensor of inertia.
+    """
+    is_fitted = is_seen.any(axis=1)
+    weights = np.where(is_fitted[:, None], is_seen, 1.0)
+    counts = weights.sum(axis=1)[:, None, None]
+    centres = weights @ shape / counts[:, 0]
+    arms = (shape - centres[:, None]) * weights[..., None]
+    scatter = arms.mT @ arms
+    inertia = np.trace(scatter, axis1=1, axis2=2)[:, None, None] * np.eye(3) - scatter
+    axes = rotations.as_matrix()
+    levers = np.concatenate([axes, axes @ SO3.hat(centres)], axis=1)
+    covariances = levers @ np.linalg.inv(inertia) @ levers.mT
+    covariances[:, 3:, 3:] += np.eye(3) / counts
+    return covariances
