@@ -18,8 +18,8 @@ from ..groups.so3 import SO3
 from ..stats.gaussian import Gaussian
 from . import segments
 
-# The benchmark divides by the length asked for, which its frames pass by under 3 m in 100. Sparser
-# pairs pass it by any amount, and would count the error of the excess as drift.
+# The benchmark divides by the length asked for. Sparse pairs pass that by any amount, and the error
+# of the excess is no drift. 3 m in 100 is one of its frames at 108 km/h.
 _KITTI_OVERSHOOT = 0.03
 
 
