@@ -33,3 +33,17 @@ def test_club_face():
 
 def test_parquet_with_dask():
     assert float(run("parquet_with_dask.py", "--files", "3").split()[-2]) < 1e-13
+
+
+def test_learn_uncertainty():
+    rows = run("learn_uncertainty.py", "--steps", "400", "--views", "300").splitlines()
+    predicted, actual, twist = (float(cell.strip(" °")) for cell in rows[3].split("|")[2:5])
+    assert 0.7 < predicted / actual < 1.4
+    # A uniform twist has a root mean square of 104°.
+    assert twist > 90
+
+
+def test_diffuse_rotations():
+    rows = run("diffuse_rotations.py", "--steps", "400", "--samples", "200").splitlines()
+    data, model, uniform = (float(row.split("|")[2].strip(" °")) for row in rows[2:])
+    assert data < model < uniform / 2

@@ -24,7 +24,7 @@ _AREAS = {
     "trajectories.integration": "integrate",
     "motion.euler_rates": "euler_rate_condition euler_rate_matrix euler_rate_matrix_inv",
     "motion.series": "align_signs cumulative_product unwrap_euler",
-    "stats": "Gaussian fuse mean median",
+    "stats": "Gaussian IsotropicGaussian MatrixFisher fuse mean median",
     "kinematics": "Chain",
     "trajectories": "FrameGraph Trajectory compare",
     "io": "Positions read read_gyro read_positions",
@@ -55,7 +55,7 @@ if TYPE_CHECKING:
     from .motion.series import align_signs, cumulative_product, unwrap_euler
     from .motion.spline import Spline
     from .sensors.markers import Markers
-    from .stats import Gaussian, fuse, mean, median
+    from .stats import Gaussian, IsotropicGaussian, MatrixFisher, fuse, mean, median
     from .trajectories import FrameGraph, Trajectory, compare
     from .trajectories.cycles import cycles
     from .trajectories.integration import integrate
@@ -84,7 +84,9 @@ __all__ = [
     "FrameGraph",
     "Gaussian",
     "InvalidItemError",
+    "IsotropicGaussian",
     "Markers",
+    "MatrixFisher",
     "Positions",
     "Screw",
     "Spline",

@@ -129,3 +129,31 @@ def test_says_what_to_install():
             print(error)
     """)
     assert "pip install torch" in printed
+
+
+def test_a_head_for_many_joints_is_a_head_for_each():
+    many, one = ch.nn.PoseHead(8, "rotvec", joints=4), ch.nn.PoseHead(8, "rotvec")
+    one.load_state_dict({name: x[6:9] for name, x in many.state_dict().items()})
+    features = torch.randn(2, 5, 8)
+    assert many(features).shape == (2, 5, 4)
+    assert_close(many(features)[..., 2], one(features), 1e-6)
+    assert ch.nn.FisherHead(8, joints=1)(features).shape == (2, 5, 1)
+    with pytest.raises(ValueError, match="joints must be 1 or more"):
+        ch.nn.RotationHead(8, joints=0)
+
+
+def test_a_fisher_head_learns_the_most_likely_distribution_from_the_uniform_one():
+    samples = ch.MatrixFisher(np.diag([4.0, 2, -1])).sample(200, rng=0)
+    head, features = ch.nn.FisherHead(1, dtype=torch.float64), torch.zeros(1, dtype=torch.float64)
+    torch.nn.init.zeros_(head.linear.bias)
+    optimizer = torch.optim.LBFGS(head.parameters(), max_iter=60, line_search_fn="strong_wolfe")
+
+    def loss():
+        optimizer.zero_grad()
+        value = -head(features).log_prob(samples).mean()
+        value.backward()
+        return value
+
+    optimizer.step(loss)
+    assert_close(head(features).f, ch.MatrixFisher.fit(samples).f, 1e-2)
+    assert head(features * torch.nan).log_prob(samples).isnan().all()

@@ -28,7 +28,7 @@ _PLANES = [(0, 1), (2, 3), (0, 2), (1, 3), (0, 3), (1, 2)]
 _EXACT_DERIVATIVES = 3
 
 
-def _davenport(m: Mat) -> Mat:
+def davenport(m: Mat) -> Mat:
     """Return the K for which qᵀKq is the trace of R(q)ᵀm."""
     (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = m
     return Mat(
@@ -49,7 +49,7 @@ def _row_of_largest(keys: list[Scalar], rows: Mat) -> Vec:
 def _iterates(m: Mat, steps: int) -> list[Vec]:
     """Return multiples of better and better guesses. Each gains one order, also in derivatives."""
     # For a rotation, K + I is 4qqᵀ, and its longest row is the safest multiple of q.
-    k = _davenport(m) + Mat.identity(4)
+    k = davenport(m) + Mat.identity(4)
     guesses = [_row_of_largest([k[i][i] for i in range(4)], k)]
     for _ in range(steps):
         guesses.append(k @ guesses[-1])
@@ -86,8 +86,8 @@ def by_eigenvectors(m: Mat) -> tuple[Vec, Condition]:
     """Project any matrix. Also tell whether the answer is the only one, to working precision."""
     m = m * m.flat().safe_scale()
     largest = stop_gradient(m.flat().largest())
-    k = _davenport(m * (1 / select(largest > 0, largest, 1.0)))
-    rotated, vectors = _jacobi(Mat(*(map(stop_gradient, row) for row in k)))
+    k = davenport(m * (1 / select(largest > 0, largest, 1.0)))
+    rotated, vectors = jacobi(Mat(*(map(stop_gradient, row) for row in k)))
     values = [rotated[i][i] for i in range(4)]
     leading, couplings = _row_of_largest(values, vectors), _row_of_largest(values, rotated)
 
@@ -111,7 +111,7 @@ def by_eigenvectors(m: Mat) -> tuple[Vec, Condition]:
     return (leading + shift) * (1 / sqrt(1 + shift.squared_norm())), apart > 2.5
 
 
-def _jacobi(k: Mat) -> tuple[Mat, Mat]:
+def jacobi(k: Mat) -> tuple[Mat, Mat]:
     """Make a symmetric 4×4 matrix nearly diagonal. Return it, and its eigenvectors as rows."""
     a = [list(row) for row in k]
     vectors = list(Mat.identity(4))

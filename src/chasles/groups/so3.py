@@ -15,6 +15,7 @@ from ..formulas.ratios import units_per_radian
 from ..formulas.singularities import distance_to_singularity
 from ..formulas.so3 import Rotation3
 from .batch import call_text
+from .grid import grid_angles
 from .options import Axes, Invalid, Layout
 from .pytrees import register
 from .rotation import Rotation, RotationKernels
@@ -248,6 +249,19 @@ class SO3(Rotation):
     def about_z(cls, angle: Array, degrees: bool = False, *, invalid: Invalid = "raise") -> Self:
         """Turn about z by angles (...)."""
         return cls._wrap(_about[2](angle, options=(2, degrees), invalid=invalid))
+
+    @classmethod
+    def grid(cls, count: int, like: Array = None) -> Self:
+        """Return at least `count` rotations (72 n³,), the centres of cells of equal volume.
+
+        The mean of a function over them estimates its mean over all rotations. Neighbours are
+        about 60°/n apart.
+
+        >>> SO3.grid(500).shape
+        (576,)
+        """
+        cells = cls.from_euler(grid_angles(count), "zyz", axes="intrinsic")
+        return cells if like is None else cells.like(like)
 
     @classmethod
     def from_two_vectors(cls, a: Array, b: Array, *, invalid: Invalid = "raise") -> Self:

@@ -5,7 +5,7 @@ try:
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError("chasles.nn needs PyTorch: pip install torch") from error
 
-from .heads import PoseHead, RotationHead
+from .heads import FisherHead, PoseHead, RotationHead
 from .parameter import GroupParameter
 
-__all__ = ["GroupParameter", "PoseHead", "RotationHead"]
+__all__ = ["FisherHead", "GroupParameter", "PoseHead", "RotationHead"]

@@ -8,6 +8,7 @@ except ModuleNotFoundError as error:
 from .bodies import robot, skeleton
 from .comparisons import errors
 from .cycles import band
+from .densities import density
 from .page import html_fragment, html_page, save
 from .reports import before_and_after, overview
 from .series import angles, positions, rates
@@ -19,6 +20,7 @@ __all__ = [
     "banana",
     "band",
     "before_and_after",
+    "density",
     "ellipsoids",
     "errors",
     "frames",

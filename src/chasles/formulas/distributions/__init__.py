@@ -1,0 +1,1 @@
+"""Densities on SO3, relative to the uniform probability measure."""
