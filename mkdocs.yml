@@ -63,9 +63,11 @@ nav:
       - PyTorch and JAX: backends.md
       - Storing values: storing.md
       - Learning rotations: learning.md
+      - Distributions of rotations: distributions.md
       - Motion: motion.md
       - Uncertainty: uncertainty.md
       - Kinematics: kinematics.md
+      - Inverse kinematics: inverse.md
       - Trajectories: trajectories.md
       - Inertial sensors: imu.md
       - Markers and joints: markers.md

@@ -1,4 +1,4 @@
-"""Forward and inverse kinematics of real robots, beside Pinocchio and pytorch_kinematics.
+"""Forward and inverse kinematics of real robots, beside Pinocchio, pytorch_kinematics and mink.
 
 Set ROBOTS to a folder that holds panda.urdf, ur5.urdf, kuka_iiwa.urdf, kinova.urdf and romeo.urdf.
 """
@@ -9,7 +9,10 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
+import mink
+import mujoco
 import numpy as np
 import pinocchio as pin
 import pytorch_kinematics as pk
@@ -172,6 +175,49 @@ def single_inverse(robot):
     return f"{robot.name} (the loop solves {solved:.0%})", times
 
 
+def partly_unreachable(robot):
+    shifts = np.outer(np.arange(len(robot.q)) % 10 == 0, [3, 0, 0])
+    targets = ch.SE3.from_translation(shifts) @ robot.targets
+    return per_item({"chasles": (lambda: robot.chain.inverse(targets, robot.tip), len(targets))})
+
+
+def following(path):
+    """Take the Panda ten times round a loop of 200 points. mink makes one step for each point."""
+    chain, tip = ch.Chain.from_urdf(path), TIPS["panda"]
+    start, a = np.array([0, -0.4, 0, -2.2, 0, 1.9, 0.8, 0]), np.linspace(0, 20 * np.pi, 2001)
+    shifts = 0.15 * np.stack([np.cos(a) - 1, np.sin(a), np.sin(2 * a) / 2], 1)
+    targets = ch.SE3.from_translation(shifts) @ chain.forward(start, tip)
+
+    xml = ElementTree.parse(path).getroot()
+    for link in xml.findall("link"):
+        link[:] = link.findall("inertial")
+    xml.append(ElementTree.fromstring('<mujoco><compiler fusestatic="false"/></mujoco>'))
+    model = mujoco.MjModel.from_xml_string(ElementTree.tostring(xml, "unicode"))
+    state, home = mink.Configuration(model), np.append(start, 0)
+    reach, rest = mink.FrameTask(tip, "body", 1.0, 1.0), mink.PostureTask(model, 1e-3)
+    rest.set_target(home)
+    goals = [mink.SE3.from_matrix(matrix) for matrix in targets[:201].as_matrix()]
+    limits = [mink.ConfigurationLimit(model)]
+
+    def with_mink():
+        state.update(home)
+        for goal in goals:
+            reach.set_target(goal)
+            state.integrate_inplace(
+                mink.solve_ik(state, [reach, rest], 1, "daqp", limits=limits), 1
+            )
+
+    result = chain.follow(targets, tip, start)
+    drift = np.degrees(abs(result.q[-1] - start).max())
+    contenders = {
+        "chasles": (lambda: chain.follow(targets, tip, start), len(targets)),
+        "mink": (with_mink, len(goals)),
+    }
+    return {
+        f"panda: {result.converged.mean():.0%} reached, {drift:.0e}° of drift": per_item(contenders)
+    }
+
+
 def first_result(path, call, imports="numpy"):
     """Time a new interpreter from reading the file to having the result."""
     program = (
@@ -207,6 +253,10 @@ def main(folder, count=10_000):
     )
     results = dict(single_inverse(robots[name]) for name in ("panda", "ur5", "kuka_iiwa"))
     print_against("Inverse kinematics, one target at a time", ["Pinocchio"], results, duration)
+    results = {"panda": partly_unreachable(robots["panda"])}
+    print_against("A batch with a tenth out of reach, per target", [], results, duration)
+    results = following(Path(folder, "panda.urdf"))
+    print_against("Following a path, per point", ["mink"], results, duration)
 
     paths = {name: Path(folder, f"{name}.urdf") for name in ("ur5", "romeo")}
     cases = {

@@ -1,4 +1,4 @@
-"""The six-joint arm turns a valve: its tip follows a screw path, solved pose by pose."""
+"""The six-joint arm turns a valve: its tip follows a screw path."""
 
 import numpy as np
 
@@ -16,16 +16,12 @@ progress = np.linspace(0, 1, 60)
 stem = grip.translation - [0.1, 0, 0]
 path = SE3.from_screw([0, 0, 1], stem, progress * np.pi / 2, progress * -0.05) @ grip
 
-# Each pose starts from the last, which keeps the arm on one branch of solutions.
-results = []
-for pose in path:
-    results.append(arm.inverse(pose, start=q))
-    q = results[-1].q
-motion = np.array([result.q for result in results])
+result = arm.follow(path, start=q)
+motion = result.q
 
 for i in (0, 20, 40, 59):
     print(f"{progress[i]:4.0%}  tip at {path[i].translation}  joints {motion[i]}")
-print(f"{sum(result.converged for result in results)} of {len(path)} poses reached")
-print(f"Largest miss: {max(result.position_error for result in results):.1e} m")
+print(f"{result.converged.sum()} of {len(path)} poses reached")
+print(f"Largest miss: {result.position_error.max():.1e} m")
 print(f"Largest step of a joint: {np.degrees(abs(np.diff(motion, axis=0)).max()):.1f}°")
 print(f"Least manipulability on the way: {arm.manipulability(motion).min():.4f}")

@@ -8,7 +8,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from chasles import SO3
 from tests.support.backends import BACKENDS, as_numpy, assert_close
-from tests.support.catalog import CATALOG, ORDINARY, SINGULAR, quaternions
+from tests.support.catalog import CATALOG, ORDINARY, REPEATING, SINGULAR, quaternions
 
 pytestmark = pytest.mark.parametrize("name", CATALOG)
 BOTH = SO3.concatenate([ORDINARY, SINGULAR])
@@ -48,6 +48,8 @@ def test_values_and_gradients(name, autodiff):
 
 
 def test_replay_agrees_with_compiled_code_in_float32(name):
+    if name in REPEATING:
+        pytest.skip("there is no replay")
     prepare, function = CATALOG[name]
     function = weighted(function, prepare(BOTH))
     x, count = torch.tensor(prepare(BOTH), dtype=torch.float32), len(ORDINARY)

@@ -4,6 +4,7 @@ import numpy as np
 
 import chasles as ch
 from chasles import SE2, SE3, SO2, SO3
+from chasles.kinematics import Joint
 
 POINT = [0.3, -1.2, 0.7]
 GIMBAL = [[0, 0, 1], [0, 1, 0], [1, 0, 2]]
@@ -101,6 +102,66 @@ def _on_rotations():
         yield name, (quaternions, lambda q, f=f: f(element(SO3, q)))
 
 
+def _on_distributions():
+    def fisher(q):
+        return ch.MatrixFisher(2 * element(SO3, q).as_matrix() + q[..., None, 1:], invalid="nan")
+
+    def isotropic(q):
+        return ch.IsotropicGaussian(element(SO3, q), 1.2 + q[..., 1], invalid="nan")
+
+    identity, cloud = SO3.identity(), SO3.exp(np.concatenate([CLOUD, CLOUD[:, ::-1]]) / 2)[:, None]
+    on_each = {
+        "log_prob": lambda x: x.log_prob(identity),
+        "score": lambda x: x.score(identity, frame="space"),
+        "entropy": lambda x: x.entropy(),
+        "mode": lambda x: x.mode.as_matrix(),
+    }
+    for kind, make in {"MatrixFisher": fisher, "IsotropicGaussian": isotropic}.items():
+        for name, f in on_each.items():
+            yield f"{kind}.{name}", (quaternions, lambda q, f=f, make=make: f(make(q)))
+
+    def samples(q):
+        return ch.interpolate(cloud, element(SO3, q).compose(cloud[0]), 0.3)
+
+    def as_fisher(q):
+        a = fisher(q).as_bingham(order="xyzw")
+        return ch.MatrixFisher.from_bingham(a, order="wxyz", invalid="nan").f
+
+    yield "MatrixFisher.from_bingham", (quaternions, as_fisher)
+    yield "MatrixFisher.fit", (quaternions, lambda q: ch.MatrixFisher.fit(samples(q)).f / 100)
+    yield (
+        "IsotropicGaussian.fit",
+        (quaternions, lambda q: ch.IsotropicGaussian.fit(samples(q)).sigma),
+    )
+
+
+def _on_skeletons():
+    arm, rest = ch.Chain.example_arm(), np.array([0, 0.3, 0.5, 1.2, 0.4, 0.8])
+    hip = ch.Chain([Joint("hip", "ball", "pelvis", "thigh", after=SE3.from_translation(POINT))])
+    world_poses = ch.kinematics.world_poses
+
+    def skeleton(q):
+        bones = SE3.stack([element(SE3, q), element(SE3, -q).inv(), element(SE3, 2 * q)], -1)
+        return world_poses(bones, [-1, 2, 0]).as_matrix()
+
+    def ball(q):
+        return hip.forward(element(SO3, q)[:, None], invalid="nan").as_matrix()
+
+    def inverse(points):
+        return arm.inverse(points, posture=rest, tolerance=1e-13).q / 100
+
+    yield "world_poses", (quaternions, skeleton)
+    yield "Chain.forward, of rotations", (quaternions, ball)
+
+    def points_in_reach(r):
+        points = r.apply([0.05, 0, 0]) + np.array([0.5, 0.2, 0.6])
+        # The first call builds the solver, which torch.compile cannot do.
+        inverse(points)
+        return points
+
+    yield "Chain.inverse", (points_in_reach, inverse)
+
+
 def _sum_of_parts(screw):
     return screw.axis + screw.point + (screw.angle + screw.displacement)[..., None]
 
@@ -113,6 +174,8 @@ def _alignment_errors(vectors):
 CATALOG = {
     **{name: case for G in (SO2, SE2, SO3, SE3) for name, case in _on_group(G)},
     **dict(_on_rotations()),
+    **dict(_on_distributions()),
+    **dict(_on_skeletons()),
     "SO3.nearest": (SO3.as_matrix, lambda m: SO3.nearest(m).as_matrix()),
     "SO2.nearest": (lambda r: r.as_matrix()[:, :2, :2], lambda m: SO2.nearest(m).as_matrix()),
     "about_y": (SO3.angle, lambda angle: SO3.about_y(angle).as_matrix()),
@@ -155,6 +218,8 @@ CATALOG = {
     "wxyz.log": (quaternions, ch.wxyz.log),
     "wxyz.power": (quaternions, lambda q: ch.wxyz.power(q, 0.3 + q[..., 0])),
 }
+# These hold a loop that runs until it settles, which PyTorch's own operations cannot replay.
+REPEATING = {"MatrixFisher.fit", "Chain.inverse"}
 
 ORDINARY = SO3.random(3, rng=3)
 # Identities, half turns, and gimbal lock exactly and to rounding error.

@@ -5,8 +5,8 @@ A linkage is made of Python floats, so its zeros and ones fold away while it is 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 from ..engine.errors import one_of
 from ..engine.graph import Scalar
@@ -73,6 +73,18 @@ class Motion(NamedTuple):
             return Pose3(Rotation3.identity(), self.axis * amount)
         turn = Quat(cos(amount / 2), self.axis * sin(amount / 2))
         return Pose3(Rotation3(turn), self.axis * self.pitch * amount)
+
+    def screw(self) -> Vec:
+        """Return the rotation vector and the shift of a turn or slide by one unit."""
+        if self.kind == "slide":
+            return Vec(0.0, 0.0, 0.0, *self.axis)
+        return Vec(*self.axis, *self.axis * self.pitch)
+
+    def terms(self) -> list[tuple[int, Vec]]:
+        """List each coordinate, with the rotation vector and the shift that a unit of it adds."""
+        if self.kind == "ball":
+            return [(x, Vec.axis(i, 6)) for i, x in enumerate(self.coordinates)]
+        return [(self.coordinate, self.screw() * self.rate)]
 
     def twists(self, q: Vec, frame: Pose3, point: Vec) -> list[Vec]:
         """Return (ω, velocity of the point) in space for each coordinate, given the moved frame."""
@@ -163,3 +175,39 @@ def manipulability(linkage: Linkage, q: Vec, link: int, part: str) -> Scalar:
     posture = Posture(linkage, q, [link])
     columns = posture.columns(link, posture.pose(link).translation).values()
     return volume(Mat(*(twist[_PARTS[part]] for twist in columns))) if columns else 0.0
+
+
+def world_poses(parents: Sequence[int], order: Sequence[int], local: Sequence[Any]) -> list[Any]:
+    """Compose poses or rotations, in an order that has each after its parent."""
+    are_poses, world = isinstance(local[0], Pose3), {SPACE: Pose3.identity()}
+    for joint in order:
+        step = local[joint] if are_poses else Pose3(local[joint], Vec.zero(3))
+        world[joint] = followed_by(world[parents[joint]], step)
+    poses = [world[joint].renormalized() for joint in range(len(parents))]
+    return poses if are_poses else [pose.rotation for pose in poses]
+
+
+def _displacement(q: Vec, terms: Sequence[Vec]) -> Vec:
+    return Mat(*terms).T @ Vec(*q, 1.0)
+
+
+def joint_pose(q: Vec, terms: Sequence[Vec], origin: Pose3, after: Pose3) -> Pose3:
+    """Place a joint's child in its parent, from the `Motion.terms` of q and a constant one."""
+    return followed_by(followed_by(origin, Pose3.decoupled_exp(_displacement(q, terms))), after)
+
+
+def joint_twists(
+    q: Vec, terms: Sequence[Vec], origin: Pose3, _: Pose3, parent: Pose3, tip: Pose3, frame: str
+) -> list[Vec]:
+    """Return the twist of the tip for each of one joint's coordinates."""
+    one_of("frame", frame, FRAMES)
+    base, displacement = followed_by(parent, origin), _displacement(q, terms)
+    point = Vec.zero(3) if frame == "space" else tip.translation
+    lever = point - base.apply(displacement[3:])
+    back = tip.rotation.matrix().T if frame == "body" else Mat.identity(3)
+    twists = []
+    for term in terms[:-1]:
+        omega = base.rotation.apply(Rotation3.left_jacobian(displacement[:3]) @ term[:3])
+        velocity = base.rotation.apply(term[3:]) + omega.cross(lever)
+        twists.append(Vec(*back @ omega, *back @ velocity))
+    return twists

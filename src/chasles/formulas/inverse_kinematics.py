@@ -49,7 +49,7 @@ class Effort(NamedTuple):
 
 # Giving up early and starting anew is quicker than crawling on. Only the attempts from the caller's
 # start, and at the end from the best values found, are patient.
-_QUICK, _PATIENT = Effort(40.0, 1e-2, may_wrap=1.0), Effort(200.0, 1e-10, may_wrap=0.0)
+_QUICK, PATIENT = Effort(40.0, 1e-2, may_wrap=1.0), Effort(200.0, 1e-10, may_wrap=0.0)
 
 
 class Goal(NamedTuple):
@@ -66,6 +66,12 @@ class Task(NamedTuple):
     tolerance: Scalar
     resolution: Scalar  # the share of a limb's length or of a position that rounding may cost
     is_float32: bool
+
+
+class Restarts(NamedTuple):
+    most: Scalar
+    seed: Scalar
+    most_attempts: Scalar  # cuts the search short, without changing it until then
 
 
 class Descent(NamedTuple):
@@ -143,7 +149,7 @@ class Unknown(NamedTuple):
         return (x >= self.lower) & (x <= self.upper)
 
 
-class _Miss(NamedTuple):
+class Miss(NamedTuple):
     """How far a link is from its target, along the axes of space."""
 
     link: int
@@ -161,42 +167,57 @@ class Problem(NamedTuple):
     unknowns: tuple[Unknown, ...]
     length: float
 
-    def solve(
-        self, task: Task, start: Vec | None, restarts: Scalar, seed: Scalar
-    ) -> tuple[Vec, Search]:
-        """Return all coordinates, and the end of the search.
+    @property
+    def units(self) -> Vec:
+        return Vec.rebuilt(unknown.unit for unknown in self.unknowns)
 
-        The first attempt is from the start. Restarts follow until one succeeds, or with a start
-        until the end of that round. If none does, a last attempt goes on from the best values.
+    def own(self, q: Vec) -> Vec:
+        """Pick the unknowns from all coordinates."""
+        return Vec.rebuilt(q[unknown.coordinate] for unknown in self.unknowns)
+
+    def among(self, q: Vec, values: Vec) -> Vec:
+        """Put the unknowns' values in their places among all coordinates."""
+        known = {unknown.coordinate: x for unknown, x in zip(self.unknowns, values, strict=True)}
+        return Vec.rebuilt(known.get(i, x) for i, x in enumerate(q))
+
+    def first_values(self, start: Vec | None) -> Vec:
+        """Without a start, joints begin in the middle of their range, far from both limits."""
+        middles = {u.coordinate: (u.lower + u.upper) / 2 for u in self.unknowns if u.is_bounded}
+        given = [middles.get(i, 0.0) for i in range(len(self.limits))] if start is None else start
+        return Vec.rebuilt(clip(x, *limits) for x, limits in zip(given, self.limits, strict=True))
+
+    def within_limits(self, values: Vec, may_wrap: Condition = False) -> Vec:
+        pairs = zip(self.unknowns, values, strict=True)
+        return Vec.rebuilt(unknown.within_limits(x, may_wrap) for unknown, x in pairs)
+
+    def search(self, task: Task, anchor: Vec, has_start: bool, restarts: Restarts) -> Search:
+        """Make a first attempt from the anchor, and restarts until one succeeds.
+
+        With a start, they go on to the end of that round. If none succeeds, a last attempt goes on
+        from the best values.
         """
-        has_start, given = start is not None, self._neutral() if start is None else start
-        q = [clip(x, *limits) for x, limits in zip(given, self.limits, strict=True)]
-        anchor = Vec(*(q[unknown.coordinate] for unknown in self.unknowns))
 
         def attempt(search: Search) -> tuple[Search, Condition]:
             number, best = search.attempts, search.best
-            is_first, is_last = equal(number, 0), number > restarts
+            is_first, is_last = equal(number, 0), number > restarts.most
             spread = minimum(number / (2 * _ROUND) if has_start else number, 1.0)
-            guess = select(is_last, best.q, self._scattered(anchor, number + seed, spread))
-            effort = select(is_last | (is_first & has_start), _PATIENT, _QUICK)
-            untried = Descent(guess, Vec.zero(len(guess)), math.inf, _FIRST_FACTOR, steps=-1.0)
-            descent = repeat(partial(self._step, task, effort), untried, effort.most_steps)
-            found = self._judged(task, self._unwound(descent.best, anchor), anchor)
+            guess = select(is_last, best.q, self._scattered(anchor, number + restarts.seed, spread))
+            effort = select(is_last | (is_first & has_start), PATIENT, _QUICK)
+            descent = self.descend(task, guess, effort, self.units)
+            found = self.judged(task, self._unwound(descent.best, anchor), anchor)
             best = select(is_first | (found.rank < best.rank), found, best)
-            is_mid_round = not_(equal(_fraction(number / _ROUND), 0)) & (number < restarts)
+            is_mid_round = not_(equal(_fraction(number / _ROUND), 0)) & (number < restarts.most)
             goes_on = not_(best.rank < 0) | (is_mid_round & has_start)
             return Search(best, number + 1, search.steps + descent.steps), goes_on
 
         zeros = Vec.zero(len(task.goals))
-        search = repeat(attempt, Search(Outcome(anchor, zeros, zeros, 0.0), 0.0, 0.0), restarts + 2)
-        for unknown, x in zip(self.unknowns, search.best.q, strict=True):
-            q[unknown.coordinate] = x
-        return Vec(*q), search
+        untried = Search(Outcome(anchor, zeros, zeros, 0.0), 0.0, 0.0)
+        return repeat(attempt, untried, minimum(restarts.most + 2, restarts.most_attempts))
 
-    def _neutral(self) -> Vec:
-        """Without a start, joints begin in the middle of their range, far from both limits."""
-        middles = {u.coordinate: (u.lower + u.upper) / 2 for u in self.unknowns if u.is_bounded}
-        return Vec(*(middles.get(i, 0.0) for i in range(len(self.limits))))
+    def descend(self, task: Task, guess: Vec, effort: Effort, units: Vec) -> Descent:
+        """Make one attempt. An unknown whose unit is zero keeps its guess."""
+        untried = Descent(guess, Vec.zero(len(guess)), math.inf, _FIRST_FACTOR, steps=-1.0)
+        return repeat(partial(self._step, task, effort, units), untried, effort.most_steps)
 
     def _scattered(self, anchor: Vec, number: Scalar, spread: Scalar) -> Vec:
         """Take a point of Richtmyer's sequence, which fills the ranges more evenly than chance."""
@@ -206,14 +227,13 @@ class Problem(NamedTuple):
             for unknown, x, prime in zip(self.unknowns, anchor, primes, strict=False)
         )
 
-    def _step(self, task: Task, effort: Effort, last: Descent) -> tuple[Descent, Condition]:
+    def _step(
+        self, task: Task, effort: Effort, units: Vec, last: Descent
+    ) -> tuple[Descent, Condition]:
         """Try the pending step. Keep it and plan the next if it helps, and else shorten it."""
-        trial = Vec.rebuilt(
-            unknown.within_limits(x, effort.may_wrap > 0)
-            for unknown, x in zip(self.unknowns, last.best + last.step, strict=True)
-        )
-        posture, misses = self._misses(trial, task)
-        error = self._weighted_error(misses)
+        trial = self.within_limits(last.best + last.step, effort.may_wrap > 0)
+        posture, misses = self.misses(trial, task)
+        error = self.weighted_error(misses)
         cost = error.squared_norm()
 
         helps, factor = cost < last.cost, last.damping_factor
@@ -221,8 +241,11 @@ class Problem(NamedTuple):
         error_scale = sqrt(1 + cost)
         damping = factor * cost / error_scale + _LEAST_DAMPING
         # A slide is exact however long, so it takes on more of the work the further the target is.
-        units = Vec(*(u.unit * (error_scale if u.is_slide else 1.0) for u in self.unknowns))
-        columns = self._columns(posture, misses, units)
+        units = Vec.rebuilt(
+            x * (error_scale if u.is_slide else 1.0)
+            for u, x in zip(self.unknowns, units, strict=True)
+        )
+        columns = self.columns(posture, misses, units)
         # A large system is solved once, since compiling it costs more than a few extra steps.
         direction = self._direction(trial, columns, error, damping, 1 if misses[1:] else 2)
         planned = Vec(*(x * unit for x, unit in zip(direction, units, strict=True)))
@@ -248,29 +271,31 @@ class Problem(NamedTuple):
             q[i : i + 3] = v - axis * (_TURN * turns)
         return Vec(*q)
 
-    def _judged(self, task: Task, q: Vec, anchor: Vec) -> Outcome:
+    def judged(self, task: Task, q: Vec, anchor: Vec) -> Outcome:
         """Judge the values as they will be returned."""
         if task.is_float32:
             q = Vec.rebuilt(
                 clip(_to_24_bits(x), *self.limits[unknown.coordinate])
                 for unknown, x in zip(self.unknowns, q, strict=True)
             )
-        _, misses = self._misses(q, task)
+        _, misses = self.misses(q, task)
         distances = Vec(*(miss.shift.norm() for miss in misses))
         angles = Vec(*(miss.turn.angle() for miss in misses))
-        is_solved = maximum(0.0, *angles) <= task.tolerance
-        for miss, distance in zip(misses, distances, strict=True):
-            rounding = task.resolution * maximum(LIMB * self.length, miss.point.norm())
-            is_solved = is_solved & (distance <= maximum(task.tolerance, rounding))
         away = Vec(*(x / u.unit for x, u in zip(q - anchor, self.unknowns, strict=True) if u.unit))
         cost = Vec(*distances / self.length, *angles).norm()
         nearness = 1 / (1 + away.squared_norm())
-        rank = select(is_solved, -nearness, cost * (1 - _TIE * nearness))
+        rank = select(self.is_solved(task, misses), -nearness, cost * (1 - _TIE * nearness))
         return Outcome(q, distances, angles, rank)
 
-    def _misses(self, values: Vec, task: Task) -> tuple[Posture, list[_Miss]]:
-        known = {unknown.coordinate: x for unknown, x in zip(self.unknowns, values, strict=True)}
-        q = Vec(*(known.get(i, 0.0) for i in range(len(self.limits))))
+    def is_solved(self, task: Task, misses: list[Miss]) -> Condition:
+        is_solved = maximum(0.0, *(miss.turn.angle() for miss in misses)) <= task.tolerance
+        for miss in misses:
+            rounding = task.resolution * maximum(LIMB * self.length, miss.point.norm())
+            is_solved = is_solved & (miss.shift.norm() <= maximum(task.tolerance, rounding))
+        return is_solved
+
+    def misses(self, values: Vec, task: Task) -> tuple[Posture, list[Miss]]:
+        q = self.among(Vec.zero(len(self.limits)), values)
         posture, misses = Posture(self.linkage, q, (goal.link for goal in task.goals)), []
         for link, offset, position, rotation in task.goals:
             pose, turn, shift = posture.pose(link), Rotation3.identity(), Vec.zero(3)
@@ -280,16 +305,16 @@ class Problem(NamedTuple):
             if position is not None:
                 shift = position - point
             rows = slice(3 if rotation is None else 0, 3 if position is None else 6)
-            misses.append(_Miss(link, rows, point, turn, shift))
+            misses.append(Miss(link, rows, point, turn, shift))
         return posture, misses
 
     def _weighted(self, twist: Vec, rows: slice) -> Vec:
         return Vec(*twist[:3], *twist[3:] * (1 / self.length))[rows]
 
-    def _weighted_error(self, misses: list[_Miss]) -> Vec:
+    def weighted_error(self, misses: list[Miss]) -> Vec:
         return Mat(*(self._weighted(Vec(*m.turn.log(), *m.shift), m.rows) for m in misses)).flat()
 
-    def _columns(self, posture: Posture, misses: list[_Miss], units: Vec) -> Mat:
+    def columns(self, posture: Posture, misses: list[Miss], units: Vec) -> Mat:
         blocks = [(posture.columns(miss.link, miss.point), miss.rows) for miss in misses]
         return Mat.rebuilt(
             Mat.rebuilt(

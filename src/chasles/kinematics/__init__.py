@@ -3,6 +3,7 @@
 from .chain import Chain
 from .clip import Clip
 from .joints import Joint, Mimic
+from .skeletons import world_poses
 from .targets import InverseResult
 
-__all__ = ["Chain", "Clip", "InverseResult", "Joint", "Mimic"]
+__all__ = ["Chain", "Clip", "InverseResult", "Joint", "Mimic", "world_poses"]

@@ -21,11 +21,14 @@ from ..formulas.operands import element
 from ..formulas.se3 import Pose3
 from ..groups.options import Frame, Invalid
 from ..groups.se3 import SE3
-from . import tables, targets
+from . import tables
 from .inverse import Solver
 from .joints import Joint, JointRecord, record_of
-from .targets import InverseResult
+from .long_chains import LongChain
+from .skeletons import MOST_UNROLLED
+from .targets import InverseResult, Request, request_of
 from .tree import Tree
+from .values import coordinates
 
 _MOST_SOLVERS = 32
 _FORMULAS: dict[str, Any] = {
@@ -43,8 +46,10 @@ def _at_origins(formula: Any, tree: Tree, q: Vec, origins: list[Pose3], *options
 class Chain:
     """Links and the joints between them, in a line or a tree. It is immutable.
 
-    Joint values `q` have shape (..., n), in the order of `joint_names`. Where a method takes a
-    `link`, a chain without branches needs none: it means the tip.
+    Joint values `q` have shape (..., n), in the order of `joint_names`. They may also be a dict by
+    joint, in which a ball takes an SO3 and a floating joint an SE3, or an SO3 (..., joints) if all
+    joints are balls. Where a method takes a `link`, a chain without branches needs none: it means
+    the tip.
 
     >>> arm = ch.Chain.example_arm()
     >>> arm.forward([0, np.pi / 2, 0, 0, 0, 0]).translation.round(9) + 0
@@ -81,6 +86,18 @@ class Chain:
             for name, formula in _FORMULAS.items()
         }
         self._solvers: dict[Any, Solver] = {}
+        self._long_chains: dict[int | None, LongChain | None] = {}
+
+    def _long_chain(self, link: int | None) -> LongChain | None:
+        """Return the joints up to a link, or all joints, if they are too many to unroll."""
+        tree = self._tree
+        if len(tree.joints) <= MOST_UNROLLED:
+            return None
+        if link not in self._long_chains:
+            indices = range(len(tree.joints)) if link is None else tree.joints_to(link)
+            is_long = sum(tree.joints[i].kind != "fixed" for i in indices) > MOST_UNROLLED
+            self._long_chains[link] = LongChain(tree, indices) if is_long else None
+        return self._long_chains[link]
 
     @classmethod
     def from_screws(
@@ -138,6 +155,23 @@ class Chain:
         from ..io.robots.urdf import read_urdf
 
         return read_urdf(path, cls)
+
+    @classmethod
+    def from_urdf_text(cls, text: str) -> Self:
+        """Read URDF from a string, such as ROS's `robot_description` or the output of xacro."""
+        from ..io.robots.urdf import read_urdf_text
+
+        return read_urdf_text(text, cls)
+
+    @classmethod
+    def from_mjcf(cls, path: str | os.PathLike[str]) -> Self:
+        """Read an MJCF file with MuJoCo. Its bodies and named sites become links.
+
+        The values of hinges and slides are those of MuJoCo's `qpos`, in radians.
+        """
+        from ..io.robots.mjcf import read_mjcf
+
+        return read_mjcf(path, cls)
 
     @classmethod
     def example_arm(cls) -> Self:
@@ -212,7 +246,9 @@ class Chain:
         >>> arm.forward(np.zeros(6), origins=doubled).translation.round(9) + 0
         array([0. , 0. , 2.4])
         """
-        options = (self._tree.link(link),)
+        q, options = coordinates(self._tree, q), (self._tree.link(link),)
+        if long := self._long_chain(*options):
+            return SE3._wrap(long.forward(q, self._origin_data(origins), invalid))
         if origins is None:
             return SE3._wrap(self._forward(q, options=options, invalid=invalid))
         return SE3._wrap(self._run_at("forward", q, origins, options, invalid))
@@ -221,6 +257,9 @@ class Chain:
         self, q: Array, *, origins: SE3 | None = None, invalid: Invalid = "raise"
     ) -> SE3:
         """Return the poses (..., links) of all links, in the order of `link_names`."""
+        q = coordinates(self._tree, q)
+        if long := self._long_chain(None):
+            return SE3._wrap(long.forward_all(q, self._origin_data(origins), invalid))
         if origins is None:
             return SE3._wrap(self._forward_all(q, invalid=invalid))
         return SE3._wrap(self._run_at("forward_all", q, origins, (), invalid))
@@ -238,7 +277,9 @@ class Chain:
         if not self._tree.names:
             # A kernel cannot return an empty matrix.
             return self.forward(q, link, origins=origins).log()[..., None][..., :0]
-        options = self._tree.link(link), frame
+        q, options = coordinates(self._tree, q), (self._tree.link(link), frame)
+        if long := self._long_chain(options[0]):
+            return long.jacobian(q, self._origin_data(origins), invalid, frame)
         if origins is None:
             return self._jacobian(q, options=options, invalid=invalid)
         return self._run_at("jacobian", q, origins, options, invalid)
@@ -257,19 +298,24 @@ class Chain:
         It is the product of the singular values of the aligned Jacobian, or of one half of its
         rows, over the joints that move the link. With enough joints that is √det(J Jᵀ).
         """
-        options = self._tree.link(link), part
+        q, options = coordinates(self._tree, q), (self._tree.link(link), part)
         if origins is None:
             return self._manipulability(q, options=options, invalid=invalid)
         return self._run_at("manipulability", q, origins, options, invalid)
 
     def _run_at(self, name: str, q: Array, origins: SE3, options: Any, invalid: str) -> Any:
+        return self._placed[name](q, self._origin_data(origins), options=options, invalid=invalid)
+
+    def _origin_data(self, origins: SE3 | None) -> Array:
+        if origins is None:
+            return None
         data, count = SE3._data_of(origins), len(self._tree.joints)
         if origins.shape[-1:] != (count,):
             raise ValueError(
                 f"origins must have shape (..., {count}), with one pose for each of "
                 f"chain.origin_names, not {origins.shape}"
             )
-        return self._placed[name](q, data, options=options, invalid=invalid)
+        return data
 
     def inverse(
         self,
@@ -277,6 +323,7 @@ class Chain:
         link: str | Sequence[str] | None = None,
         start: Array = None,
         *,
+        posture: Array = None,
         tolerance: float | None = None,
         restarts: int = 120,
         rng: int | np.random.Generator | None = None,
@@ -291,8 +338,11 @@ class Chain:
 
         The search begins at `start` (..., n) and stays near it if it can. Where it fails, it
         tries up to `restarts` other starts, the same on each call unless `rng` differs. Joints
-        that are `locked`, or that do not move the links, keep their start. No gradient flows to the
-        result.
+        that are `locked`, or that do not move the links, keep their start.
+
+        With a `posture` (..., n), which is then also the default start, the result is a solution
+        that is nearer to it than those around. Gradients flow from a converged `q` to the target,
+        the offset and the posture. Without a posture, they are those of the least change of `q`.
 
         `tolerance` is in units of length and in radians. By default it is 1e-6, but for a position
         no finer than the float type resolves: in float32, 5e-7 of the limb's length or of the
@@ -302,30 +352,53 @@ class Chain:
         >>> result.converged, result.position_error.round(5)
         (array([ True, False]), array([0. , 1.1]))
         """
-        if tolerance is not None and not 0 < tolerance < math.inf:
-            raise ValueError(f"tolerance must be positive and finite, not {tolerance!r}")
         if operator.index(restarts) < 0:
             raise ValueError(f"restarts must be zero or more, not {restarts!r}")
-        links: tuple[str | None, ...]
-        if link is not None and not isinstance(link, str):
-            links = tuple(link) if isinstance(link, Iterable) else (link,)
-            if not all(isinstance(x, str | None) for x in links):
-                raise TypeError("link must be a name or a list of names; joint values go in start=")
-            is_list = True
-            wanted = targets.per_link(target, len(links), "target")
-            offsets = targets.per_link(
-                [None] * len(links) if offset is None else offset, len(links), "offset"
-            )
-        else:
-            links, is_list, wanted, offsets = (link,), False, [target], [offset]
-        request = targets.request(wanted, offsets, start, len(self._tree.names))
-        key = links, request.kinds, (locked,) if isinstance(locked, str) else tuple(locked)
+        start, posture = coordinates(self._tree, start), coordinates(self._tree, posture)
+        request = request_of(target, link, offset, posture if start is None else start, posture)
+        return self._solver(request, locked).solve(request, tolerance, restarts, rng)
+
+    def follow(
+        self,
+        targets: Any,
+        link: str | Sequence[str] | None = None,
+        start: Array = None,
+        *,
+        posture: Array = None,
+        max_step: float = math.radians(10),
+        tolerance: float | None = None,
+        offset: Array = None,
+        locked: Iterable[str] = (),
+    ) -> InverseResult:
+        """Take a link along the first axis of the targets (steps, ...), from `start` (..., n).
+
+        Spare joints keep near `posture`, by default the start, so a closed path brings them back.
+        No joint moves by more than `max_step` radians from one point to the next. Where that or
+        the reach forbids a point, it is not `converged`, and the link comes as near as it can. The
+        other arguments are those of `inverse`, and hold for the whole path. No gradient flows.
+
+        >>> arm, start = ch.Chain.example_arm(), [0, 0.3, 0, 1.2, 0, 0.8]
+        >>> line = arm.forward(start).translation + np.outer(np.linspace(0, 0.5, 101), [1, 0, 0])
+        >>> result = arm.follow(line, start=start)
+        >>> line[result.converged.argmin()].round(2)
+        array([0.83, 0.  , 0.64])
+        """
+        if start is None:
+            raise TypeError("follow needs start=, the joint values before the first point")
+        if not max_step > 0:
+            raise ValueError(f"max_step must be positive, not {max_step!r}")
+        start, posture = coordinates(self._tree, start), coordinates(self._tree, posture)
+        request = request_of(targets, link, offset, start, start if posture is None else posture)
+        return self._solver(request, locked).follow(request, tolerance, max_step)
+
+    def _solver(self, request: Request, locked: Iterable[str]) -> Solver:
+        key = request.links, request.kinds, (locked,) if isinstance(locked, str) else tuple(locked)
         solver = self._solvers.get(key)
         if solver is None:
             if len(self._solvers) >= _MOST_SOLVERS:
                 self._solvers.clear()
             solver = self._solvers[key] = Solver(self._tree, *key)
-        return request.result(*solver.solve(request, tolerance, restarts, rng), is_list)
+        return solver
 
     def __getstate__(self) -> dict[str, Any]:
         return {"root": self._tree.root, "joints": [joint._asdict() for joint in self._tree.joints]}

@@ -1,25 +1,25 @@
-"""Inverse kinematics: a tree and some links as one kernel, which runs where the targets are."""
+"""Inverse kinematics: a tree and some links as kernels, which run where the targets are."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..engine.arrays import Array, detached, in_float64
-from ..engine.graph import PRECISIONS, Scalar
+from ..engine.arrays import Array, as_integers, detached, in_float64, is_traced
+from ..engine.graph import PRECISIONS
 from ..engine.kernel import Kernel
-from ..engine.scalars import require, select
+from ..engine.loops import Recurrence
+from ..engine.stragglers import with_stragglers_apart
 from ..formulas.chains import SPACE, Motion, Mount
-from ..formulas.inverse_kinematics import LIMB, Goal, Problem, Task, Unknown
-from ..formulas.linear import Vec
+from ..formulas.inverse_kinematics import LIMB, Problem, Unknown
 from ..formulas.operands import element, scalar, vector
+from ..formulas.reaching import Found, Reaching
 from ..formulas.se3 import Pose3
 from ..formulas.so3 import Rotation3
-from .targets import Request
+from .targets import InverseResult, Request
 from .tree import Tree
 
 _TOLERANCE = 1e-6
@@ -32,7 +32,8 @@ _OPERANDS = {
     "point": vector("the target", 3),
     "offset": vector("the offset", 3),
 }
-_SETTINGS = [scalar(name) for name in ("tolerance", "the resolution", "restarts", "the seed")]
+# Most targets that can be reached take no more attempts than this, without a start and with one.
+_USUAL_ATTEMPTS = {False: 5.0, True: 1.0}
 
 
 class Solver:
@@ -56,47 +57,80 @@ class Solver:
             size: Problem(linkage, _inner_limits(tree.limits, size).T.tolist(), unknowns, length)
             for size in PRECISIONS
         }
-        operands = {**_OPERANDS, "start": vector("start", len(tree.names))}
-        formula = partial(_formula, problems, links, kinds)
-        self._kernel = Kernel(
-            "Chain.inverse", formula, *map(operands.__getitem__, kinds), *_SETTINGS
+        reaching, values = Reaching(problems, links, kinds), vector("q", len(tree.names))
+        own = [_OPERANDS.get(kind) or values._replace(name=kind) for kind in kinds]
+        errors, count = vector("the errors", len(links)), scalar("a count")
+        self._search = Kernel("Chain.inverse", reaching.search, *own, vector("the settings", 5))
+        self._implicit = Kernel("Chain.inverse", reaching.with_derivatives, *own, values, count)
+        self._checked = Kernel("Chain.follow", reaching.checked, *own)
+        state = Found(values, count, errors, errors, count)
+        self._path = Recurrence(
+            "Chain.follow", reaching.follow, state, *own, vector("the settings", 3)
         )
 
     def solve(
         self, request: Request, tolerance: float | None, restarts: int, rng: Any
-    ) -> Sequence[Array]:
-        """Return q, 1 where it converged, each link's distance and angle, and the steps."""
+    ) -> InverseResult:
         seed = 0.0 if rng is None else float(np.random.default_rng(rng).integers(_SEEDS))
+        usual = _USUAL_ATTEMPTS["start" in request.kinds]
 
         def search(size: int, *arrays: Array) -> Sequence[Array]:
-            resolution = 0.0 if tolerance else _RESOLUTION * PRECISIONS[size].eps
-            settings = float(tolerance or _TOLERANCE), resolution, float(restarts), seed
-            return self._kernel(*map(detached, arrays), *settings, options=(size,))
+            def run(operands: Sequence[Array], is_brief: bool) -> Sequence[Array]:
+                attempts = usual if is_brief else restarts + 2.0
+                settings = np.array([*_demands(tolerance, size), restarts, seed, attempts], float)
+                return self._search(*operands, settings, options=(size,))
 
-        return in_float64(search, *request.arrays)
+            has_derivatives = is_traced(arrays)
+            fixed = [detached(x) for x in arrays] if has_derivatives else arrays
+            q, converged, *rest = with_stragglers_apart(fixed, run, _is_unsolved)
+            if has_derivatives:
+                q = self._implicit(*arrays, q, converged, options=(size,))
+            return q, converged, *rest
+
+        return _result(in_float64(search, *request.arrays), request)
+
+    def follow(self, request: Request, tolerance: float | None, max_step: float) -> InverseResult:
+        def walk(size: int, *arrays: Array) -> Sequence[Array]:
+            fixed = [detached(x) for x in arrays]
+            series = _as_series(request.kinds, fixed)
+            self._checked(*series)
+            zeros = np.zeros(len(request.links))
+            start = Found(fixed[request.kinds.index("start")], 0.0, zeros, zeros, 0.0)
+            settings = np.array([[*_demands(tolerance, size), max_step]], float)
+            return self._path(start, *series, settings, options=(size,))
+
+        return _result(in_float64(walk, *request.arrays), request)
 
 
-def _formula(
-    problems: dict[int, Problem], links: list[int], kinds: Sequence[str], *given: Any
-) -> tuple[Any, ...]:
-    *items, tolerance, resolution, restarts, seed, size = given
-    goals: list[Goal] = []
-    start = None
-    for kind, item in zip(kinds, items, strict=True):
-        if kind == "start":
-            start = item
-        elif kind == "offset":
-            goals[-1] = goals[-1]._replace(offset=item)
-        else:
-            position = item.translation if kind == "pose" else item if kind == "point" else None
-            rotation = item.rotation if kind == "pose" else item if kind == "rotation" else None
-            goals.append(Goal(links[len(goals)], Vec.zero(3), position, rotation))
-    is_finite = Vec(*(x for item in items for x in item)).is_finite()
-    require(is_finite, "an argument is not finite")
-    task = Task(goals, tolerance, resolution, is_float32=size == 4)
-    q, search = problems[size].solve(task, start, select(is_finite, restarts, -2.0), seed)
-    converged: Scalar = select(search.best.rank < 0, 1.0, 0.0)
-    return q, converged, search.best.distances, search.best.angles, search.steps
+def _as_series(kinds: Sequence[str], arrays: Sequence[Array]) -> list[Array]:
+    """Give each array a first axis of steps, and as many batch axes behind it as any has."""
+    series = []
+    for kind, x in zip(kinds, arrays, strict=True):
+        is_target = kind in ("pose", "rotation", "point")
+        if is_target and x.ndim < 2:
+            raise ValueError("Chain.follow: the targets need a first axis, along the path")
+        series.append(x if is_target else x[None])
+    rank = max([x.ndim for x in series])
+    return [x[(slice(None), *[None] * (rank - x.ndim))] for x in series]
+
+
+def _is_unsolved(found: Sequence[Array]) -> Array:
+    return found[1] == 0
+
+
+def _demands(tolerance: float | None, size: int) -> tuple[float, float]:
+    if tolerance is None:
+        return _TOLERANCE, _RESOLUTION * PRECISIONS[size].eps
+    if not 0 < tolerance < math.inf:
+        raise ValueError(f"tolerance must be positive and finite, not {tolerance!r}")
+    return float(tolerance), 0.0
+
+
+def _result(found: Sequence[Array], request: Request) -> InverseResult:
+    q, converged, distances, angles, steps = found
+    if not request.is_list:
+        distances, angles = distances[..., 0][()], angles[..., 0][()]
+    return InverseResult(q, converged > 0, distances, angles, as_integers(steps))
 
 
 def _length(tree: Tree, link: int) -> float:

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.arrays import Array, as_integers
+from ..engine.arrays import Array
 from ..groups.batch import Batch
 from ..groups.se3 import SE3
 from ..groups.so3 import SO3
 
 
 class InverseResult(NamedTuple):
-    """What `Chain.inverse` found. The errors are those of `q` as it is returned.
+    """What `Chain.inverse` or `Chain.follow` found. The errors are those of `q` as it is returned.
 
     `position_error` and `angle_error` have a last axis for the links if a list of them was given.
     What a target leaves free has no error. `iterations` counts the steps of all attempts.
@@ -28,19 +28,34 @@ class InverseResult(NamedTuple):
 
 
 class Request(NamedTuple):
-    """Each link's target and any offset, then any start. `kinds` says which array is what."""
+    """Each link's target and any offset, then any start and posture. `kinds` names the arrays."""
 
+    links: tuple[str | None, ...]
+    is_list: bool
     kinds: tuple[str, ...]
     arrays: list[Array]
 
-    def result(self, *found: Any) -> InverseResult:
-        q, converged, distances, angles, steps, is_list = found
-        if not is_list:
-            distances, angles = distances[..., 0][()], angles[..., 0][()]
-        return InverseResult(q, converged > 0, distances, angles, as_integers(steps))
+
+def request_of(target: Any, link: Any, offset: Array, start: Array, posture: Array) -> Request:
+    is_list = link is not None and not isinstance(link, str)
+    links = tuple(link) if is_list and isinstance(link, Iterable) else (link,)
+    targets: Sequence[Any] = [target]
+    offsets: Sequence[Array] = [offset] * len(links)
+    if is_list:
+        if not all(isinstance(x, str | None) for x in links):
+            raise TypeError("link must be a name or a list of names; joint values go in start=")
+        targets = _per_link(target, len(links), "target")
+        offsets = offsets if offset is None else _per_link(offset, len(links), "offset")
+    given = []
+    for own, point in zip(targets, offsets, strict=True):
+        kind = _kind(own)
+        given += [(kind, own if kind == "point" else own._data), ("offset", point)]
+    given += [("start", start), ("posture", posture)]
+    kinds, arrays = zip(*[pair for pair in given if pair[1] is not None], strict=True)
+    return Request(links, is_list, kinds, list(arrays))
 
 
-def per_link(value: Any, count: int, name: str) -> Sequence[Any]:
+def _per_link(value: Any, count: int, name: str) -> Sequence[Any]:
     """Split a list with one entry for each link, or a batch whose last axis is the links."""
     if not count:
         raise ValueError("the list of links is empty")
@@ -52,17 +67,6 @@ def per_link(value: Any, count: int, name: str) -> Sequence[Any]:
     if shape[-1:] != (count,):
         raise ValueError(f"the {name}s need a last batch axis of {count} links, not shape {shape}")
     return [value[..., i] if isinstance(value, Batch) else value[..., i, :] for i in range(count)]
-
-
-def request(targets: Sequence[Any], offsets: Sequence[Array], start: Array, size: int) -> Request:
-    given = []
-    for target, offset in zip(targets, offsets, strict=True):
-        kind = _kind(target)
-        given += [(kind, target if kind == "point" else target._data), ("offset", offset)]
-    kinds, arrays = zip(
-        *[pair for pair in [*given, ("start", start)] if pair[1] is not None], strict=True
-    )
-    return Request(kinds, list(arrays))
 
 
 def _kind(target: Any) -> str:

@@ -14,6 +14,8 @@ from ..formulas.se3 import Pose3
 from .joints import SUFFIXES, JointRecord
 from .mimics import leaders, narrowed_limits
 
+_IN_SPACE = Mount(SPACE, Pose3.identity())
+
 
 def unknown_name(what: str, name: object, names: Collection[str]) -> ValueError:
     close = names if len(names) <= 12 else get_close_matches(str(name), names, 5, cutoff=0)
@@ -65,6 +67,14 @@ class Tree:
             raise unknown_name("link", name, self.links)
         return self.links[name]
 
+    def joints_to(self, link: int) -> list[int]:
+        """List the joints between the root and a link."""
+        first, path = int(self.root is not None), []
+        while link >= first:
+            path.append(link - first)
+            link = self.links.get(self.joints[link - first].parent, -1)  # type: ignore[arg-type]
+        return path[::-1]
+
     def coordinates_of(self, name: str) -> Iterable[int]:
         """Look up an independent joint, or one coordinate of it."""
         if name in self.coordinates:
@@ -76,16 +86,18 @@ class Tree:
     def linkage_at(self, origins: Sequence[Pose3]) -> Linkage:
         """Place each joint at an origin, which may be a constant or a kernel's operand."""
         motions: list[Motion] = []
-        mounts = dict.fromkeys([None, self.root], Mount(SPACE, Pose3.identity()))
+        mounts = dict.fromkeys([None, self.root], _IN_SPACE)
         for joint, origin in zip(self.joints, origins, strict=True):
             mount = mounts[joint.parent].moved(origin)
-            for motion in self._motions(joint, mount):
+            for motion in self.motions(joint):
                 motions.append(motion._replace(mount=mount))
                 mount = Mount(len(motions) - 1, Pose3.identity())
             mounts[joint.child] = mount.moved(Pose3.rebuilt(joint.after))
         return Linkage(tuple(motions), tuple(mounts[name] for name in self.links))
 
-    def _motions(self, joint: JointRecord, mount: Mount) -> list[Motion]:
+    def motions(self, joint: JointRecord) -> list[Motion]:
+        """List what a joint does, in order, and as if it stood at the origin of space."""
+        mount = _IN_SPACE
         if joint.kind == "fixed":
             return []
         leader, multiplier, offset = self._leaders[joint.name]

@@ -70,23 +70,35 @@ class _Elements(ContentHandler):
         return f"xacro:{own}" if prefix in self._xacro_prefixes else name
 
 
-def _xml(path: str | os.PathLike[str]) -> bytes:
-    """Return a file as UTF-8, without what only the parsers of ROS would pass over."""
+def _xml(path: str | os.PathLike[str]) -> str:
+    """Return a file's text, without its comments."""
     data = _COMMENT.sub(_blank, b"".join(chunks(path)))
     if declared := _DECLARED_ENCODING.match(data):
         encoding = declared[1].decode()
     else:
         encoding = "ascii" if data.isascii() else encoding_of(path, data)
     try:
-        text = data.decode(encoding).removeprefix("\ufeff")
+        return data.decode(encoding)
     except (LookupError, UnicodeError) as error:
         raise ValueError(f"{path}: {error}") from None
-    # They take the file as a C string, which ends at a NUL.
-    return _DECLARATION.sub("", text.partition("\0")[0].lstrip()).encode()
 
 
 def read_urdf(path: str | os.PathLike[str], chain_type: type[C]) -> C:
-    text, elements = _xml(path), _Elements()
+    return _parsed(_xml(path), path, chain_type)
+
+
+def read_urdf_text(text: str, chain_type: type[C]) -> C:
+    if not isinstance(text, str):
+        raise TypeError(f"expected URDF as a string, not {type(text).__name__}")
+    if "<" not in text:
+        raise ValueError("the text holds no XML: for the name of a file, use Chain.from_urdf")
+    return _parsed(_COMMENT.sub(_blank, text.encode()).decode(), "the text", chain_type)
+
+
+def _parsed(xml: str, path: object, chain_type: type[C]) -> C:
+    # The parsers of ROS take the text as a C string, which ends at a NUL.
+    xml = xml.removeprefix("\ufeff").partition("\0")[0].lstrip()
+    text, elements = _DECLARATION.sub("", xml).encode(), _Elements()
     try:
         # A DOCTYPE may name an outside DTD, which the parser does not fetch.
         sax.parseString(text, elements, forbid_external=False)
@@ -102,7 +114,7 @@ def read_urdf(path: str | os.PathLike[str], chain_type: type[C]) -> C:
     except (ValueError, LookupError) as error:
         raise ValueError(f"{path}: {error}") from None
     for note in notes:
-        warnings.warn(f"{path}: {note}", DataWarning, stacklevel=3)
+        warnings.warn(f"{path}: {note}", DataWarning, stacklevel=4)
     return chain
 
 

@@ -1,0 +1,130 @@
+"""Poses in a tree, from those in each parent to those in space."""
+
+from __future__ import annotations
+
+import operator
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from ..engine.arrays import Array, backend_of, move_axis, take_rows
+from ..engine.kernel import Kernel
+from ..engine.loops import Recurrence
+from ..engine.program import several
+from ..formulas import chains
+from ..formulas.operands import element
+from ..groups.se3 import SE3
+from ..groups.so3 import SO3
+
+G = TypeVar("G", SE3, SO3)
+
+# Up to here each joint gets its own code, which runs fastest but is ever slower to compile.
+MOST_UNROLLED = 64
+
+
+class _Carried(NamedTuple):
+    pose: Any
+
+
+_POSE = element("the poses", SE3._kernels.kind)
+_along_a_line = Recurrence(
+    "world_poses",
+    lambda last, local: _Carried(chains.followed_by(last.pose, local).renormalized()),
+    _Carried(_POSE),
+    _POSE,
+)
+# These are made now, since torch.compile could not make one on first use.
+_UNROLLED = {
+    (group.__name__, count): Kernel(
+        "world_poses",
+        lambda local, parents: chains.world_poses(parents, _parents_first(parents), local),
+        several(element("the poses", group._kernels.kind), count),
+    )
+    for group in (SO3, SE3)
+    for count in range(1, MOST_UNROLLED + 1)
+}
+
+
+def world_poses(local: G, parents: Sequence[int] | Array) -> G:
+    """Compose poses or rotations (..., joints), each given in its parent, into those in space.
+
+    `parents` has each joint's parent, in any order, and -1 for a root. The translations are the
+    bones, which may differ by sample and have gradients.
+
+    >>> bones = SE3.from_parts(SO3.about_z([90, -90, 0], degrees=True), [1, 0, 0])
+    >>> ch.kinematics.world_poses(bones, [-1, 0, 1]).translation.round(9) + 0
+    array([[1., 0., 0.],
+           [1., 1., 0.],
+           [2., 1., 0.]])
+    """
+    if not isinstance(local, (SE3, SO3)):
+        raise TypeError(f"expected an SE3 or an SO3, not {type(local).__name__}")
+    listed = parents.tolist() if hasattr(parents, "tolist") else parents
+    tree = tuple([operator.index(parent) for parent in listed])
+    if local.shape[-1:] != (len(tree),):
+        raise ValueError(
+            f"the poses must have shape (..., {len(tree)}), one for each of the parents, "
+            f"not {local.shape}"
+        )
+    if not tree:
+        return local
+    if len(tree) <= MOST_UNROLLED:
+        return local._wrap(_UNROLLED[local._kernels.group, len(tree)](local._data, options=(tree,)))
+    poses = SE3.from_rotation(local) if isinstance(local, SO3) else local
+    world: Any = SE3._wrap(move_axis(by_lines(move_axis(poses._data, -2, 0), tree), 0, -2))
+    return world.rotation if isinstance(local, SO3) else world
+
+
+def _parents_first(parents: Sequence[int]) -> list[int]:
+    children = defaultdict(list)
+    for joint, parent in enumerate(parents):
+        if not -1 <= parent < len(parents):
+            raise ValueError(f"the parent of joint {joint} is {parent}: a root's parent is -1")
+        children[parent].append(joint)
+    order = children[-1]
+    for joint in order:
+        order += children[joint]
+    if len(order) < len(parents):
+        joint = min(set(range(len(parents))) - set(order))
+        raise ValueError(f"joint {joint} has no root, as its parents form a cycle: a root's is -1")
+    return order
+
+
+@lru_cache(maxsize=64)
+def _lines(parents: tuple[int, ...]) -> tuple[list[tuple[Array, Array]], Array]:
+    """Cut a tree into lines, each of which goes on into the largest branch (heavy paths).
+
+    Lines of one length, that hang on equally many others, form a bundle (length, lines). Each
+    comes with the rows of the results that it begins at. Last come the rows of all joints. Row 0
+    is space.
+    """
+    order, sizes, heirs = _parents_first(parents), [1] * len(parents), dict[int, int]()
+    for joint in reversed(order):
+        if (parent := parents[joint]) >= 0:
+            sizes[parent] += sizes[joint]
+            heirs[parent] = max(joint, heirs.get(parent, joint), key=sizes.__getitem__)
+    depths, alike = {-1: 0}, defaultdict(list)
+    for joint in order:
+        if joint not in depths:
+            line = [joint]
+            while line[-1] in heirs:
+                line.append(heirs[line[-1]])
+            depths |= dict.fromkeys(line, depths[parents[joint]] + 1)
+            alike[depths[joint], len(line)].append(line)
+    bundles = [np.array(alike[key]).T for key in sorted(alike)]
+    rows = np.zeros(len(parents) + 1, int)
+    rows[np.concatenate([bundle.ravel() for bundle in bundles])] = np.arange(len(parents)) + 1
+    return [(bundle, rows[np.take(parents, bundle[0])]) for bundle in bundles], rows[:-1]
+
+
+def by_lines(local: Array, parents: tuple[int, ...]) -> Array:
+    """Compose the numbers (joints, ..., 7) of poses, with the same code for every tree."""
+    (bundles, rows), xp = _lines(parents), backend_of(local).xp
+    done = SE3.identity((1, *local.shape[1:-1]), like=local)._data
+    for bundle, starts in bundles:
+        (poses,) = _along_a_line(_Carried(take_rows(done, starts)), take_rows(local, bundle))
+        done = xp.concatenate([done, poses.reshape((bundle.size, *local.shape[1:]))])
+    return take_rows(done, rows)
