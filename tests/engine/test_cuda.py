@@ -20,7 +20,7 @@ from chasles.engine import scalars
 from chasles.engine.cpu.compiler import host
 from chasles.engine.cuda import driver, grid, thread_ir
 from chasles.engine.kernel import Kernel
-from chasles.engine.libraries import jax_devices, torch_devices
+from chasles.engine.libraries import jax_devices, on_torch, torch_devices
 from chasles.engine.loops import total
 from chasles.formulas.operands import matrix, scalar, vector
 from examples import learn_rotation
@@ -342,3 +342,12 @@ def test_the_example_trains_with_one_kernel_for_each_operation(gpu, compiled, mo
         )
     # A step draws rotations, applies them, and runs the head and the loss forwards and backwards.
     assert len(gpu.launches) == 2 * 6 + 7
+
+
+def test_a_graph_captures_small_numpy_operands_as_fills(monkeypatch):
+    monkeypatch.setattr(torch_devices, "is_capturing", lambda x: True)
+    monkeypatch.setattr(torch.Tensor, "to", lambda *_, **__: pytest.fail("a copy was captured"))
+    like = torch.zeros(1, device="meta")
+    assert on_torch.as_floats(np.ones((5, 3), np.float32), 4, like).shape == (5, 3)
+    with pytest.raises(ValueError, match="move it to the GPU beforehand"):
+        on_torch.as_floats(np.ones(300, np.float32), 4, like)

@@ -207,3 +207,12 @@ def test_an_xla_that_differs_costs_only_speed(change):
         print(round(float(angle), 5), len(caught))
     """)
     assert printed == "0.5 1"
+
+
+def test_float64_that_is_enabled_inside_a_function():
+    def angles(v):
+        with jax.enable_x64(True):
+            return SO3.exp(v.astype(np.float64)).angle().sum().astype(np.float32)
+
+    with jax.enable_x64(False):
+        assert_close(jax.grad(angles)(jnp.ones((4, 3))), np.full((4, 3), 3**-0.5), 1e-7)

@@ -9,6 +9,7 @@ import torch
 from jax.test_util import check_grads
 from torch.fx.experimental.proxy_tensor import make_fx
 
+import chasles as ch
 from chasles.engine.kernel import Kernel
 from chasles.engine.loops import Recurrence, Scan, total
 from chasles.engine.repetition import repeat
@@ -205,5 +206,31 @@ def test_what_a_loop_cannot_do():
     with pytest.raises(TypeError, match="cannot refuse"):
         kernel(1.0)
     with pytest.raises(NotImplementedError, match="collatz repeats"):
-        make_fx(lambda n: COLLATZ(n, 5))(torch.ones(2))
+        torch.func.functionalize(lambda n: COLLATZ(n, 5))(torch.ones(2))
     assert COLLATZ(torch.ones(3, device="meta"), 5)[0].shape == (3, 2)
+
+
+def test_a_loop_runs_under_a_mode_and_on_a_subclass():
+    class Tagged(torch.Tensor):
+        pass
+
+    n = torch.tensor([6.0, 27.0])
+    assert_close(make_fx(lambda n: COLLATZ(n, 500))(n + 1)(n)[0][:, 0], [8, 111], 0)
+    assert_close(COLLATZ(n.as_subclass(Tagged), 500)[0][:, 0], [8, 111], 0)
+
+
+@pytest.mark.parametrize("known", [6, 7, 23])
+def test_missing_items_at_the_end_of_a_scan_leave_the_gradient_alone(known, autodiff, rng):
+    steps = rng.normal(size=(known + 3, 3))
+    steps[known:] = np.nan
+
+    def products(shift, steps):
+        return ch.cumulative_product(ch.SO3.exp(autodiff(steps) + shift, invalid="nan")).log()[
+            :known
+        ]
+
+    padded, short = (
+        autodiff.gradient(lambda shift, x=x: products(shift, x))(autodiff([0.1, 0.2, 0.3]))
+        for x in (steps, steps[:known])
+    )
+    assert_close(padded, short, 1e-12)

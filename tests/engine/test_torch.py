@@ -358,3 +358,24 @@ def test_a_compiled_function_follows_its_options(dynamic):
     compiled = torch.compile(accepts, fullgraph=True, dynamic=dynamic, backend="aot_eager")
     m = 1.01 * torch.eye(3).expand(4, 3, 3)
     assert [bool(compiled(m, atol)) for atol in (1e-3, 0.04, 2e-3, 0.03)] == [False, True] * 2
+
+
+def test_operands_keep_their_device():
+    x = torch.ones(3)
+    with torch.device("meta"):
+        compiled = torch.compile(lambda x: SO3.exp(x).log(), fullgraph=True, backend="eager")
+        assert_close(compiled(x), x, 1e-6)
+    assert SO3.exp(x.to("meta")).power(torch.tensor(0.3)).device.type == "meta"
+
+
+def test_a_tangent_of_another_float_type():
+    with forward_ad.dual_level():
+        angle = forward_ad.make_dual(torch.tensor(0.5), torch.tensor(1.0, dtype=torch.float64))
+        assert_close(forward_ad.unpack_dual(SO3.about_z(angle).angle()).tangent, 1, 1e-6)
+
+
+def test_a_leaf_that_is_written_behind_autograd_s_back():
+    r = torch.utils._pytree.tree_map(torch.clone, SO3.exp(torch.zeros(3)))
+    assert r.angle() == 0
+    torch.utils._pytree.tree_leaves(r)[0].data.fill_(3)
+    assert_close(r.angle(degrees=True), 120, 1e-4)

@@ -71,8 +71,8 @@ class Backend(Protocol):
     def is_readable(self, x: Array) -> bool:
         """Tell whether Python may branch on the values, which it may not under tracing."""
 
-    def count_changes(self, x: Array) -> int | None:
-        """Count the times that an array was changed in place, or return None if that is unknown."""
+    def take_rows(self, x: Array, index: Array) -> Array:
+        """Index the first axis with integers of this library or of NumPy."""
 
     def is_traced(self, x: Array) -> bool:
         """Tell whether a derivative or a trace follows this very array."""
@@ -216,7 +216,8 @@ def to_numpy(x: Array) -> Array:
 
 
 def take_rows(x: Array, index: Array) -> Array:
-    return x.take(index, 0) if backend_of(x) is on_numpy else x[index]
+    is_plain = isinstance(index, slice) or is_compiling()
+    return x[index] if is_plain else backend_of(x).take_rows(x, index)
 
 
 def is_readable(*arrays: Array) -> bool:

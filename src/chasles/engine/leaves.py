@@ -8,9 +8,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from . import arrays
-from .arrays import Array, backend_of, is_readable
+from .arrays import Array, is_readable
 from .kernel import Kernel
 from .program import Operand, Way
+from .pytrees import may_change_in_place
 
 # For each live tracer that is a normalised leaf, by its id: that leaf, and the kernel between them.
 _sources: dict[int, tuple[Array, Kernel]] = {}
@@ -26,25 +27,20 @@ class Leaf:
     __slots__ = ("kept",)
 
     def __init__(self) -> None:
-        self.kept: tuple[int, Array] | None = None
+        self.kept: Array = None
 
 
 def normalized(leaf: Leaf, x: Array, kernel: Kernel) -> Array:
     """Apply a group's kernel `pointed_to`, or return what it gave before."""
-    if arrays.is_compiling():
+    # A tensor can be changed in place at any time, and nothing tells when it was.
+    if arrays.is_compiling() or may_change_in_place(x):
         return kernel(x)
-    if leaf.kept is not None and not hasattr(x, "requires_grad"):
-        return leaf.kept[1]
-    # A result that belongs to a trace, to a graph or to inference mode must not outlive it.
-    if not is_readable(x) or getattr(x, "requires_grad", False) or _is_inference(x):
-        return _remembering_source(kernel, x)
-    changes = backend_of(x).count_changes(x)
-    if changes is not None and leaf.kept is not None and leaf.kept[0] == changes:
-        return leaf.kept[1]
-    data = kernel(x)
-    if changes is not None and not _is_inference(data):
-        leaf.kept = changes, data
-    return data
+    if leaf.kept is None:
+        # A result that belongs to a trace must not outlive it.
+        if not is_readable(x):
+            return _remembering_source(kernel, x)
+        leaf.kept = kernel(x)
+    return leaf.kept
 
 
 def _remembering_source(kernel: Kernel, x: Array) -> Array:
@@ -91,7 +87,3 @@ def _after(first: Kernel | None, operand: Operand) -> Operand:
     return operand._replace(
         build=lambda scalars: operand.build([*first.formula(first.operands[0].build(scalars))])
     )
-
-
-def _is_inference(x: Array) -> bool:
-    return hasattr(x, "is_inference") and x.is_inference()

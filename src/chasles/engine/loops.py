@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from . import arrays
-from .arrays import Array, backend_of, is_readable, move_axis, unify
+from .arrays import Array, backend_of, is_readable, is_traced, move_axis, unify
 from .errors import batch_shape
 from .kernel import Kernel
 from .libraries import on_numpy
@@ -106,6 +106,11 @@ class Scan:
         if (shared := _views([before, blocks])) and shared[1].flags.c_contiguous:
             program = self._finish.program((), shared[1].itemsize)
             on_numpy.run_into(shared[1], program, shared, backend.most_threads)
+        elif arrays.is_compiling() or is_traced([before, blocks]):
+            # With a row to itself, a NaN that the loss leaves out does not spoil its neighbours.
+            operands = before[None], move_axis(blocks, -2, 0)[:-1]
+            later = self._pair.run(_IN_TURN, operands, (), "nan")
+            blocks = move_axis(backend.xp.concatenate([operands[0], later]), 0, -2)
         else:
             blocks = self._finish(before, blocks)
         return move_axis(blocks, -2, 1).reshape((block_count * _RADIX, *shape))[:count]

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.arrays import Array, backend_of, beside, unify
+from ..engine.arrays import Array, backend_of, beside, take_rows, unify
 from ..formulas import rates
 from ..groups.generic import group_kernel, number, packed, value
 from .times import along_first_axis
@@ -55,18 +55,18 @@ def smooth(times: Array, g: Any, window: int, frame: str) -> tuple[Array, Array]
         """Fit at the samples that have this place in their windows, whose samples are `kth`."""
 
         def time_to(k: int) -> Array:
-            return column(times[kth(k)] - times[kth(place)])
+            return column(take_rows(times, kth(k)) - take_rows(times, kth(place)))
 
         first, last = time_to(0), time_to(2 * half)
         reach, sums = backend_of(first).xp.maximum(-first, last) * (1 + 2 / window), empty
         places = column(np.zeros(len(first)) + place)
         for start in range(0, 2 * half, _STEPS_AT_ONCE):
             stop = min(start + _STEPS_AT_ONCE, 2 * half)
-            block = [steps[kth(k)] for k in range(start, stop)]
+            block = [take_rows(steps, kth(k)) for k in range(start, stop)]
             block += [empty[: steps.shape[-1]]] * (_STEPS_AT_ONCE - len(block))
             operands = sums, time_to(start) if start else first, places - start, reach, *block
             sums = _add[g](*operands, options=(stop - start,))
-        return _fit[g](data[kth(place)], sums, last, reach, options=(frame,))
+        return _fit[g](take_rows(data, kth(place)), sums, last, reach, options=(frame,))
 
     # Near the ends, the window shifts rather than shrinks.
     ends = np.concatenate([np.arange(half), np.arange(count - half, count)])

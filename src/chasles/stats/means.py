@@ -59,7 +59,7 @@ def weighted_samples(g: Any, weights: Array, axis: Axis) -> tuple[Array, Array]:
     """Return the samples along one first axis, and weights beside them that sum to one."""
     axes = _batch_axes(axis, checked_group(g).ndim)
     data = _merged_first(g._data, axes)
-    count, column = len(data), (len(data), *(1,) * (data.ndim - 2))
+    count, column = data.shape[0], (data.shape[0], *(1,) * (data.ndim - 2))
     if not count:
         raise ValueError("there is no mean of no samples")
     backend, (data, shares) = unify([data, 1 / count if weights is None else weights])

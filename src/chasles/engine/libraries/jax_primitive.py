@@ -55,6 +55,8 @@ def _bind(program: Program, arrays: Sequence[Any]) -> Any:
 
 @kernel_p.def_abstract_eval  # type: ignore[untyped-decorator]
 def _output_types(*kinds: Any, program: Program) -> list[Any]:
+    if any(x.dtype != program.precision.name for x in kinds):
+        raise TypeError(f"{program.name}: the operands must all be {program.precision.name}")
     first, shapes = kinds[0], output_shapes(program, [x.shape for x in kinds])
     if not _is_on_mesh(first):
         return [jax.core.ShapedArray(shape, first.dtype) for shape in shapes]
@@ -120,6 +122,6 @@ def _in_its_float_type(rule: Callable[..., Any]) -> Callable[..., Any]:
 
 ad.primitive_jvps[kernel_p] = _in_its_float_type(_with_tangents)
 ad.primitive_transposes[kernel_p] = _in_its_float_type(_transposed)
-batching.primitive_batchers[kernel_p] = _mapped
+batching.primitive_batchers[kernel_p] = _in_its_float_type(_mapped)
 for _platform in (None, *jax_devices.DEVICES):
     mlir.register_lowering(kernel_p, _in_its_float_type(partial(_lower, _platform)), _platform)

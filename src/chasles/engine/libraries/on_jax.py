@@ -112,8 +112,8 @@ def is_readable(x: Any) -> bool:
     return not isinstance(x, jax.core.Tracer) and not isinstance(jnp.zeros(()), jax.core.Tracer)
 
 
-def count_changes(x: Any) -> int | None:
-    return 0
+def take_rows(x: Any, index: Any) -> Any:
+    return x[index]
 
 
 def is_traced(x: Any) -> bool:

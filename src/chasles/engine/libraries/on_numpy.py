@@ -165,8 +165,8 @@ def is_readable(x: Any) -> bool:
     return True
 
 
-def count_changes(x: Any) -> int | None:
-    return 0
+def take_rows(x: Any, index: Any) -> Any:
+    return x.take(index, 0)
 
 
 def is_traced(x: Any) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd.forward_ad import unpack_dual
@@ -46,9 +47,12 @@ def _copied_to(x: Any, like: Tensor) -> Tensor:
     tensor = torch.from_numpy(x.copy())
     if like.is_cpu:
         return tensor
-    if torch_devices.is_capturing(like):
-        if not 0 < x.size <= _MOST_CAPTURED_NUMBERS:
-            return tensor.to(like.device)
+    if x.size and torch_devices.is_capturing(like):
+        if x.size > _MOST_CAPTURED_NUMBERS:
+            raise ValueError(
+                f"a CUDA graph cannot capture a NumPy operand of over {_MOST_CAPTURED_NUMBERS} "
+                "numbers: move it to the GPU beforehand, with torch.as_tensor or .like"
+            )
         # A captured copy would read main memory that is long gone. A fill holds its own number.
         numbers = [like.new_full((), n, dtype=tensor.dtype) for n in x.ravel().tolist()]
         return torch.stack(numbers).reshape(x.shape)
@@ -108,8 +112,8 @@ def is_readable(x: Any) -> bool:
     return not (is_recorded or torch_devices.is_capturing(x))
 
 
-def count_changes(x: Any) -> int | None:
-    return torch_private.count_changes(x)
+def take_rows(x: Any, index: Any) -> Any:
+    return x[index if isinstance(index, Tensor | int) else _copied_to(np.asarray(index), x)]
 
 
 def is_traced(x: Any) -> bool:

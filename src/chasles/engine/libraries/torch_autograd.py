@@ -21,7 +21,7 @@ Forward: TypeAlias = Callable[[Program, Tensors], tuple[Tensor, ...]]
 def run(program: Program, tensors: Tensors, invalid: str = "nan") -> tuple[Tensor, ...]:
     device = plain_device_for(tensors)
     if device is None:
-        return run_transformable(_eagerly, program, tensors)
+        return run_transformable(_eagerly, program, _on_one_device(tensors))
     if need_gradients(tensors):
         return _apply_differentiable(device, program, invalid, *tensors)
     return device(program, invalid, tensors)
@@ -50,6 +50,12 @@ def need_gradients(tensors: Tensors) -> bool:
     return torch.is_grad_enabled() and torch_private.any_requires_grad(*tensors)
 
 
+def _on_one_device(tensors: Tensors) -> Tensors:
+    """As in PyTorch's own operations, a single number on the CPU follows the other operands."""
+    like = next((x for x in tensors if not x.is_cpu), tensors[0])
+    return [x.to(like.device) if x.is_cpu and not x.ndim else x for x in tensors]
+
+
 def _eagerly(program: Program, tensors: Tensors) -> tuple[Tensor, ...]:
     return (by_replay if is_watched() else anywhere)(program, tensors)
 
@@ -58,11 +64,15 @@ def _to_save(program: Program, inputs: Tensors, outputs: Tensors) -> Tensors:
     return (*inputs, *outputs) if program.way.carried else inputs
 
 
+def _in_float_type(program: Program, tensors: Tensors) -> Tensors:
+    """A tangent may have another type than its value, and so may what a hook has saved."""
+    dtype = FLOATS[program.precision.size]
+    return [x if x.dtype is dtype else x.to(dtype) for x in tensors]
+
+
 def _saved(ctx: Any) -> tuple[Program, Tensors, Tensors]:
     program, saved = ctx.program, ctx.saved_tensors
-    # A hook on saved tensors may hand back another float type.
-    dtype, count = FLOATS[program.precision.size], len(program.operands)
-    saved = [x if x.dtype is dtype else x.to(dtype) for x in saved]
+    saved, count = _in_float_type(program, saved), len(program.operands)
     return program, saved[:count], saved[count:]
 
 
@@ -114,7 +124,8 @@ class _Transformable(torch.autograd.Function):
 
     @staticmethod
     def jvp(ctx: Any, *given: Any) -> tuple[Tensor, ...]:
-        return tuple(transforms.tangents(ctx.run, *_saved(ctx), given[2:]))
+        tangents = _in_float_type(ctx.program, given[2:])
+        return tuple(transforms.tangents(ctx.run, *_saved(ctx), tangents))
 
     @staticmethod
     def vmap(info: Any, axes: Any, forward: Forward, program: Program, *tensors: Tensor) -> Any:

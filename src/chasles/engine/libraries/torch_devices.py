@@ -143,18 +143,16 @@ def by_replay(program: Program, tensors: Tensors) -> tuple[Tensor, ...]:
 
 
 def _step_by_step(program: Program, tensors: Tensors) -> tuple[Tensor, ...]:
-    """A replay launches each operation of each step, so the CPU is quicker where it can help."""
-    first, (_, carried, backwards) = tensors[0], program.way
-    if first.is_meta:
-        return tuple(map(first.new_empty, output_shapes(program, [x.shape for x in tensors])))
-    if not (is_watched() or torch_private.are_transforms_active()):
-        moved = [x.cpu() for x in tensors]
-        if device_for(moved):
-            return tuple(x.to(first.device) for x in on_cpu(program, "nan", moved))
+    _, carried, backwards = program.way
+    must_stand_alone = torch_private.is_exporting() or torch_private.is_jit_tracing()
+    # The operator has no derivatives of its own.
+    is_inside_function = not any(map(torch_private.is_wrapped, tensors))
+    if not must_stand_alone and is_inside_function and (program.loops or not is_watched()):
+        return by_operator(program, tensors)
     if program.loops:
         raise NotImplementedError(
             f"{program.name} repeats until it settles, which PyTorch cannot record here. "
-            "Call it on plain tensors, eagerly or under torch.compile."
+            "Call it eagerly, or under torch.compile."
         )
     batch = batch_shape(program, [x.shape for x in tensors])
     operands = zip(tensors[carried:], program.operands[carried:], strict=True)
@@ -164,6 +162,37 @@ def _step_by_step(program: Program, tensors: Tensors) -> tuple[Tensor, ...]:
         operands_now = [*steps[-1][:carried], *(x[i : i + 1] for x in series)]
         steps.append(by_replay(program.run_as(MAP), operands_now))
     return tuple(map(torch.cat, zip(*(steps[:0:-1] if backwards else steps[1:]), strict=True)))
+
+
+# By their digests, which mean the same in the compiler's caches on disk. Compiled graphs hold
+# nothing but those, so the programs stay.
+_programs: dict[str, Program] = {}
+
+
+def by_operator(program: Program, tensors: Tensors) -> tuple[Tensor, ...]:
+    """Run one opaque operator. Its derivatives and vmap rule are those of `torch_autograd`."""
+    _programs.setdefault(program.digest(), program)
+    return tuple(torch.ops.chasles.run.default(program.digest(), list(tensors)))
+
+
+def _operator(name: str, tensors: list[Tensor]) -> list[Tensor]:
+    program = _programs[name]
+    if (program.loops or program.way.carried) and not device_for(tensors):
+        # A replay would launch each operation of each step, so the CPU is quicker.
+        outputs = on_cpu(program, "nan", [x.cpu().resolve_neg() for x in tensors])
+        return [x.to(tensors[0].device) for x in outputs]
+    return list(anywhere(program, tensors))
+
+
+def _empty_outputs(name: str, tensors: list[Tensor]) -> list[Tensor]:
+    shapes = output_shapes(_programs[name], [x.shape for x in tensors])
+    return [tensors[0].new_empty(shape) for shape in shapes]
+
+
+_library = torch.library.Library("chasles", "DEF")
+_library.define("run(str program, Tensor[] operands) -> Tensor[]", tags=torch_private.ANY_STRIDES)
+_library.impl("run", _operator, "CompositeExplicitAutograd")
+torch.library.register_fake("chasles::run", _empty_outputs, lib=_library)
 
 
 def is_watched() -> bool:

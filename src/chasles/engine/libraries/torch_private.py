@@ -40,6 +40,7 @@ _interpreters = _private("torch:_C._functorch.get_interpreter_stack", None)
 are_transforms_active: Callable[[], Any] = _private(
     "torch:_C._are_functorch_transforms_active", lambda: True
 )
+is_wrapped = _private("torch:_C._functorch.is_functorch_wrapped_tensor", lambda x: False)
 _is_level_known = isinstance(_private("torch.autograd.forward_ad:_current_level", None), int)
 # Before release 2.7, only an export counts as compiling once the bytecode has been traced.
 is_exporting = getattr(torch.compiler, "is_exporting", torch.compiler.is_compiling)
@@ -69,10 +70,6 @@ def may_have_tangents() -> bool:
 def apply_without_transforms(function: Any) -> Callable[..., Any]:
     """Return `function.apply`, less its support for `torch.func`, which takes time."""
     return getattr(super(torch.autograd.Function, function), "apply", function.apply)
-
-
-def count_changes(x: torch.Tensor) -> int | None:
-    return getattr(x, "_version", None)
 
 
 def register_pytree(cls: type, flatten: Callable[..., Any], unflatten: Callable[..., Any]) -> None:
