@@ -72,6 +72,7 @@ nav:
       - Inertial sensors: imu.md
       - Markers and joints: markers.md
       - Comparing trajectories: comparing.md
+      - Calibration: calibration.md
       - Files: files.md
       - Bags and flight logs: bags.md
       - The audit: audit.md

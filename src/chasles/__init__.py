@@ -26,6 +26,7 @@ _AREAS = {
     "motion.series": "align_signs cumulative_product unwrap_euler",
     "stats": "Gaussian IsotropicGaussian MatrixFisher fuse mean median",
     "kinematics": "Chain",
+    "estimation.calibration": "calibrate",
     "trajectories": "FrameGraph Trajectory compare",
     "io": "Positions read read_gyro read_positions",
     "trajectories.joints": "joint_angles",
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
     from . import nn as nn
     from . import plot as plot
     from .auditing import audit, audit_function, audit_pipeline
+    from .estimation.calibration import calibrate
     from .io import Positions, read, read_gyro, read_positions
     from .io.imu import read_imu
     from .io.markers import read_markers
@@ -95,6 +97,7 @@ __all__ = [
     "audit",
     "audit_function",
     "audit_pipeline",
+    "calibrate",
     "change_frame",
     "compare",
     "convert",

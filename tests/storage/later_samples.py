@@ -21,7 +21,11 @@ def later_values():
         ch.joint_angles(in_metres, in_metres, "zxy", axes="intrinsic"),
     )
     markers = ch.Markers([*"abc"], poses[:, None].apply(np.eye(3)), times_ns=TIMES_NS)
+    moving = ch.Trajectory(SE3.random(8, rng=0))
+    calibration = ch.calibrate(moving @ poses[1], moving)
     return {
+        "Calibration": calibration,
+        "Sigma": calibration.sigma,
         "ImuLog": log,
         "Orientation": tracker.update(log),
         "Tracker": tracker,

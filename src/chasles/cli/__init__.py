@@ -22,6 +22,7 @@ _COMMANDS = (
     "orient",
     "transform",
     "compare",
+    "calibrate",
     "audit",
     "plot",
     "explore",

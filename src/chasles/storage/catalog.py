@@ -10,6 +10,7 @@ from typing import Any
 HOMES = {
     "auditing": "Finding Report",
     "engine.errors": "InvalidItemError",
+    "estimation.calibration": "Calibration Sigma",
     "groups.quaternions": "wxyz xyzw",
     "groups.rotation": "Alignment",
     "groups.se2": "SE2",

@@ -1,0 +1,273 @@
+"""The constant frames, offset and scale between two records of one motion."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..engine.arrays import Array, to_numpy
+from ..groups.se3 import SE3
+from ..groups.so3 import SO3
+from ..trajectories import Trajectory
+from .agreement import agreement
+from .clocks import seconds
+from .fitting import Fit, fit
+from .gyro_pairs import GyroPairs
+from .noise import lengths
+from .pairs import BODY, FEWEST_SAMPLES, LAG, LEVER, SCALE, SHIFT, WORLD, Pairs, PosesAt
+from .pose_pairs import PosePairs
+
+_FIRST_PAIRS, _MOST_PAIRS = 400, 2000
+# Another offset must leave this many times less unexplained than the clocks as they are.
+_CLEARLY = 1.5
+# Beyond this factor, a scale is no estimator's own error.
+_LARGEST_SCALE_DRIFT = 1.25
+
+
+class Sigma(NamedTuple):
+    """Standard deviations, which are infinite for what the motion cannot tell, and 0 if held.
+
+    `world` and `body` are in the aligned frame: radians about the axes that the translation is
+    given in, and then the translation itself, if there is one.
+    """
+
+    world: Array
+    body: Array
+    time_offset: float
+    scale: float
+    bias: Array = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Calibration:
+    """`reference.at(t + time_offset) ≈ world @ estimate.at(t) @ body`, with positions scaled first.
+
+    `world` and `body` are an SE3, or an SO3 if either record has no positions. Against a gyro,
+    `world` is None, and the gyro reads `scale * body.inv().apply(rate) + bias`.
+    """
+
+    world: Any
+    body: Any
+    time_offset_ns: int
+    scale: float
+    bias: Array
+    sigma: Sigma
+    undetermined: tuple[str, ...]
+    """What the motion cannot tell, in words."""
+    pairs: int
+    outliers: int
+    angle_rmse: float | None
+    """The errors left on all the pairs that were fitted, but for the outliers."""
+    position_rmse: float | None
+    rate_rmse: float | None
+    length_unit: Any = None
+
+    @property
+    def time_offset(self) -> float:
+        """The seconds to add to the estimate's times."""
+        return seconds(self.time_offset_ns)
+
+    def apply(self, estimate: Trajectory) -> Trajectory:
+        """Return the reference's body in the reference's world, and on its clock.
+
+        Against a gyro, the world stays as it is. Covariances are dropped.
+        """
+        poses, unit = estimate.poses, self.length_unit
+        world, body = SO3.identity() if self.world is None else self.world, self.body
+        if not estimate.has_positions:
+            world, body = (x.rotation if isinstance(x, SE3) else x for x in (world, body))
+        elif isinstance(body, SE3):
+            poses = SE3.from_parts(poses.rotation, poses.translation * self.scale, invalid="nan")
+        else:
+            world, body, unit = (
+                SE3.from_rotation(world),
+                SE3.from_rotation(body),
+                estimate.length_unit,
+            )
+        result = Trajectory._of(world @ poses @ body, estimate._times, None, unit)
+        return result.shifted(ns=self.time_offset_ns) if result.has_times else result
+
+    def __repr__(self) -> str:
+        sigma, unit = self.sigma, f" ({self.length_unit})" if self.length_unit else ""
+        rows = []
+        for name, frame, spread in [
+            ("body", self.body, sigma.body),
+            ("world", self.world, sigma.world),
+        ]:
+            if frame is not None:
+                turn = frame.rotation if isinstance(frame, SE3) else frame
+                rows.append(
+                    (f"{name} rotvec (deg)", np.degrees(turn.log()), np.degrees(spread[:3]))
+                )
+            if isinstance(frame, SE3):
+                rows.append((f"{name} translation{unit}", frame.translation, spread[3:]))
+        rows += [("time offset (s)", self.time_offset, sigma.time_offset)] * (sigma.time_offset > 0)
+        rows += [("scale", self.scale, sigma.scale)] * (sigma.scale > 0)
+        rows += [("bias (rad/s)", self.bias, sigma.bias)] * (self.bias is not None)
+        lines = [f"{name:22} {with_sigma(value, spread)}" for name, value, spread in rows]
+        errors = {
+            "angle rmse (deg)": self.angle_rmse and math.degrees(self.angle_rmse),
+            f"position rmse{unit}": self.position_rmse,
+            "rate rmse (rad/s)": self.rate_rmse,
+        }
+        lines += [f"{name:22} {x:.4g}" for name, x in errors.items() if x is not None]
+        lines += [f"The motion cannot tell {what}." for what in self.undetermined]
+        return "\n".join(
+            [f"Calibration on {self.pairs} pairs, less {self.outliers} outliers", *lines]
+        )
+
+
+def with_sigma(values: Any, sigmas: Any) -> str:
+    """Write each number to the second digit of its standard deviation.
+
+    >>> with_sigma([0.09234, 1.5], [0.0012, math.inf])
+    '0.0923 ± 0.0012, unknown'
+    """
+    texts = []
+    for value, sigma in zip(np.ravel(values), np.ravel(sigmas), strict=True):
+        digits = int(np.clip(1 - np.floor(np.log10(max(sigma, 1e-9))), 0, 9))
+        text = f"{round(value, digits) + 0.0:.{digits}f} ± {sigma:.{digits}f}"
+        texts.append(text if sigma < math.inf else "unknown")
+    return ", ".join(texts)
+
+
+def calibrate(estimate: Trajectory, reference: Any, scale: bool = False) -> Calibration:
+    """Fit the world frame, the body frame and the time offset between two records of a motion.
+
+    The `reference` is the more accurate of the two: a trajectory, or a gyro as from
+    `ch.read_gyro`. The rates and the clocks may be any. Without times, the poses pair in order.
+    With `scale`, the estimate's lengths may have any unit. A gyro's scale is always fitted.
+
+    >>> t = np.linspace(0, 20, 1000)
+    >>> hand = ch.Trajectory(SE3.exp(np.sin(np.outer(t, [1, 2, 3, 4, 5, 6]) / 5)), seconds=t)
+    >>> mount = SE3.from_parts(SO3.about_z(85, degrees=True), [0.1, 0, 0.05])
+    >>> camera = ch.Trajectory(hand.poses @ mount.inv(), seconds=t + 3)
+    >>> cal = ch.calibrate(camera, hand)
+    >>> bool(cal.body.isclose(mount, atol=1e-5)), round(cal.time_offset, 5)
+    (True, -3.0)
+    """
+    estimate = visible(estimate)[0]
+    is_gyro = hasattr(reference, "rates") or hasattr(reference, "gyro")
+    pairs: Pairs
+    if is_gyro:
+        pairs = GyroPairs(estimate, reference)
+    else:
+        pairs = PosePairs(estimate, visible(reference)[0])
+        if scale and pairs.channels == 1:
+            raise ValueError("a scale needs positions in both trajectories")
+    found = _best_fit(pairs, estimate.poses.__getitem__, scale or is_gyro)
+    unit = None if is_gyro else reference.length_unit or (None if scale else estimate.length_unit)
+    return _calibration(pairs, estimate.poses.__getitem__, found, unit)
+
+
+def visible(trajectory: Trajectory) -> tuple[Trajectory, Array]:
+    """Return the valid samples in NumPy's float64, and their rows, or None if that is all."""
+    if not isinstance(trajectory, Trajectory):
+        raise TypeError(f"expected a Trajectory, not {type(trajectory).__name__}")
+    poses, covariances = trajectory.poses.like(np.zeros(0)), trajectory._covariances
+    covariances = None if covariances is None else to_numpy(covariances)
+    whole = trajectory._with(poses, trajectory._times, covariances)
+    valid = np.isfinite(poses._data.sum(-1))
+    if not valid.any():
+        raise ValueError("a trajectory has no valid pose")
+    return (whole, None) if valid.all() else (whole[valid], np.flatnonzero(valid))
+
+
+def _best_fit(pairs: Pairs, poses_at: PosesAt, with_scale: bool) -> Fit:
+    held, tried, found = [] if pairs.has_times else [*LAG], [], None
+    for offset in pairs.likely_offsets([poses_at]) if pairs.has_times else [0]:
+        if len(rows := pairs.rows(offset, _FIRST_PAIRS)) >= FEWEST_SAMPLES:
+            observed = pairs.observed(poses_at(pairs.ends(rows)), rows)
+            start = pairs.start(observed[None], pairs.theirs(rows, offset)[0])
+            unexplained = start.shares().prod() * (_CLEARLY if offset else 1)
+            tried.append((unexplained, rows, offset, start.frames.at(0)))
+    if tried:
+        found = fit(pairs, poses_at, *min(tried, key=lambda x: x[0])[1:], held)
+    if found:
+        _require_agreement(pairs, poses_at, found)
+        frames, rows = found.frames, pairs.rows(found.offset, _MOST_PAIRS)
+        if not with_scale:
+            _require_same_unit(found)
+            frames, held = frames._replace(log_scale=np.zeros(1)), [*held, *SCALE]
+        found = fit(pairs, poses_at, rows, found.offset, frames, held)
+    if not found:
+        raise ValueError(
+            f"the estimate and the reference share fewer than {FEWEST_SAMPLES} samples, "
+            "and no shift in time makes their motions match"
+        )
+    return found
+
+
+def _require_agreement(pairs: Pairs, poses_at: PosesAt, found: Fit) -> None:
+    names = ["rates"] if isinstance(pairs, GyroPairs) else ["orientations", "positions"]
+    left = agreement(pairs, poses_at, found)
+    for name, share, is_unexplained in zip(names, left.shares, left.unexplained, strict=False):
+        if is_unexplained:
+            raise ValueError(
+                f"no constant frames make the {name} agree: the errors stay {share:.0%} of the "
+                "motion. ch.audit (chasles audit) looks for a wrong convention"
+            )
+
+
+def _require_same_unit(found: Fit) -> None:
+    scale, (sigma,) = found.frames.scale, found.sigma(np.eye(14)[SCALE])
+    if abs(math.log(scale)) > math.log(_LARGEST_SCALE_DRIFT) + 3 * sigma:
+        raise ValueError(
+            f"the estimate's lengths are {1 / scale:.4g} times the reference's: pass scale=True "
+            "(--scale), or read each with its length_unit= (--length-unit)"
+        )
+
+
+def _calibration(pairs: Pairs, poses_at: PosesAt, found: Fit, length_unit: Any) -> Calibration:
+    frames, rows, eye = found.frames, found.rows[found.kept], np.eye(14)
+    observed = pairs.ours(poses_at, rows, frames)
+    ours, theirs = pairs.implied(frames, observed), pairs.theirs(rows, found.offset)[0]
+    world: Any = frames.world
+    body: Any = frames.body
+    of_world, of_body = world.as_matrix() @ eye[WORLD], body.as_matrix() @ eye[BODY]
+    bias = bias_sigma = angle = position = rate = None
+    if isinstance(pairs, GyroPairs):
+        world, bias, bias_sigma = None, frames.shift, found.sigma(eye[SHIFT])
+        rate = _rms(lengths(ours - theirs))
+    else:
+        angle = _rms(SE3._wrap(ours).angle_to(SE3._wrap(theirs)))
+    if pairs.channels == 2:
+        arm = frames.scale * world.apply(frames.centre)
+        moves = eye[SHIFT] + SO3.hat(arm) @ of_world - np.outer(arm, eye[SCALE])
+        world, of_world = SE3.from_parts(world, frames.shift - arm), np.r_[of_world, moves]
+        body, of_body = SE3.from_parts(body, frames.lever), np.r_[of_body, eye[LEVER]]
+        position = _rms(lengths(ours[:, 4:] - theirs[:, 4:]))
+    lag, log_scale = found.sigma(eye[np.r_[LAG, SCALE]]).tolist()
+    world_sigma = None if world is None else found.sigma(of_world)
+    sigma = Sigma(world_sigma, found.sigma(of_body), lag, log_scale * frames.scale, bias_sigma)
+    counts = len(found.rows), len(found.rows) - len(rows)
+    fitted = world, body, found.offset, frames.scale, bias
+    return Calibration(
+        *fitted, sigma, _in_words(found), *counts, angle, position, rate, length_unit
+    )
+
+
+def _rms(errors: Array) -> float:
+    return float(np.sqrt(np.mean(errors**2)))
+
+
+def _in_words(found: Fit) -> tuple[str, ...]:
+    words, eye, untold = [], np.eye(14), found.untold / found.units[:, None]
+    for what, along, part in [
+        ("the body's turn", "about", found.frames.body.as_matrix() @ untold[BODY]),
+        ("the lever arm", "along", untold[LEVER]),
+    ]:
+        axes, shares, _ = np.linalg.svd(part)
+        axes = np.round(axes * np.sign(axes[abs(axes).argmax(0), range(3)]), 2).T + 0.0
+        count = int((shares > 0.1).sum())
+        if count == 1:
+            words.append(f"{what} {along} the estimate's axis {axes[0].tolist()}")
+        elif count:
+            words.append(
+                what + f", except {along} the estimate's axis {axes[2].tolist()}" * (count == 2)
+            )
+    names = {"the time offset": LAG, "the scale": SCALE}
+    return *words, *(name for name, place in names.items() if np.isinf(found.sigma(eye[place])[0]))

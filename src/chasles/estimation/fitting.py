@@ -1,0 +1,166 @@
+"""The robust fit behind a calibration: frames, clock and noise, each settled in turn."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..engine.arrays import Array
+from ..trajectories import clock
+from .least_squares import Cauchy, levenberg_marquardt
+from .noise import Noise, lengths, typical
+from .pairs import FEWEST_SAMPLES, LEVER, SHIFT, WORLD, Frames, Pairs, PosesAt
+
+_LOSS = Cauchy(4.0)
+_MOST_ROUNDS = 8
+# The parts of a recording disagree by this much more than their noise, just by chance.
+_PARTS, _CHANCE_QUARREL = 8, 1.5
+# A round that moves the unknowns by less than this many standard deviations is the last.
+_SETTLED = 0.5
+# The motion tells a direction if both records show this share of its effect, beyond chance.
+_SHARED, _CHANCE = 0.3, 12.0
+# An unknown takes part in an untold direction if it has this share of it.
+_INVOLVED = 0.1
+
+
+class Fit(NamedTuple):
+    """`covariance` and the columns of `untold` are in the terms of a step of the frames."""
+
+    frames: Frames
+    offset: int
+    covariance: Array
+    untold: Array
+    units: Array
+    """A large but possible value of each unknown, which lets their kinds be compared."""
+    errors: Array
+    """The typical error of each channel, in the estimate's units."""
+    misfit: Array
+    rows: Array
+    kept: Array
+
+    def sigma(self, of: Array) -> Array:
+        """Return the standard deviations of linear functions (n, 14) of a step."""
+        variances = np.einsum("ij,jk,ik->i", of, self.covariance, of)
+        shares = lengths(of @ self.untold) / np.maximum(abs(of * self.units).max(-1), 1e-300)
+        return np.where(shares > _INVOLVED, np.inf, np.sqrt(np.maximum(variances, 0)))
+
+    def significance(self, places: Array, change: Array) -> float:
+        """Return by how many standard deviations some unknowns differ by `change`, where told."""
+        information = np.linalg.pinv(self.covariance[np.ix_(places, places)], 1e-10, hermitian=True)
+        return float(np.sqrt(abs(change @ information @ change)))
+
+
+class _Round:
+    """The least squares at one offset, for the noise that the errors at its start show."""
+
+    def __init__(self, pairs: Pairs, frames: Frames, observed: Array, theirs: Sequence[Array]):
+        self._pairs, self._data = pairs, (observed, *theirs[:2])
+        self._second_opinion = observed, pairs.implied(frames, observed), theirs[2]
+        self.errors = self._errors(frames)[..., 0]
+        self.noise = Noise(self.errors, pairs.floors(observed))
+        self.basis = np.eye(14)
+        self._start, self._linearized = frames, self._linearize(frames, self._data)
+
+    def _errors(self, frames: Frames) -> Array:
+        return self._pairs.by_channel(self._pairs.residual.values(*frames.operands(), *self._data))
+
+    def _linearize(self, frames: Frames, data: Sequence[Array]) -> tuple[Array, Array, Array]:
+        parts = self._pairs.residual.linearized(*frames.operands(), *data)
+        errors, jacobian = (self.noise.whitened(self._pairs.by_channel(x)) for x in parts)
+        roots = np.sqrt(self.noise.trust * _LOSS.weight((errors**2).sum(-2, keepdims=True)))
+        return (errors * roots).ravel(), jacobian, roots
+
+    def cost(self, frames: Frames) -> float:
+        squares = (self.noise.whitened(self._errors(frames)) ** 2).sum(-2, keepdims=True)
+        return float(np.vdot(self.noise.trust, _LOSS(squares))) / 2
+
+    def normal_equations(self, frames: Frames) -> tuple[Array, Array]:
+        is_known = frames is self._start
+        errors, jacobian, roots = (
+            self._linearized if is_known else self._linearize(frames, self._data)
+        )
+        jacobian = (jacobian * roots).reshape(-1, 14) @ self.basis
+        return jacobian.T @ jacobian, errors @ jacobian
+
+    def covariance(self) -> Array:
+        """Return the larger, in each direction, of what the noise and the parts' quarrel suggest.
+
+        Both are sandwich estimates (Huber, 1967). The second sees errors that follow the motion.
+        """
+        errors, jacobian, roots = self._linearized
+        weighted = (jacobian * roots).reshape(-1, 14) @ self.basis
+        influence = np.linalg.solve(weighted.T @ weighted, weighted.T)
+        spread = (
+            influence * np.broadcast_to(np.sqrt(self.noise.trust), jacobian[..., :1].shape).ravel()
+        )
+        root = np.transpose(np.linalg.qr(spread.T, "r"))
+        part = np.repeat((self.noise.moments * _PARTS).astype(int), len(errors) // len(roots))
+        pulls = np.linalg.solve(root, (influence * errors) @ np.eye(_PARTS)[part])
+        ratios, directions = np.linalg.eigh(pulls @ pulls.T * _PARTS / (_PARTS - 1))
+        root = self.basis @ root @ (directions * np.sqrt(np.maximum(ratios - _CHANCE_QUARREL, 1)))
+        # The fit has taken up one of the errors for each unknown.
+        return root @ root.T * len(errors) / max(len(errors) - 2 * len(influence), 1)
+
+    def moved(self, frames: Frames, step: Array) -> Frames:
+        return frames.moved(self.basis @ step)
+
+    def untold(self, free: Array, units: Array) -> Array:
+        """Return the directions (14, k), in `units`, that change the errors only through noise.
+
+        Noise in the reference passes for motion, but the estimate does not share it.
+        """
+        _, jacobian, roots = self._linearized
+        second = self._linearize(self._start, self._second_opinion)[1]
+        a, b = ((x * roots).reshape(-1, 14)[:, free] * units[free] for x in (jacobian, second))
+        own = a.T @ a
+        count = (roots**2).sum() ** 2 / (roots**4).sum() / self._pairs.channels
+        needed = _SHARED * own + _CHANCE / count * (a - b).T @ (a - b)
+        needed += np.diag(1 + 1e-11 * own.diagonal())
+        to_unit = np.linalg.inv(np.linalg.cholesky(needed))
+        ratios, directions = np.linalg.eigh(to_unit @ (a.T @ b + b.T @ a) @ to_unit.T / 2)
+        return np.eye(14)[:, free] @ np.linalg.qr(to_unit.T @ directions[:, ratios < 1])[0]
+
+
+def fit(
+    pairs: Pairs, poses_at: PosesAt, rows: Array, offset: int, frames: Frames, held: Any = ()
+) -> Fit | None:
+    """Refine a start, with the `held` unknowns fixed. None means that too few rows are covered."""
+    free = np.setdiff1d(pairs.unknowns, held)
+    observed = pairs.ours(poses_at, rows, frames)
+    units, change = _units(pairs, observed, frames), np.inf
+    for rounds_left in reversed(range(_MOST_ROUNDS + 1)):
+        covered = pairs.covers(rows, offset)
+        if covered.sum() < FEWEST_SAMPLES:
+            return None
+        problem = _Round(pairs, frames, observed[covered], pairs.theirs(rows[covered], offset))
+        untold = problem.untold(free, units)
+        problem.basis = _told_basis(untold, free) * units[:, None]
+        if change < _SETTLED or not rounds_left:
+            break
+        before = problem.cost(frames)
+        found = levenberg_marquardt(problem, frames, negligible=_SETTLED, most_iterations=5)
+        change = np.sqrt(2 * (before - found.cost))
+        lag = np.clip(found.x.lag[0] * clock.NS_PER_SECOND, -2 * pairs.step, 2 * pairs.step)
+        frames, offset = found.x._replace(lag=np.zeros(1)), offset + round(float(lag))
+    covariance, noise = problem.covariance(), problem.noise
+    errors, untold = typical(lengths(problem.errors).T), untold * units[:, None]
+    return Fit(
+        frames, offset, covariance, untold, units, errors, noise.misfit(), rows[covered], noise.kept
+    )
+
+
+def _units(pairs: Pairs, observed: Array, frames: Frames) -> Array:
+    units, sizes = np.ones(14), observed[:, -3:] * frames.scale
+    size = max(typical(lengths(sizes)), lengths(frames.lever))
+    units[SHIFT] = units[LEVER] = size if size > 1e-9 else 1.0
+    return units
+
+
+def _told_basis(untold: Array, free: Array) -> Array:
+    """Span the steps that leave the untold directions alone: the world gives way, not the body."""
+    weights = np.ones(14)
+    weights[WORLD] = weights[SHIFT] = 1e-3
+    others = np.linalg.svd((untold * weights[:, None])[free])[0][:, untold.shape[1] :]
+    return np.eye(14)[:, free] @ others

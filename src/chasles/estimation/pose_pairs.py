@@ -1,0 +1,124 @@
+"""An estimate beside a reference trajectory."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..engine.arrays import Array
+from ..engine.scalars import exp, sign
+from ..formulas.linear import Vec
+from ..formulas.operands import element, vector
+from ..formulas.quaternion import Quat
+from ..formulas.se3 import Pose3
+from ..formulas.so3 import Rotation3
+from ..groups.se3 import SE3
+from ..groups.so3 import SO3
+from ..motion.spline import Spline
+from ..trajectories import Trajectory
+from ..trajectories.lookup import Lookup
+from . import clocks
+from .closed_form import fit_frames
+from .least_squares import Residual
+from .pairs import BODY, LAG, LEVER, ROUNDING, SCALE, SHIFT, UNKNOWNS, WORLD, Frames, Pairs, Start
+
+# Rows without times pair in order, as if they were this far apart.
+ROW_NS = 10**8
+
+
+def _pose_error(
+    world: Rotation3,
+    body: Rotation3,
+    shift: Vec,
+    lever: Vec,
+    lag: Vec,
+    log_scale: Vec,
+    ours: Pose3,
+    theirs: Pose3,
+    velocity: Vec,
+) -> Vec:
+    """Return the estimate less what the reference predicts of it, in the estimate's world.
+
+    The unknowns thus multiply only the reference, so that the estimate's noise biases none.
+    """
+    onward = Quat.rebuilt(Vec(1.0, *velocity[:3] * (lag[0] / 2)).normalized())
+    axes = Rotation3(onward @ theirs.rotation.q @ body.q.conjugate())
+    position = theirs.translation + velocity[3:] * lag[0] - axes.apply(lever) - shift
+    turn = ours.rotation.q @ axes.q.conjugate() @ world.q
+    miss = ours.translation - world.inverse().apply(position) * exp(-log_scale[0])
+    return Vec(*turn.v * (2 * sign(turn.w)), *miss)
+
+
+class PosePairs(Pairs):
+    """Rotations without positions are held as poses at the origin, and have one channel."""
+
+    residual = Residual(
+        "calibrate",
+        _pose_error,
+        UNKNOWNS,
+        [element("the estimate", Pose3), element("the reference", Pose3), vector("velocity", 6)],
+    )
+
+    def __init__(self, estimate: Trajectory, reference: Trajectory) -> None:
+        self.has_times = estimate.has_times and reference.has_times
+        if self.has_times:
+            reference = reference.without_repeats()
+            times, their_times = estimate.times_ns, reference.times_ns
+        elif len(estimate) == len(reference):
+            times = their_times = np.arange(len(estimate)) * ROW_NS
+        else:
+            raise ValueError(
+                f"without times, {len(estimate)} and {len(reference)} poses cannot be paired: "
+                "read them with times= (--times) or rate= (--rate)"
+            )
+        super().__init__(times, their_times)
+        self.channels = 1 + (estimate.has_positions and reference.has_positions)
+        self.unknowns = np.r_[WORLD, BODY, LAG]
+        poses = reference.rotations
+        if self.channels == 2:
+            self.unknowns, poses = np.r_[self.unknowns, SHIFT, LEVER, SCALE], reference.poses
+        self._covers = Lookup(their_times, poses, "decoupled", None).covers
+        self.speeds = clocks.speeds(their_times, poses.__getitem__, self.step)
+        if len(poses) > 1:
+            self._curve = Spline(their_times, self._as_poses(poses), "decoupled", outside="hold")
+
+    def _as_poses(self, poses: Any) -> SE3:
+        if self.channels == 2:
+            return poses
+        return SE3.from_rotation(poses.rotation if isinstance(poses, SE3) else poses)
+
+    def covers(self, rows: Array, offset: int) -> Array:
+        return self._covers(self.times[rows] + offset)
+
+    def observed(self, poses: Any, rows: Array) -> Array:
+        return self._as_poses(poses)._data
+
+    def theirs(self, rows: Array, offset: int) -> tuple[Array, Array, Array]:
+        # Over whole samples to either side, a slope is free of the noise of the value between.
+        span = self.their_step * max(1, self.step // (4 * self.their_step))
+        times = self.times[rows] + offset + span * np.array([[0], [-1], [1], [-2], [2]])
+        poses, h = self._curve(times), clocks.seconds(span)
+        r, p = poses.rotation, poses.translation
+        back, on, far_back, far_on = np.c_[r[1:].minus(r[0], frame="space"), p[1:] - p[0]]
+        # A chord cuts the corner, by half the acceleration times the times to both samples.
+        after = np.searchsorted(self.their_times, times[0]).clip(1, len(self.their_times) - 1)
+        gaps = clocks.seconds(self.their_times[[after - 1, after]] - times[0])
+        bend = (back + on) * (gaps.prod(0) / (2 * h * h) * self._covers(times[1:3]).all(0))[:, None]
+        values = SE3.from_parts(SO3.exp(bend[:, :3]) @ r[0], p[0] + bend[:, 3:])
+        return values._data, (on - back) / (2 * h), (far_on - far_back) / (4 * h)
+
+    def centred(self, frames: Frames, observed: Array) -> Array:
+        return observed - np.append(np.zeros(4), frames.centre)
+
+    def implied(self, frames: Frames, observed: Array) -> Array:
+        scaled = SE3._wrap(observed * np.repeat([1, frames.scale], [4, 3]))
+        world = SE3.from_parts(frames.world, frames.shift)
+        return (world @ scaled @ SE3.from_parts(frames.body, frames.lever))._data
+
+    def floors(self, observed: Array) -> Array:
+        size = np.ptp(observed[:, 4:], axis=0).max()
+        return ROUNDING * np.array([1, size or 1])[: self.channels]
+
+    def start(self, observed: Array, theirs: Array) -> Start:
+        return fit_frames(SE3._wrap(observed), SE3._wrap(theirs), self.channels == 2)
