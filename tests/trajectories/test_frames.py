@@ -157,3 +157,38 @@ def test_the_method_and_the_unit():
     assert [graph.pose("a", x).length_unit for x in "bc"] == ["m", None]
     with pytest.raises(ValueError, match="method must be one of"):
         graph.pose("a", "a", method="linear")
+
+
+def test_hidden_poses_stay_gaps_along_a_route():
+    t = np.arange(40) / 100
+    twists = t[:, None] * TWIST
+    twists[[0, 20, 21]] = np.nan
+    marker = ch.Trajectory(SE3.exp(twists, invalid="nan"), seconds=t)
+    graph = ch.FrameGraph()
+    graph.add("room", "marker", marker)
+    graph.add("marker", "tip", MOUNT)
+    for ends in ("room", "tip"), ("tip", "room"):
+        assert graph.pose(*ends).gaps().tolist() == [[0, 10**7], [19 * 10**7, 22 * 10**7]]
+    bridged = graph.pose("room", "tip", max_gap=0.03)
+    assert bridged.gaps().tolist() == [[0, 10**7]]
+    assert bridged[20].isclose(SE3.exp(0.2 * TWIST) @ MOUNT)
+
+
+def test_covariances_follow_a_route():
+    t, spread = np.arange(5.0), {"frame": "body", "order": "rotation-first"}
+    wide, turning = np.diag([1, 2, 3, 4, 5, 6]) / 1e3, np.diag([3, 2, 1]) / 1e3
+    base, head = SE3.exp(t[:, None] * TWIST), SO3.about_z(t / 2)
+    graph = ch.FrameGraph()
+    graph.add("map", "base", ch.Trajectory(ch.Gaussian(base, wide, **spread), seconds=t))
+    graph.add("base", "neck", MOUNT)
+    graph.add("neck", "head", ch.Trajectory(ch.Gaussian(head, turning, frame="body"), seconds=t))
+    carried = (MOUNT @ SE3.from_rotation(head)).inv().adjoint()
+    expected = carried @ wide @ carried.mT + np.pad(turning, (0, 3))
+    assert_close(graph.pose("map", "head").uncertainty.covariance(**spread), expected)
+    back = graph.pose("head", "map").uncertainty
+    assert_close(back.covariance(frame="space", order="rotation-first"), expected)
+
+    graph.add("map", "table", MOUNT)
+    graph.add(["table"] * 2 + ["base"] * 3, "cup", ch.Trajectory(SE3.identity(5), seconds=t))
+    found = graph.pose("map", "cup").uncertainty.covariance(**spread)
+    assert_close(found, [0 * wide] * 2 + [wide] * 3)

@@ -16,6 +16,7 @@ from ..engine.errors import one_of
 from ..groups.se3 import SE3
 from ..groups.so3 import SO3
 from . import clock
+from .composing import alike, composed, joined
 from .forest import Forest
 from .links import Link, Parentage, Period, Route, periods
 from .lookup import METHODS
@@ -115,7 +116,8 @@ class FrameGraph:
         """Return the pose of any frame `child` in any frame `parent`, at times of any shape.
 
         Without times, a fixed route gives one pose. A moving one gives a `Trajectory`, at those
-        times of its most densely sampled link that all its links cover.
+        times of its most densely sampled link that all its links cover. That link's hidden poses
+        stay hidden, and covariances follow, with the links taken as independent.
         """
         for name in (parent, child):
             if name not in self._children:
@@ -184,14 +186,8 @@ def _along(route: Route, times_ns: Array, snap: bool, method: str, max_gap: floa
             times = part._snapped(clock.to_seconds(times_ns)) if snap else times_ns
             part = _named(link, part.at_ns, link.clipped(times), method, max_gap)
         parts.append(part if entry == link.parent else part.inv())
-    result = reduce(operator.matmul, _alike(parts)) if parts else SE3.identity()
+    result = reduce(operator.matmul, alike(parts)) if parts else SE3.identity()
     return result if times_ns is None else result.broadcast_to(times_ns.shape)
-
-
-def _alike(parts: list[Any]) -> list[Any]:
-    if any(isinstance(part, SE3) for part in parts):
-        return [SE3.from_rotation(x) if isinstance(x, SO3) else x for x in parts]
-    return parts
 
 
 def _across(
@@ -210,7 +206,7 @@ def _across(
             raise ValueError(_why_no_route(found, i, int(times[0])))
         _require_one_route(found[i], int(times[0]))
         parts.append(_along(route, times, snap, method, max_gap))
-    parts = _alike(parts)
+    parts = alike(parts)
     return type(parts[0]).concatenate(parts)[np.argsort(order)].reshape(times_ns.shape)
 
 
@@ -236,13 +232,15 @@ def _trajectory(found: list[Period], method: str, max_gap: float | None) -> Traj
     parts, links = [], {}
     for period, following in pairwise(found):
         _require_one_route(period, period.start)
-        if moving := _moving(period.route or []):
+        if moving := _moving(route := period.route or []):
             links.update(dict.fromkeys(moving))
-            parts.append(_shared_times(moving, (period.start, following.start), method, max_gap))
-    times = np.concatenate(parts)
-    if not len(times):
+            times = _shared_times(moving, (period.start, following.start), method, max_gap)
+            if len(times):
+                parts.append(composed(route, times, method, max_gap))
+    if not parts:
         raise ValueError(f"these links have no time in common: {', '.join(map(str, links))}")
-    problems = []
+    whole = joined(parts)
+    times, problems = whole.times_ns, []
     for link in links if len(links) > 1 else ():
         gaps = link.pose.gaps(max_gap)
         if count := np.count_nonzero((gaps[:, 1] > times[0]) & (gaps[:, 0] < times[-1])):
@@ -252,23 +250,24 @@ def _trajectory(found: list[Period], method: str, max_gap: float | None) -> Traj
     for problem in problems:
         warnings.warn(f"{problem}, which were left empty", DataWarning, stacklevel=3)
     units = {link.pose.length_unit for link in links if link.pose.has_positions}
-    if route := found[0].route:
-        poses = _along(route, times, False, method, max_gap)
-    else:
-        poses = _across(found, times, False, method, max_gap)
-    return Trajectory._of(poses, times, None, "m" if units == {"m"} else None)
+    return Trajectory._of(whole.poses, times, whole._covariances, "m" if units == {"m"} else None)
 
 
 def _shared_times(
     moving: list[Link], span: tuple[int, int], method: str, max_gap: float | None
 ) -> Array:
     lookups = [(link, _named(link, link.pose._lookup, method, max_gap)) for link in moving]
-    own = (link.pose.times_ns for link in moving)
-    covered = (
-        times[np.logical_and.reduce([x.covers(link.clipped(times)) for link, x in lookups])]
-        for times in (times[slice(*np.searchsorted(times, span))] for times in own)
-    )
-    return max(covered, key=len)
+    choices = []
+    for link in moving:
+        first, stop = np.searchsorted(link.pose.times_ns, span)
+        own = link.pose.times_ns[first:stop]
+        covered = {x: lookup.covers(x.clipped(own)) for x, lookup in lookups}
+        count = np.count_nonzero(np.logical_and.reduce(list(covered.values())))
+        # Without its hidden samples, their gap would pass for a dropout that may be bridged.
+        del covered[link]
+        kept = np.logical_and.reduce([np.full(len(own), count > 0), *covered.values()])
+        choices.append((count, own[kept]))
+    return max(choices, key=operator.itemgetter(0))[1]
 
 
 def _named(link: Link, function: Any, *arguments: Any) -> Any:
