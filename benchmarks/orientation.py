@@ -114,16 +114,17 @@ def others(folder):
     print_table(["", "chasles", "VQF", "chasles, causal", "VQF, causal"], rows)
 
 
-def speed(path):
-    samples, rows = load(path)[0], []
+def speed(paths):
+    trials, rows = [load(path)[0] for path in paths], []
+    count = sum(len(x[0]) for x in trials)
     for mode, causal in MODES.items():
         times = race(
             {
-                "chasles": lambda c=causal: ch.imu.orientation(*samples, causal=c),
-                "VQF": lambda c=causal: by_vqf(*samples, c),
+                "chasles": lambda c=causal: [ch.imu.orientation(*x, causal=c) for x in trials],
+                "VQF": lambda c=causal: [by_vqf(*x, c) for x in trials],
             }
         )
-        each = [f"{seconds / len(samples[0]) * 1e9:.0f} ns" for seconds in times.values()]
+        each = [f"{seconds / count * 1e9:.0f} ns" for seconds in times.values()]
         rows.append([mode, *each, f"{times['chasles'] / times['VQF']:.2f}"])
     print("### Time per sample\n")
     print_table(["", "chasles", "VQF", "Share of VQF's"], rows)
@@ -141,7 +142,7 @@ def main():
     warnings.simplefilter("ignore")
     broad(paths)
     others(given.data / "imu")
-    speed(paths[0])
+    speed(paths[:10])
 
 
 if __name__ == "__main__":

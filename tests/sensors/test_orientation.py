@@ -74,6 +74,11 @@ def test_a_start_in_a_disturbed_field_is_put_right():
     assert errors(log, True, after=40)[0].max() < 2
 
 
+def test_a_magnetometer_s_offset_is_found_in_a_whole_recording():
+    log = by_hand()
+    assert rms(errors(log._replace(mag=log.mag + np.array([6, -8, 5])), False)[0]) < 1
+
+
 @both
 def test_a_late_magnetometer_and_a_gyro_off_by_a_percent(causal):
     log = by_hand(duration=60)

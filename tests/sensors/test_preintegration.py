@@ -162,6 +162,8 @@ def test_refusals(samples):
         preintegrate(t, gyro[1:], accel)
     with pytest.raises(TypeError, match="or neither"):
         preintegrate(*samples, gyro_noise=1)
+    with pytest.raises(ValueError, match="negative"):
+        preintegrate(*samples, gyro_noise=1, accel_noise=-1)
     gyro[30] = np.nan
     with pytest.raises(ValueError, match="at index 29: NaN in the reading"):
         preintegrate(*samples)

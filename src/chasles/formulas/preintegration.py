@@ -76,6 +76,7 @@ SUMS_SIZE = 93
 
 def matrices(sums: Vec, end: Rotation3, gyro_noise: Scalar, accel_noise: Scalar) -> tuple[Mat, Mat]:
     """Return the Jacobian (9, 6) and the covariance (9, 9)."""
+    require((gyro_noise >= 0) & (accel_noise >= 0), "a noise density is negative")
     rows = [sums[i : i + 3] for i in range(0, 45, 3)]
     jacobian = Mat.blocks([Mat(*rows[:9]), Mat(*Mat.zero(3, 3), *rows[9:])])
     zero, (a, b, c) = Mat.zero(3, 3), (Mat.identity(3) * moment for moment in sums[45:48])

@@ -96,6 +96,13 @@ def extended(block: Block, new: Sample) -> Block:
     )
 
 
+def field_in_world(block: Block, opening: Rotation3, delay: Scalar) -> tuple[Vec, Mat]:
+    """Return the mean field, NaN if there is none, and the mean attitude as a matrix."""
+    axes = opening.matrix()
+    field = (block.field - block.field_lag * delay) / block.field_duration
+    return axes @ field, axes @ block.axes * (1 / block.duration)
+
+
 def doubt(span: Sample | Block) -> Scalar:
     """Return a rough variance of the turn, by which a block's error is shared among its samples."""
     return _DRIFT * span.duration + span.dropout_variance

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +22,8 @@ LONGEST_STEP_NS = 500_000_000
 _INSTANT = 1e-9
 # So many samples are integrated at a time, to stay in the cache.
 _CHUNK = 4096
+# Where a `strapdown.Sample` keeps it.
+_FIELD = slice(7, 10)
 
 
 class Carried(NamedTuple):
@@ -31,6 +32,7 @@ class Carried(NamedTuple):
 
 ROTATION, GYRO_ERRORS = element("the rotation", Rotation3), vector("the gyro's errors", 12)
 BLOCK, _SAMPLE = record("the block", strapdown.Block()), record("the sample", strapdown.Sample())
+_doubt = Kernel("orientation", strapdown.doubt, _SAMPLE)
 _EMPTY = Carried(np.array([*flat(strapdown.Block())]))
 _sample = Kernel(
     "orientation",
@@ -71,52 +73,68 @@ class Readings(NamedTuple):
         return Readings(*(x[index] for x in self))
 
 
+class _Chunk(NamedTuple):
+    blocks: slice
+    samples: Array  # (steps, blocks, sensors, n), padded with zeros
+    places: Array  # of the real samples among the first two axes, in order of time
+
+    def in_order(self, values: Array, out: Array = None) -> Array:
+        return values.reshape(-1, *values.shape[2:]).take(self.places, 0, out, "clip")
+
+
 class Blocks:
     """The readings in blocks. The first `known` only tell what came before."""
 
     def __init__(self, readings: Readings, known: int = 0) -> None:
-        times, gyro, accel, mag = readings
-        steps_ns = np.diff(times, prepend=times[0] - 2 * LONGEST_STEP_NS)
-        is_cut = steps_ns > LONGEST_STEP_NS
-        steps = np.where(is_cut, _INSTANT, steps_ns / NS_PER_SECOND)[:, None]
-        usual = np.where(is_cut[:, None], np.inf, steps)
-        before = [np.concatenate([x[:1], x[:-1]]) for x in (usual, gyro)]
-        self._samples = _sample(steps, gyro, accel, mag, *before)[known:]
         self.readings = readings.rows(slice(known, None))
         numbers = self.readings.times_ns // BLOCK_NS
         self.firsts = np.flatnonzero(np.append(True, numbers[1:] != numbers[:-1]))
         self.counts = np.diff(self.firsts, append=len(numbers))
-        self.is_cut = is_cut[known:][self.firsts]
+        steps_ns = np.diff(readings.times_ns, prepend=readings.times_ns[0] - 2 * LONGEST_STEP_NS)
+        self.is_cut = steps_ns[known + self.firsts] > LONGEST_STEP_NS
+        size = 4 * max(1, _CHUNK // (4 * readings.gyro.shape[1] * int(self.counts.max())))
+        self._chunks = [
+            self._chunk(readings, steps_ns, known, slice(first, first + size))
+            for first in range(0, len(self.firsts), size)
+        ]
 
-    def _chunks(self) -> Iterator[tuple[slice, Array, Array]]:
-        """Yield some blocks, their samples (steps, blocks, sensors, n), and which are real."""
-        size = max(4, _CHUNK // (self._samples.shape[1] * int(self.counts.max())))
-        for first in range(0, len(self.firsts), size):
-            chunk = slice(first, first + size)
-            steps = np.arange(self.counts[chunk].max())[:, None]
-            is_real = steps < self.counts[chunk]
-            samples = self._samples.take(self.firsts[chunk] + steps, axis=0, mode="clip")
-            samples[~is_real] = 0
-            yield chunk, samples, is_real
+    def _chunk(self, readings: Readings, steps_ns: Array, known: int, blocks: slice) -> _Chunk:
+        counts, start = self.counts[blocks], known + self.firsts[blocks.start]
+        rows = slice(start, start + counts.sum())
+        before = slice(start - 1, rows.stop - 1) if start else np.arange(-1, rows.stop - 1).clip(0)
+        steps, last_steps = (
+            np.where(steps_ns[x] > LONGEST_STEP_NS, cut, steps_ns[x] / NS_PER_SECOND)[:, None]
+            for x, cut in [(rows, _INSTANT), (before, np.inf)]
+        )
+        samples = _sample(steps, *readings.rows(rows)[1:], last_steps, readings.gyro[before])
+        offsets = np.arange(len(counts)) - (np.cumsum(counts) - counts) * len(counts)
+        places = np.arange(len(samples)) * len(counts) + np.repeat(offsets, counts)
+        sources = np.full(counts.max() * len(counts), -1)
+        sources[places] = np.arange(len(samples))
+        padded = samples.take(sources, 0, mode="clip")
+        padded[np.flatnonzero(sources < 0)] = 0
+        return _Chunk(blocks, padded.reshape(-1, len(counts), *samples.shape[1:]), places)
+
+    def subtract_from_field(self, offsets: Array) -> None:
+        """Take an offset (sensors, 3) off each of the magnetometer's readings."""
+        for chunk in self._chunks:
+            field = chunk.samples[..., _FIELD]
+            field -= offsets * field.any(axis=-1, keepdims=True)
 
     def integrals(self) -> Array:
         """Return a `strapdown.Block` (blocks, sensors, n) for each."""
         return np.concatenate(
-            [_integrate(_EMPTY, x).value[-1].copy() for _, x, _ in self._chunks()]
+            [_integrate(_EMPTY, x.samples).value[-1].copy() for x in self._chunks]
         )
 
     def replay(self, openings: Array, gyro_errors: Array, *pulls: Array) -> Array:
         """Return quaternions (N, sensors, 4), by integrating again from each block's opening."""
-        results = np.empty((*self._samples.shape[:2], 4))
-        for chunk, samples, is_real in self._chunks():
-            given = (np.ascontiguousarray(x[None, chunk]) for x in (gyro_errors, *pulls))
-            turned = (_replay_pulled if pulls else _replay)(
-                Carried(openings[chunk]), samples, *given
-            ).value
-            blocks, steps = np.nonzero(is_real.T)
-            rows = steps * is_real.shape[1] + blocks
-            out = results[self.firsts[chunk.start] :][: len(rows)]
-            turned.reshape(-1, *turned.shape[2:]).take(rows, axis=0, out=out, mode="clip")
+        results = np.empty((*self.readings.gyro.shape[:2], 4))
+        run = _replay_pulled if pulls else _replay
+        for chunk in self._chunks:
+            given = (np.ascontiguousarray(x[None, chunk.blocks]) for x in (gyro_errors, *pulls))
+            turned = run(Carried(openings[chunk.blocks]), chunk.samples, *given).value
+            chunk.in_order(turned, results[self.firsts[chunk.blocks.start] :][: len(chunk.places)])
         return results
 
     def for_each_sample(self, values: Array) -> Array:
@@ -124,9 +142,4 @@ class Blocks:
 
     def doubts(self) -> Array:
         """Return `strapdown.doubt` (N, sensors), summed from the start of each sample's block."""
-        each = _doubt(self._samples)
-        sums = np.cumsum(each, axis=0)
-        return np.maximum(sums - self.for_each_sample((sums - each)[self.firsts]), each)
-
-
-_doubt = Kernel("orientation", strapdown.doubt, _SAMPLE)
+        return np.concatenate([x.in_order(_doubt(x.samples).cumsum(0)) for x in self._chunks])

@@ -13,7 +13,7 @@ from ..engine.kernel import Kernel
 from ..engine.loops import Recurrence
 from ..formulas import attitude_filter, attitude_smoother, strapdown
 from ..formulas.attitude_filter import FINE_TILT, ROUGH_TILT, UNKNOWN_HEADING, Estimate, Start
-from ..formulas.attitude_model import GRAVITY, GYRO, GYRO_BIAS, SIZE
+from ..formulas.attitude_model import GRAVITY, GYRO, GYRO_BIAS, MAG_DELAY, SIZE
 from ..formulas.attitude_monitors import FORCE_SECONDS, Field
 from ..formulas.attitude_smoother import Smoothed, Spread
 from ..formulas.operands import matrix, scalar, vector
@@ -21,6 +21,7 @@ from ..formulas.records import flat, record
 from ..groups.so3 import SO3
 from ..trajectories.clock import NS_PER_SECOND
 from .blocks import BLOCK, GYRO_ERRORS, ROTATION, Blocks
+from .hard_iron import hard_iron
 
 _VALUES, _TRIANGLE = vector("the state", SIZE), vector("the covariance", SIZE * (SIZE + 1) // 2)
 _MEMORY, _FLAG = record("the memory", attitude_filter.Memory()), scalar("the flag")
@@ -65,6 +66,7 @@ _spread = Recurrence(
     _MEMORY,
 )
 _bridge = Kernel("orientation", strapdown.bridge, ROTATION, ROTATION, BLOCK, GYRO_ERRORS, _FLAG)
+_field_in_world = Kernel("orientation", strapdown.field_in_world, BLOCK, ROTATION, scalar("delay"))
 # Where a `Field` keeps its reference with that one's weight, and its proof.
 _REFERENCE, _PROOF = slice(0, 3), 3
 
@@ -138,9 +140,15 @@ def _smoothed(blocks: Blocks, integrals: Array, states: Any) -> Any:
 
 
 def whole(blocks: Blocks, has_mag: bool) -> Result:
-    """Filter and smooth twice. The first round finds the start and the undisturbed field."""
-    integrals = blocks.integrals()
-    states, smoothed = _two_rounds(blocks, integrals, has_mag)
+    """Filter and smooth twice. The first round finds the start and what the field is like."""
+    integrals, states, smoothed = _first_round(blocks, has_mag)
+    if has_mag and (offsets := _hard_iron(integrals, smoothed)).any():
+        blocks.subtract_from_field(offsets)
+        integrals, states, smoothed = _first_round(blocks, has_mag)
+    first, starts = _hindsight(blocks, states, smoothed, has_mag)
+    del states
+    states = _filtered(first, integrals, starts, False)
+    smoothed = _smoothed(blocks, integrals, states)
     ends, errors = smoothed.rotation, np.ascontiguousarray(smoothed.values[..., GYRO])
     before = np.concatenate([ends[:1], ends[:-1]])
     openings, pulls = _bridge(before, ends, integrals, errors, states.is_cut)
@@ -151,22 +159,29 @@ def whole(blocks: Blocks, has_mag: bool) -> Result:
     )
 
 
-def _two_rounds(blocks: Blocks, integrals: Array, has_mag: bool) -> tuple[Any, Any]:
-    sensors = integrals.shape[1]
-    first = prior(sensors)
-    states = _filtered(first, integrals, _first_starts(blocks, has_mag), True)
-    smoothed = _smoothed(blocks, integrals, states)
+def _first_round(blocks: Blocks, has_mag: bool) -> tuple[Array, Any, Any]:
+    integrals = blocks.integrals()
+    states = _filtered(prior(integrals.shape[1]), integrals, _first_starts(blocks, has_mag), True)
+    return integrals, states, _smoothed(blocks, integrals, states)
 
-    best = len(integrals) - 1 - states.field[::-1, :, _PROOF].argmax(axis=0)
+
+def _hard_iron(integrals: Array, smoothed: Any) -> Array:
+    delays = smoothed.values[..., MAG_DELAY].copy()
+    fields, axes = _field_in_world(integrals, smoothed.opening, delays)
+    return np.array([hard_iron(fields[:, i], axes[:, i]) for i in range(integrals.shape[1])])
+
+
+def _hindsight(blocks: Blocks, states: Any, smoothed: Any, has_mag: bool) -> tuple[Any, Array]:
+    """Return a prior and starts from an earlier round, with the field that held longest."""
+    count, sensors = states.is_cut.shape
+    first = prior(sensors)
+    best = count - 1 - states.field[::-1, :, _PROOF].argmax(axis=0)
     field, values = first.field.copy(), first.values.copy()
     field[:, _REFERENCE] = states.field[best, np.arange(sensors), _REFERENCE]
     values[:, GYRO] = smoothed.values[0, :, GYRO]
     axes = SO3._wrap(smoothed.opening[blocks.is_cut]).as_matrix()
     starts = _starts(blocks, FINE_TILT, axes[..., 2, :] * GRAVITY, axes[..., 1, :] * has_mag)
-    del states
-    first = first._replace(field=field, values=values)
-    states = _filtered(first, integrals, _with_own_north(blocks, starts, has_mag), False)
-    return states, _smoothed(blocks, integrals, states)
+    return first._replace(field=field, values=values), _with_own_north(blocks, starts, has_mag)
 
 
 def _smoothed_covariances(blocks: Blocks, triangles: Array, memory: Array, is_cut: Array) -> Array:
