@@ -162,6 +162,14 @@ def test_gradients_pass_beside_gaps():
     assert_close(jax.grad(angle)(1.0, jax.numpy.asarray), 1.5, 1e-12)
 
 
+def test_a_constant_of_jit_has_its_own_gaps():
+    angles = np.where(np.arange(100) == 70, np.nan, T)
+    tr = without([50], SO3.about_z(jax.numpy.asarray(angles), invalid="nan"))
+    assert_close(jax.jit(lambda x: x * tr.at(0.5).angle())(1.0), 0.5)
+    with pytest.raises(ValueError, match="hidden"):
+        jax.jit(lambda x: x * tr.at(0.7).angle())(1.0)
+
+
 def test_under_jit_no_dropout_is_bridged_unasked():
     def angle(speed, max_gap):
         return without([50], SO3.about_z(speed * T)).at(0.5, max_gap=max_gap).angle()

@@ -71,6 +71,9 @@ class Backend(Protocol):
     def is_readable(self, x: Array) -> bool:
         """Tell whether Python may branch on the values, which it may not under tracing."""
 
+    def is_constant(self, x: Array) -> bool:
+        """Tell whether `to_numpy` gives the values, as it does for a constant of JAX's jit."""
+
     def take_rows(self, x: Array, index: Array) -> Array:
         """Index the first axis with integers of this library or of NumPy."""
 
@@ -222,6 +225,15 @@ def take_rows(x: Array, index: Array) -> Array:
 
 def is_readable(*arrays: Array) -> bool:
     return not is_compiling() and all([backend_of(x).is_readable(x) for x in arrays])
+
+
+def known_values(x: Array) -> Array:
+    """Return the values on NumPy, without derivatives, or None where tracing hides them."""
+    if is_compiling():
+        return None
+    backend = backend_of(x)
+    x = backend.detached(x) if backend.is_traced(x) else x
+    return backend.to_numpy(x) if backend.is_constant(x) else None
 
 
 def is_free_to_read(*arrays: Array) -> bool:

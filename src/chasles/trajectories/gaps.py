@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..engine.arrays import Array, detached, is_readable, to_numpy
+from ..engine.arrays import Array, known_values
 from ..groups.se3 import SE3
 from . import clock
 
@@ -24,8 +24,8 @@ def on_numpy(poses: Any) -> Any:
     """Return the poses without derivatives in main memory, or None under tracing."""
     if isinstance(poses._data, np.ndarray):
         return poses
-    data = detached(poses._data)
-    return poses._wrap(to_numpy(data)) if is_readable(data) else None
+    data = known_values(poses._stored)
+    return None if data is None else poses._holding(data, poses)
 
 
 def visible_rows(poses: Any) -> Array:
@@ -44,14 +44,15 @@ class Stretches:
     """
 
     def __init__(self, times_ns: Array, poses: Any, max_gap: float | None) -> None:
-        self.rows = rows = visible_rows(poses)
+        known = on_numpy(poses)
+        self.rows = rows = None if known is None else visible_rows(known)
         self._all_times = times_ns
         self.times, self.poses = (x if rows is None else x[rows] for x in (times_ns, poses))
         if max_gap is not None:
             ends = clock.find_gaps(self.times, max_gap)
         else:
             dropouts = Dropouts(self.times, None if rows is None else np.diff(rows) > 1, times_ns)
-            ends = dropouts.gaps(_can_be_bridged(dropouts, self.poses))
+            ends = dropouts.gaps(_can_be_bridged(dropouts, known if rows is None else known[rows]))
         edges = np.concatenate([[0], ends + 1, [len(self.times)]]) if len(self.times) else ends
         self.starts, self.stops = edges[:-1], edges[1:]
 
@@ -156,7 +157,7 @@ def _totals(changes: Changes, starts: Array, stops: Array) -> Array:
 
 
 def _can_be_bridged(dropouts: Dropouts, poses: Any) -> Array:
-    if not len(dropouts.short) or (poses := on_numpy(poses)) is None:
+    if not len(dropouts.short) or poses is None:
         # Under tracing, nothing shows that a bridge is safe.
         return np.zeros(len(dropouts.short), bool)
     r = poses.rotation if isinstance(poses, SE3) else poses

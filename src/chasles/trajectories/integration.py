@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..engine.arrays import Array, detached, is_readable, unify
+from ..engine.arrays import Array, known_values, unify
 from ..groups.options import Frame
 from ..groups.se2 import SE2
 from ..motion.rates import integrate_rates, scaled_turns
@@ -81,7 +81,7 @@ def gyro_gaps(times_ns: Array, rates: Array) -> Array:
     dropouts = Dropouts(times_ns)
     if not len(dropouts.short):
         return dropouts.long
-    if not is_readable(rates := detached(rates)):
+    if (rates := known_values(rates)) is None:
         return dropouts.gaps(np.zeros(len(dropouts.short), bool))
     _, (omega,) = unify([rates], like=np.zeros(0))
     # The area under a parabola is two thirds of its height times its width.

@@ -112,6 +112,10 @@ def is_readable(x: Any) -> bool:
     return not isinstance(x, jax.core.Tracer) and not isinstance(jnp.zeros(()), jax.core.Tracer)
 
 
+def is_constant(x: Any) -> bool:
+    return not is_traced(x)
+
+
 def take_rows(x: Any, index: Any) -> Any:
     return x[index]
 

@@ -165,6 +165,9 @@ def is_readable(x: Any) -> bool:
     return True
 
 
+is_constant = is_readable
+
+
 def take_rows(x: Any, index: Any) -> Any:
     return x.take(index, 0)
 

@@ -112,6 +112,9 @@ def is_readable(x: Any) -> bool:
     return not (is_recorded or torch_devices.is_capturing(x))
 
 
+is_constant = is_readable
+
+
 def take_rows(x: Any, index: Any) -> Any:
     return x[index if isinstance(index, Tensor | int) else _copied_to(np.asarray(index), x)]
 
