@@ -229,6 +229,7 @@ def test_unit_of_length_changes_nothing(rng):
         ({"start": np.zeros(5)}, r"start must have shape \(\.\.\., 6\)"),
         ({"start": np.full(6, np.inf)}, "infinity in start"),
         ({"target": np.ones((2, 3)), "start": np.zeros((3, 6))}, "do not broadcast"),
+        ({"posture": np.zeros(5)}, r"posture must have shape \(\.\.\., 6\)"),
         ({"tolerance": 0}, "tolerance must be positive"),
         ({"restarts": -1}, "restarts must be"),
         ({"link": "base"}, "no joint is free to move 'base'"),

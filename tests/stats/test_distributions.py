@@ -40,13 +40,13 @@ each_moderate = pytest.mark.parametrize("distribution", MODERATE)
 
 def assert_exact(actual, expected, dtype):
     assert actual.dtype == dtype
-    tolerance = 1e-10 if dtype == np.float64 else 1e-6
+    tolerance = 1e-11 if dtype == np.float64 else 1e-6
     assert (abs(actual - expected) <= tolerance * np.maximum(1, np.abs(expected))).all()
 
 
 @pytest.mark.parametrize(
     "values",
-    [(0, 0, 0), (5, 5, -5), (30, 4, 1), (1e3, 1e3, -999), (1e6, 1e6, 1e6), (1e6, 0, 0)],
+    [(0, 0, 0), (5, 5, -5), (30, 4, 1), (1e6, 1e6, 3 - 1e6), (1e6, 1e6, 1e6), (1e6, 0, 0)],
 )
 def test_fisher_density_against_mpmath(values, dtype):
     fisher = MatrixFisher(skewed(*values).astype(dtype))
@@ -230,7 +230,7 @@ def test_an_invalid_distribution_gives_nan():
     [
         (lambda: MatrixFisher(np.eye(4)), ValueError, r"f must have shape \(\.\.\., 3, 3\)"),
         (lambda: MatrixFisher(np.eye(3) * np.nan), ValueError, "NaN in f"),
-        (lambda: MatrixFisher(np.eye(3) * 1e60), ValueError, "f is too large"),
+        (lambda: MatrixFisher(np.eye(3) * 1e13), ValueError, "above 1e12"),
         (lambda: MatrixFisher.from_bingham(np.eye(4), order="wzyx"), ValueError, "order must"),
         (lambda: MatrixFisher.fit(SO3.about_x(np.arange(9))), ValueError, "all three axes"),
         (lambda: IsotropicGaussian(U, [1, 0]), ValueError, "index 1: sigma must lie between"),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, overload
 
@@ -206,6 +206,9 @@ class Mat:
     @property
     def T(self) -> Mat:  # noqa: N802
         return Mat(*zip(*self, strict=True))
+
+    def mapped(self, function: Callable[[Scalar], Scalar]) -> Mat:
+        return Mat(*(map(function, row) for row in self))
 
     def flat(self) -> Vec:
         return Vec(*(x for row in self for x in row))

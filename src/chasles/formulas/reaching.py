@@ -48,7 +48,7 @@ class Reaching(NamedTuple):
                 position = item.translation if kind == "pose" else item if kind == "point" else None
                 rotation = item.rotation if kind == "pose" else item if kind == "rotation" else None
                 goals.append(Goal(self.links[len(goals)], Vec.zero(3), position, rotation))
-        return _Given(goals, named.get("start"), named.get("posture"))
+        return _Given(goals, named.get("start", named.get("posture")), named.get("posture"))
 
     def checked(self, *items: Any) -> Scalar:
         return select(_require_finite(items), 1.0, 0.0)
@@ -69,7 +69,8 @@ class Reaching(NamedTuple):
 
     def follow(self, last: Found, *operands: Any) -> Found:
         *items, (tolerance, resolution, max_step), size = operands
-        problem, (goals, _, posture) = self.problems[size], self._given(items)
+        problem, (goals, start, posture) = self.problems[size], self._given(items)
+        posture = start if posture is None else posture
         assert posture is not None
         _require_finite(items)
         task, q = Task(goals, tolerance, resolution, size == 4), problem.first_values(last.q)

@@ -141,10 +141,6 @@ def next_on_path(
     return problem.judged(task, problem.within_limits(q), last), found.steps
 
 
-def _frozen(m: Mat) -> Mat:
-    return Mat.rebuilt(map(stop_gradient, row) for row in m)
-
-
 def with_derivatives(problem: Problem, task: Task, q: Vec, posture: Vec | None) -> Vec:
     """Give a solution the derivatives of the implicit function theorem, and keep its value.
 
@@ -161,7 +157,7 @@ def with_derivatives(problem: Problem, task: Task, q: Vec, posture: Vec | None) 
     def wish_at(q: Vec, posture: Vec) -> Vec:
         return _times(_in_units(problem, posture - q), inside)
 
-    columns, identity = _frozen(columns_at(q)), Mat.identity(len(q))
+    columns, identity = columns_at(q).mapped(stop_gradient), Mat.identity(len(q))
     if posture is not None:
         multipliers = damped_solution(columns.T, wish_at(q, posture), _DAMPING)
         slopes = Mat.rebuilt(
@@ -170,7 +166,7 @@ def with_derivatives(problem: Problem, task: Task, q: Vec, posture: Vec | None) 
         )
         null = Mat.rebuilt(_null_part(columns, axis) for axis in identity)
         # The Hessian of the Lagrangian, as it bears on the pull.
-        hessian = _frozen(null @ (identity + slopes.T))
+        hessian = (null @ (identity + slopes.T)).mapped(stop_gradient)
         reduced = hessian @ null + identity - null
 
     for _ in range(_EXACT_DERIVATIVES):

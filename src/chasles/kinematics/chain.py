@@ -355,7 +355,7 @@ class Chain:
         if operator.index(restarts) < 0:
             raise ValueError(f"restarts must be zero or more, not {restarts!r}")
         start, posture = coordinates(self._tree, start), coordinates(self._tree, posture)
-        request = request_of(target, link, offset, posture if start is None else start, posture)
+        request = request_of(target, link, offset, start, posture)
         return self._solver(request, locked).solve(request, tolerance, restarts, rng)
 
     def follow(
@@ -388,7 +388,7 @@ class Chain:
         if not max_step > 0:
             raise ValueError(f"max_step must be positive, not {max_step!r}")
         start, posture = coordinates(self._tree, start), coordinates(self._tree, posture)
-        request = request_of(targets, link, offset, start, start if posture is None else posture)
+        request = request_of(targets, link, offset, start, posture)
         return self._solver(request, locked).follow(request, tolerance, max_step)
 
     def _solver(self, request: Request, locked: Iterable[str]) -> Solver:

@@ -72,7 +72,7 @@ class Solver:
         self, request: Request, tolerance: float | None, restarts: int, rng: Any
     ) -> InverseResult:
         seed = 0.0 if rng is None else float(np.random.default_rng(rng).integers(_SEEDS))
-        usual = _USUAL_ATTEMPTS["start" in request.kinds]
+        usual = _USUAL_ATTEMPTS[request.kinds[-1] in ("start", "posture")]
 
         def search(size: int, *arrays: Array) -> Sequence[Array]:
             def run(operands: Sequence[Array], is_brief: bool) -> Sequence[Array]:

@@ -21,10 +21,9 @@ from ..symmetric import diagonal_matrix, solve, symmetric, transformed
 from . import rejection
 from .normalizer import moments, normalizer
 
-# The determinant's square must not overflow.
-_LARGEST = 1e38
-# Samples that spread less than this about some axis differ by little more than rounding.
-_LEAST_SCATTER = 1e-13
+# Not far beyond this, rounding alone decides where along a ridge the density is high.
+_LARGEST = 1e12
+_LEAST_SCATTER = 1 / _LARGEST
 _MOST_NEWTON_STEPS = 50.0
 
 
@@ -45,7 +44,7 @@ def _eigensystem(m: Mat) -> tuple[Mat, Mat]:
 
     The axes have no derivative, which would be infinite at equal eigenvalues. The matrix has all.
     """
-    fixed = Mat.rebuilt(map(stop_gradient, row) for row in m)
+    fixed = m.mapped(stop_gradient)
     scale = maximum(fixed.flat().largest(), 1e-100)
     rotated, vectors = jacobi(fixed * (1 / scale))
     pairs = [Vec(rotated[i][i], *vectors[i]) for i in range(4)]
@@ -61,16 +60,37 @@ def _diagonal(m: Mat) -> Vec:
     return Vec.rebuilt(stop_gradient(m[i][i]) for i in range(len(m)))
 
 
+def _split(m: Mat, scale: Scalar) -> tuple[Mat, Mat]:
+    """Cut entries of at most `scale` into multiples of about 2⁻²² of it, and what remains."""
+    large = scale * 2.0**31
+    high = m.mapped(lambda x: (x + large) - large)
+    return high, m - high
+
+
+def _shifted_along(axes: Mat, f: Mat, shift: Scalar) -> Mat:
+    """Return shift I - K along the axes, with its small entries right to their own size.
+
+    They are differences of large numbers, so the leading bits are multiplied apart, and exactly.
+    """
+    scale = maximum(f.flat().largest(), abs(shift))
+    parts = zip(_split(f, scale), _split(Mat([shift]), scale), strict=True)
+    high, low = (Mat.identity(4) * s[0][0] - davenport(m) for m, s in parts)
+    coarse, fine = _split(axes, 1.0)
+    small = fine @ high + axes @ low
+    return symmetric((coarse @ high + small) @ axes.T)
+
+
 def _standard_form(f: Mat) -> tuple[Mat, Mat, Vec]:
     """Return the axes, D, and its eigenvalues, of which the first is zero."""
     axes, k = _eigensystem(davenport(f))
-    d = Mat.identity(4) * stop_gradient(k[0][0]) - k
-    # Rounding may have put a tied eigenvalue ahead of the first.
-    return axes, d, Vec(0.0, *(select(x < 0, 0.0, x) for x in _diagonal(d)[1:]))
+    d = _shifted_along(axes, f.mapped(stop_gradient), stop_gradient(k[0][0]))
+    d = d - Mat.identity(4) * d[0][0] - k.mapped(variation)
+    # Rounding may have put a tied eigenvalue ahead of the first. The contour leaves room for that.
+    return axes, d, Vec(0.0, *(select(x < -1e-3, -1e-3, x) for x in _diagonal(d)[1:]))
 
 
 def checked(f: Mat) -> Mat:
-    require(f.flat().is_finite() & (f.flat().largest() <= _LARGEST), "f is too large")
+    require(f.flat().is_finite() & (f.flat().largest() <= _LARGEST), "f has an entry above 1e12")
     return f
 
 
@@ -150,7 +170,9 @@ def fitted(scatter: Mat) -> Mat:
     is_flat: Condition = False
     for x in wanted:
         is_flat = is_flat | (x < _LEAST_SCATTER)
-    require(not_(is_flat), "the samples do not spread about all three axes, so f would be infinite")
+    require(
+        not_(is_flat), "the samples do not spread about all three axes, so f would be too large"
+    )
 
     def newton_step(last: Vec) -> tuple[Vec, Condition]:
         second, fourth = moments(Vec(0.0, *last))
@@ -164,7 +186,7 @@ def fitted(scatter: Mat) -> Mat:
 
     # The derivative, by the implicit function theorem. Only the diagonal entries are coupled.
     second, fourth = moments(eigenvalues)
-    change = Mat.rebuilt(map(variation, row) for row in along)
+    change = along.mapped(variation)
     covariance = _covariance_of_squares(second, fourth)
     diagonal = Vec(0.0, *solve(covariance, Vec.rebuilt(change[i][i] for i in (1, 2, 3))))
     turning = Mat.rebuilt(
