@@ -8,6 +8,7 @@ import chasles as ch
 from chasles import SE3, SO3
 from chasles.formulas.representations import REPRESENTATIONS
 from chasles.io.output import atomic_output
+from chasles.io.printing import number_cells
 from chasles.trajectories.trajectory import DataWarning
 from tests.support.backends import assert_close
 
@@ -113,3 +114,13 @@ def test_a_loop_of_links_is_named(tmp_path, trajectory):
     (tmp_path / "a.tum").symlink_to(tmp_path / "a.tum")
     with pytest.raises(ValueError, match="loop of symbolic links"):
         trajectory.write(tmp_path / "a.tum", force=True)
+
+
+@given(st.lists(st.tuples(st.floats(), st.floats()), max_size=5), st.sampled_from(", "))
+def test_any_float_is_printed_so_that_it_comes_back(rows, separator):
+    values = np.array(rows, float).reshape(-1, 2)
+    cells = [x.split(separator) for x in number_cells(values, separator=separator).to_pylist()]
+    np.testing.assert_array_equal(np.array(cells, float).reshape(-1, 2), values)
+    assert not any(x.lstrip("-").isdecimal() for row in cells for x in row)
+    alone = number_cells(values[:, 0], missing="").to_pylist()
+    assert alone == [row[0].replace("nan", "") for row in cells]

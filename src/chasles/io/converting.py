@@ -88,7 +88,7 @@ def labels_in_order(recording: Recording, repeated: str | None, sort: bool) -> d
 
 
 def _write_positions(points: Positions, target: Path, force: bool) -> None:
-    names, cells = position_names(points.length_unit), list(map(number_cells, points.positions.T))
+    names, cells = position_names(points.length_unit), [number_cells(points.positions)]
     if points.times_ns is not None:
         names, cells = [TIME_NAME, *names], [second_cells(points.times_ns), *cells]
     write_blocks(target, iter([(",".join(names) + "\n").encode(), lines_of(cells, ",")]), force)

@@ -149,7 +149,7 @@ def _table(
     rotation: str,
     degrees: bool,
 ) -> Iterator[Any]:
-    has_gaps = bool(hidden.any())
+    has_gaps, separator = bool(hidden.any()), " " if format in ("tum", "kitti") else ","
     is_unknown = trajectory.has_positions and trajectory.length_unit is None
     if format == "csv":
         names = [TIME_NAME] * (times is not None) + _names(trajectory, rotation, degrees)
@@ -167,12 +167,12 @@ def _table(
             numbers = [x for i in range(3) for x in (*values[3 * i : 3 * i + 3], positions[i])]
         elif format == "csv":
             numbers += _covariances(trajectory, rows)
-        cells = [number_cells(column) for column in numbers]
+        cells = [number_cells(np.stack(numbers, axis=1), separator=separator)]
         if times is not None:
             cells.insert(0, (integer_cells if format == "euroc" else second_cells)(times[rows]))
         if has_gaps and format == "csv":
             cells.append(integer_cells(hidden[rows].astype(np.int8)))
-        return lines_of(cells, " " if format in ("tum", "kitti") else ",")
+        return lines_of(cells, separator)
 
     starts = range(0, len(poses), _ROWS_PER_WRITE)
     for done, block in enumerate(in_threads(lines, starts), 1):
