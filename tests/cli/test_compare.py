@@ -130,7 +130,7 @@ def test_nees_is_reported_and_stays_valid_json(variance, monkeypatch):
     moved = SE3.from_translation([0, 0, 2]) @ POSES
     spread = ch.Gaussian(moved, variance * np.eye(6), frame="aligned", order="rotation-first")
     files = {"a": ch.Trajectory(spread), "b": ch.Trajectory(POSES)}
-    monkeypatch.setattr(Reading, "read", lambda self, path, **_: files[path])
+    monkeypatch.setattr(Reading, "read_with_names", lambda self, path, **_: (files[path], []))
     found = json.loads(run(compare, "a b --align none --json --page a.html"))["errors"]
     assert found["nees"]["mean"] == (pytest.approx(4) if variance else None)
     assert "position NEES mean" in run(compare, "a b --align none --table text --summary")
@@ -155,3 +155,12 @@ def test_bad_options_are_named(arguments, message):
     result = CliRunner().invoke(compare, arguments)
     assert result.exit_code
     assert message in result.stderr + str(result.exception)
+
+
+def test_models_that_lack_different_images_pair_by_name():
+    for path, rows in [("images.txt", np.r_[0:4, 5:10]), ("transforms.json", np.r_[0:9])]:
+        folder = "images/" * path.endswith("json")
+        ch.Trajectory(POSES[rows]).write(path, names=[f"{folder}{i}.png" for i in rows])
+    found = json.loads(run(compare, "images.txt transforms.json --align none --json"))
+    assert found["pairs"] == 8
+    assert found["position_rmse"] < 1e-12

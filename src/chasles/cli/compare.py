@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from ..io.images import same_images
 from ..trajectories import comparison
 from ..trajectories.alignment import ALIGNMENTS
 from .display import long_work, show_result
@@ -110,7 +111,7 @@ def compare(
 ) -> None:
     """Measure the errors of each ESTIMATE against one REFERENCE, which comes last.
 
-    The two are paired by time, or in order if they have no times, and the estimate is aligned.
+    The two are paired by time, or else by their images' names or in order, and then aligned.
     The options for reading apply to the estimates. For the reference they start with --reference-,
     as in --reference-topic. A reference without rotations, as from GPS, gives position errors only.
 
@@ -131,12 +132,16 @@ def compare(
         _check_page(page, force, files)
     scores, drawn = {}, {}
     with long_work() as notes:
-        theirs = reference_reading.read(reference, or_positions=True)
+        theirs, their_images = reference_reading.read_with_names(reference, or_positions=True)
         for name, file in names.items():
-            ours = reading.read(file)
+            ours, our_images = reading.read_with_names(file)
             try:
-                ours = ours.shifted(offset) if offset else ours
-                found = comparison.compare(ours, theirs, **settings)
+                pair = ours.shifted(offset) if offset else ours, theirs
+                if shared := same_images(our_images, their_images):
+                    pair = pair[0][shared[0]], theirs[shared[1]]
+                elif our_images and their_images:
+                    notes.append(f"{file}: the images' names do not match, so they pair in order")
+                found = comparison.compare(*pair, **settings)
                 scores[name] = Score(found, wanted, settings["scale"])
             except ValueError as error:
                 raise ValueError(f"{file}: {error}" if len(names) > 1 else error) from None

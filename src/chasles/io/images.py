@@ -1,0 +1,33 @@
+"""Pairing the cameras of two models, which seldom have registered the same images."""
+
+from __future__ import annotations
+
+import posixpath
+
+import numpy as np
+
+from ..engine.arrays import Array
+
+
+def same_images(first: list[str], second: list[str]) -> tuple[Array, Array] | None:
+    """Return the rows of the images that both lists name, or None if the names do not tell.
+
+    A suffix does not count, nor do leading folders that only one of the two has.
+
+    >>> same_images(["1.jpg", "3.jpg"], ["images/1.png", "images/2.png", "images/3.png"])
+    (array([0, 1]), array([0, 2]))
+    """
+    paths = [[_parts(name) for name in names] for names in (first, second)]
+    for depth in range(min((len(x) for own in paths for x in own), default=0), 0, -1):
+        ours, theirs = ({x[-depth:]: i for i, x in enumerate(own)} for own in paths)
+        if len(ours) < len(first) or len(theirs) < len(second):
+            break
+        if pairs := [(i, theirs[key]) for key, i in ours.items() if key in theirs]:
+            return np.array(pairs)[:, 0], np.array(pairs)[:, 1]
+    return None
+
+
+def _parts(name: str) -> tuple[str, ...]:
+    stem, suffix = posixpath.splitext(name.replace("\\", "/"))
+    # In a name that is a time, such as 1305031102.175304, the digits are no suffix.
+    return tuple((stem + suffix * suffix[1:].isdecimal()).split("/"))
