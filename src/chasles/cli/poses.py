@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import os
 import re
-from pathlib import Path
 from typing import Any
 
 import click
@@ -16,6 +15,7 @@ from ..formulas.representations import REPRESENTATIONS, known_name
 from ..groups.conversion import convert
 from ..groups.se3 import SE3
 from ..groups.so3 import SO3
+from ..io.source import read_text
 from ..io.table.names import angle_columns
 
 _LARGEST_FILE = 10_000
@@ -31,7 +31,7 @@ class PoseText(click.ParamType):  # type: ignore[type-arg]
                 return parse_pose(value)
             if os.path.getsize(value) > _LARGEST_FILE:
                 raise ValueError(f"{value} has over {_LARGEST_FILE:,} bytes: too long for one pose")
-            return parse_pose(re.sub("#.*", "", Path(value).read_text("utf-8-sig")))
+            return parse_pose(re.sub("#.*", "", read_text(value)))
         except ValueError as error:
             self.fail(str(error), param, ctx)
 

@@ -64,6 +64,8 @@ class Profile:
     """Makes an ordinary header of the file's start, without changing the number of lines."""
     unpack: Callable[[bytes], bytes] | None = None
     """Gives each number a cell of its own, in any whole lines."""
+    next_section: bytes | None = None
+    """A pattern for a line that ends the table. Its group names what follows."""
 
     file_names: str | None = None
     """For what is no table: patterns for its file's name and for one in its folder, and `read`."""

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain, tee
+from math import inf
 from typing import Any
 
 from . import progress
@@ -103,10 +104,11 @@ def encoding_of(path: Path, chunk: bytes) -> str:
 
     # A chunk of UTF-16 ends in the first half of a line feed.
     whole = chunk.removesuffix(b"\n") if len(chunk) % 2 else chunk
-    found = from_bytes(whole, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False)
-    if (best := found.best()) is None:
+    found = from_bytes(whole, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False)
+    if not found:
         raise FileError(path, "this is not text in UTF-8, UTF-16 or Windows-1252")
-    return best.encoding
+    # The library ranks by how much the text is like prose, which a table is not.
+    return min((match.encoding for match in found), key=_ENCODINGS.index)
 
 
 def _with_line_feeds(text: bytes) -> bytes:

@@ -9,7 +9,7 @@ from ..options import FileError, Path
 from ..source import suffix_of
 
 _EXPORT = "which is not read: export it as CSV"
-_MARKERS = "holds the positions of markers, not poses"
+_MARKERS = "holds the positions of markers, not poses: read it with ch.read_markers(path)"
 _COLMAP = "this is a part of a COLMAP model: read its images.txt or images.bin"
 _BY_SUFFIX = {
     ".bvh": "this is a whole skeleton: choose a joint with ch.read_bvh(path).trajectory(joint)",
@@ -45,7 +45,7 @@ _BY_SIGN = {
     r"\APathFileType\b": _BY_SUFFIX[".trc"],
     r"\A(VERTEX|EDGE)_(SE|XY)": _BY_SUFFIX[".g2o"],
     r"\AHIERARCHY\b": _BY_SUFFIX[".bvh"],
-    r"^NO_OF_MARKERS\b": f"this is Qualisys's 3D export, which {_MARKERS}: export 6D",
+    r"^NO_OF_MARKERS\b": "this is Qualisys's 3D export, which holds markers: export 6D",
     r"^endheader\b": "this OpenSim table holds no orientations, as DataType=Quaternion would say",
     r"\A# (Camera|3D point|Frame|Rig calib) list with": _COLMAP,
     r"\A\$G[A-Z]{4},": f"this is NMEA, {_EXPORT}",

@@ -1,6 +1,6 @@
 """EuRoC: nanoseconds, then a position and a quaternion with its scalar first, or the rates.
 
-Burri et al., "The EuRoC micro aerial vehicle datasets", IJRR 35(10), 2016.
+The columns are those of dataset_load_sensor_data.m in https://github.com/ethz-asl/dataset_tools.
 """
 
 from __future__ import annotations

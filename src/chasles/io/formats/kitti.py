@@ -1,6 +1,6 @@
 """KITTI odometry: [R t] row by row, from the left camera to the first frame, in metres.
 
-From the readme of the odometry development kit, https://www.cvlibs.net/datasets/kitti/.
+From the readme of the odometry development kit.
 KITTI-360 and many programs put a frame number or a time first, and some add the row 0 0 0 1.
 """
 
@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..options import Options
+from ..options import Options, option
 from ..profile import Places, Profile
 from ..table.layout import Layout
 
@@ -34,11 +34,25 @@ def _places(layout: Layout, gyro: bool = False) -> Places | None:
 def _fits(layout: Layout, options: Options) -> bool:
     if layout.names or layout.width not in _WIDTHS or options.rotation not in (None, "matrix"):
         return False
-    if layout.width == 12:
-        return True
     lead = layout.width % 2
-    cells = [layout.numbers(lead + 4 * row + i)[-1:] or [0] for row in range(3) for i in range(3)]
-    matrix = np.reshape(cells, (3, 3))
+    if _is_rotation(layout, [lead + 4 * row + i for row in range(3) for i in range(3)]):
+        return True
+    for start, position in [(lead, lead + 9), (lead + 3, lead)] * (layout.width < 16):
+        if _is_rotation(layout, list(range(start, start + 9))):
+            matrix = start + 1 + np.arange(9).reshape(3, 3)
+            by_rows, by_columns = (",".join(map(str, x.flat)) for x in (matrix, matrix.T))
+            columns = f"position={position + 1},{position + 2},{position + 3},rotation={by_rows}"
+            columns = "time=1," * (lead and layout.may_be_times(0)) + columns
+            raise ValueError(
+                f"of {layout.width} unnamed columns, {start + 1} to {start + 9} are a rotation "
+                f"matrix, unlike in KITTI: pass {option('rotation', 'matrix')} and "
+                f"{option('columns', columns)}, or {by_columns} if it is stored column by column"
+            )
+    return layout.width == 12
+
+
+def _is_rotation(layout: Layout, columns: list[int]) -> bool:
+    matrix = np.reshape([layout.numbers(i)[-1:] or [0] for i in columns], (3, 3))
     return bool(np.abs(matrix @ matrix.T - np.eye(3)).max() < 0.01)
 
 

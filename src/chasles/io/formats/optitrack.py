@@ -1,6 +1,6 @@
 """OptiTrack Motive's CSV: a line of settings, then the assets' types, names and IDs.
 
-https://docs.optitrack.com/motive/data-export/data-export-csv
+https://docs.optitrack.com/v3.1/motive/data-export/data-export-csv
 """
 
 from __future__ import annotations

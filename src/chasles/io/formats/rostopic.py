@@ -1,6 +1,6 @@
 """`rostopic echo -p`: a column for each field of a ROS message, in SI units (REP 103).
 
-http://wiki.ros.org/rostopic, and the definitions in geometry_msgs and sensor_msgs.
+`_str_plot_fields` in rostopic's source, and the definitions in geometry_msgs and sensor_msgs.
 """
 
 from __future__ import annotations

@@ -1,6 +1,6 @@
 """TUM: seconds, a position in metres, and a quaternion with its scalar last.
 
-https://cvg.cit.tum.de/data/datasets/rgbd-dataset/file_formats
+The format of the ground truth in the TUM RGB-D dataset, whose files name these columns.
 """
 
 from __future__ import annotations
@@ -23,6 +23,8 @@ def _fits(layout: Layout, options: Options) -> bool:
     if layout.width != 8 or options.rotation not in (None, "wxyz", "xyzw"):
         return False
     _refuse_other_order(layout)
+    if not layout.may_be_times(0):
+        return False
     if options.rotation:
         return True
     if re.search(r"(?i)w\W*q?x\W*q?y\W*q?z|scalar.first", layout.preamble):
@@ -48,10 +50,11 @@ def time_position_quaternion(layout: Layout, order: str) -> Places:
 def _refuse_other_order(layout: Layout) -> None:
     if _norm_error(layout, 4) <= 0.01:
         return
+    first, last = "time=1," * layout.may_be_times(0), ",time=8" * layout.may_be_times(7)
     for start, columns in [
-        (1, "time=1,rotation=2,3,4,5,position=6,7,8"),
-        (0, "rotation=1,2,3,4,position=5,6,7,time=8"),
-        (3, "position=1,2,3,rotation=4,5,6,7,time=8"),
+        (1, f"{first}rotation=2,3,4,5,position=6,7,8"),
+        (0, f"rotation=1,2,3,4,position=5,6,7{last}"),
+        (3, f"position=1,2,3,rotation=4,5,6,7{last}"),
     ]:
         if _norm_error(layout, start) < 0.001:
             raise ValueError(

@@ -1,6 +1,7 @@
 """Xsens MT Manager's ASCII export, whose titles start with //.
 
-Xsens, "MT Manager User Manual" and "MTi Family Reference Manual".
+The orientations are those of Xsens's "MTi and MTx User Manual", document MT0100P. The ticks are
+as in https://docs.rs/xsens-mti, under SampleTimeFine.
 """
 
 from __future__ import annotations

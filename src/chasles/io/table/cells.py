@@ -37,12 +37,14 @@ class Cells:
     """Finds a table's layout, and then hands out its rows in pieces for `parse`."""
 
     row_name = "line"
+    next_section = ""
+    """The title of what follows the table in its file, once `pieces` has come to it."""
 
     def __init__(
         self, source: Source, profile: Profile, first_row: str | None = None, least_numbers: int = 3
     ) -> None:
         self.path: Path = source.path
-        blocks = source.blocks()
+        blocks, self._end = source.blocks(), profile.next_section
         self._blocks = map(profile.unpack, blocks) if profile.unpack else blocks
         start, size = b"", 1 << 16
         # A tracker may see nothing for the first minutes.
@@ -54,7 +56,9 @@ class Cells:
             end = size
             for _ in range(64):
                 end = start.find(b"\n", end) + 1 or len(start)
-            text = start[:end].decode()
+            # A short table may end within the sample.
+            later = self._end and re.compile(self._end).search(start, start.find(b"\n"), end)
+            text = start[: later.start() if later else end].decode()
             text = profile.retitle(text) if profile.retitle else text
             try:
                 self.layout: Layout = find_layout(self.path, text, least_numbers, first_row)
@@ -72,10 +76,18 @@ class Cells:
                 raise FileError(self.path, f"the limit for a line is {LONGEST_LINE:,} bytes")
         return block
 
+    def _own_blocks(self) -> Iterator[bytes]:
+        for block in chain([self._start], map(self._checked, self._blocks)):
+            if self._end and (end := re.search(self._end, block)):
+                self.next_section = end[1].decode()
+                yield block[: end.start()]
+                return
+            yield block
+
     def pieces(self) -> Iterator[tuple[bytes, Array]]:
         """Yield whole rows, and the numbers of their lines."""
         line, held = self.layout.first_line, b""
-        for block in chain([self._start], map(self._checked, self._blocks), [b""]):
+        for block in chain(self._own_blocks(), [b""]):
             text, held = held + block, b""
             # The last quote may open a cell that ends in the next block.
             if block and b'"' in text and text.count(b'"') % 2:

@@ -77,7 +77,20 @@ def choose_columns(layout: Layout, profile: Profile, options: Options, kind: str
     if position and position[0] in fixes[1:2]:
         raise ValueError(f"list the latitude before the longitude in {option('columns')}")
     choice.is_geodetic = bool(position) and (options.origin is not None or position[0] in fixes[:1])
+    if choice.is_geodetic:
+        _refuse_hemispheres(layout, position)
     return choice
+
+
+def _refuse_hemispheres(layout: Layout, position: list[int]) -> None:
+    """As NMEA does, a logger may put the sign into a column of its own."""
+    for i, side in zip(position, ("south", "west"), strict=False):
+        beside = (x for x in (i + 1, i - 1) if x >= 0 and min(layout.numbers(i), default=0) > 0)
+        for k in (x for x in beside if {side, side[0]} & set(map(str.lower, layout.filled(x)))):
+            raise ValueError(
+                f"{layout.describe([k])} says {side}, but {layout.describe([i])} is positive: "
+                "write south and west as negative degrees"
+            )
 
 
 def require_rates(
@@ -212,9 +225,9 @@ def _unknown(layout: Layout, what: str, first: str, role: str, size: int) -> Val
     found = (
         f"among {some_of(layout.names)}" if layout.names else f"in {layout.width} unnamed columns"
     )
-    has_time = layout.width > size
-    numbers = ",".join(str(i + 1 + has_time) for i in range(size))
-    example = "time=1," * has_time + f"{role}={numbers}"
+    has_lead = layout.width > size
+    numbers = ",".join(str(i + 1 + has_lead) for i in range(size))
+    example = "time=1," * (has_lead and layout.may_be_times(0)) + f"{role}={numbers}"
     return UnknownColumnsError(
         f"cannot tell which columns are {what} {found}: pass {first}{option('columns', example)} "
         f"with their numbers, or a known {option('format')}"

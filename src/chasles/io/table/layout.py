@@ -15,6 +15,7 @@ from .splitting import COMMENT, is_number, numbered_rows, split
 
 MOST_COLUMNS = 20_000
 ROWS_SAMPLED = 24
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
 _MOST_TITLES = 1000
 _MARK = re.compile(r'^\s*"?(#|//|%(?!time))+\s*', re.IGNORECASE)
 
@@ -41,6 +42,11 @@ class Layout:
     def numbers(self, column: int) -> list[float]:
         cells = filter(is_number, self.filled(column))
         return [float(cell.replace(",", ".").replace("−", "-")) for cell in cells]
+
+    def may_be_times(self, column: int) -> bool:
+        """Tell numbers and dates from text, such as the names of images."""
+        cells = self.filled(column)
+        return not cells or any(is_number(x) or ISO_DATE.match(x) for x in cells)
 
     def describe(self, columns: list[int]) -> str:
         names = (repr(self.names[i]) if self.names else str(i + 1) for i in columns)
@@ -122,9 +128,12 @@ def _separator(texts: list[str], least_numbers: int) -> str:
     """A tab, semicolon or comma that splits the rows comes before spaces.
 
     It gives way only if it leaves numbers together in a cell, and splits no header alike.
+    Those that a header holds come first, since a cell of text may hold any of the others.
     """
+    headers = [x for x in texts if not COMMENT.match(x) and not re.search(r"(?<!\w)\d", x)][-4:]
+    marks = sorted("\t;,", key=lambda mark: all(_known_names(split(x, mark)) < 3 for x in headers))
     for row in (text for text in reversed(texts) if not COMMENT.match(text)):
-        for separator in "\t;, ":
+        for separator in (*marks, " "):
             cells = split(row, separator, dittos=True)
             if sum(map(is_number, cells)) < least_numbers or (separator not in row + " "):
                 continue

@@ -5,16 +5,41 @@ from __future__ import annotations
 import math
 import re
 from collections import defaultdict
+from itertools import groupby
 from typing import Any
 
 from ...formulas.representations import REPRESENTATIONS
-from ..options import Options, choose_among, option, some_of
+from ..options import LENGTH_UNITS, Options, choose_among, option, some_of
 from ..profile import Places, Profile
 from .layout import Layout
 from .names import key_of, meaning, split_unit
 
 Parts = dict[str, list[int]]
 Groups = dict[tuple[str, str], Parts]
+
+_SENSOR = re.compile(
+    r"(.*_)?child_frame_id|(sensor|device|imu|(rigid_?)?body|segment)_?(id|name)?"
+    r"|((mac|device|sensor)_?)?address"
+)
+# These are as often a row's number or a trial's name, so they count only if they take turns.
+_PERHAPS_SENSOR = re.compile(
+    r"id|name|(obj|object|robot|agent|model|link|joint|node|marker|tag|track|tracker)_?(id|name)?"
+)
+
+
+def find_selector(layout: Layout) -> list[int]:
+    """Return the column that names each row's sensor, in a table that has several in its rows."""
+
+    def take_turns(cells: list[str]) -> bool:
+        return len(list(groupby(cells))) >= 2 * len(set(cells)) > 0
+
+    found = [
+        i
+        for i, key in enumerate(map(key_of, layout.names))
+        if _SENSOR.fullmatch(key)
+        or (_PERHAPS_SENSOR.fullmatch(key) and take_turns(layout.filled(i)))
+    ]
+    return sorted(found, key=lambda i: -len(set(layout.filled(i))))[:1]
 
 
 def group_columns(layout: Layout) -> Groups:
@@ -175,6 +200,8 @@ def find_position(layout: Layout, choice: Places, sensor: str) -> list[int]:
             return _take(layout, groups[key], parts)
     if choice.rotation == "matrix" and (beside := _beside_matrix(layout, groups, choice, sensor)):
         return beside
+    # With a unit of length, x, y and z may be the position whatever their other words.
+    keys = keys or [x for x in groups if x[1] not in turning and _are_lengths(layout, x, groups)]
     if keys:
         found = sorted(i for key in keys[:3] for part in groups[key].values() for i in part)
         raise ValueError(
@@ -183,6 +210,11 @@ def find_position(layout: Layout, choice: Places, sensor: str) -> list[int]:
             "that, or x and y alone for the plane z = 0"
         )
     return []
+
+
+def _are_lengths(layout: Layout, key: tuple[str, str], groups: Groups) -> bool:
+    units = {meaning(layout.names[i]).unit for part in groups[key].values() for i in part}
+    return key[0] == "bare" and len(groups[key]) == 3 and set() < units <= set(LENGTH_UNITS)
 
 
 def _beside_matrix(layout: Layout, groups: Groups, choice: Places, sensor: str) -> list[int]:

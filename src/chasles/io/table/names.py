@@ -80,6 +80,8 @@ _WITHOUT_STEM = [
     ("turn", r"(?P<part>[wxyz])_(?:rotation|quaternion|quat|orientation)"),
     ("position", r"(?P<part>[xyz])_(?:position|pos|translation)"),
     ("position", r"(?:pos_|position_)?(?P<part>north|east)(?:ing)?"),
+    ("position", r"(?:pos|position)_?(?P<part>[ne])"),
+    ("vertical", r"(?:pos|position)_?(?P<part>[ud])"),
     ("geodetic", r"(?:.*_|location|gps)?(?P<part>lat|lon|lng)(?:itude|g|gitude)?"),
     (
         "vertical",
@@ -89,6 +91,7 @@ _WITHOUT_STEM = [
 ]
 _NOT_SENSORS = ("", "motion", "attitude", "orientation", "ori", "euler")
 _SAME_PARTS = {"s": "w", "scalar": "w", "heading": "yaw", "lng": "lon"}
+_SAME_PARTS |= {"n": "north", "e": "east", "u": "up", "d": "down"}
 
 # In order of preference. A message's stamp is when it was measured, and %time when it arrived.
 _CLOCKS = [

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -23,14 +22,10 @@ from ..recording import HIDDEN, Recording
 from ..time_lists import times_of
 from .cells import Block, Cells
 from .columns import UnknownColumnsError, choose_columns, require_rates, settle_units, unit_of
-from .named_columns import find_fixes
+from .named_columns import find_fixes, find_selector
 from .names import angle_columns, key_of
 from .numbers import column_of_floats, parsed_times
 from .times import choose_times, unwrapped
-
-_SELECTOR = re.compile(
-    r"(.*_)?child_frame_id|(sensor|device|imu|(rigid_?)?body|segment)_?(id|name)?"
-)
 
 
 class Table:
@@ -44,10 +39,7 @@ class Table:
         self._cells, self.profile, self.options = cells, profile, options
         names = layout.names or [""] * layout.width
         self.names = [name or f"column {i + 1}" for i, name in enumerate(names)]
-        # In a long table, the sensors take turns in the rows, and a column names them.
-        labels = [i for i, name in enumerate(layout.names) if _SELECTOR.fullmatch(key_of(name))]
-        labels.sort(key=lambda i: -len(set(layout.filled(i))))
-        self.selector = list(profile.sensor) or labels[:1]
+        self.selector = list(profile.sensor) or find_selector(layout)
         side_by_side = replace(options, sensor=None) if self.selector else options
         try:
             self.choice = choice = choose_columns(layout, profile, side_by_side, kind)
@@ -130,6 +122,8 @@ class Table:
         rows = replace(rows, times_ns=self._times(rows))
         if self.profile.fits and not self.layout.names and not self.options.format:
             rows.assumed.insert(0, f"the format, from {self.layout.width} unnamed columns")
+        if self._cells.next_section:
+            rows.remarks.append(f"left out the sections from {self._cells.next_section!r} on")
         if choice.is_geodetic:
             is_radians = unit_of(self.layout, choice.position[:1]) == "rad"
             return located(rows, self.options.origin, is_radians, len(choice.position) == 3)

@@ -13,12 +13,11 @@ from ...trajectories import clock
 from ..options import TIME_UNITS, Options, nanoseconds_in, option
 from ..profile import Profile
 from .columns import Choice
-from .layout import Layout
+from .layout import ISO_DATE, Layout
 from .names import Meaning, meaning
 
 _RATE = r"(?:sampl(?:e|ing)|update|output)[ _]?(?:rate|frequency)"
 _HERTZ = r'[\s:=,;"]+((?<=,)\d+(?:\.\d+)?|\d+(?:[.,]\d+)?)\s*(?:hz\b|[,;"\t]|$)'
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 _ROUNDED = re.compile(r"\d(?:[.,]\d{1,5})?E\+(?!0[0-4])\d\d")
 _FRACTIONS = ("ms", "us", "ns")
@@ -63,7 +62,10 @@ def choose_times(layout: Layout, profile: Profile, options: Options, choice: Cho
         assumed = ["the time is 0 at the first row"]
         return TimeSource("counter" if counters else "rows", counters, rate=rate, assumed=assumed)
     if ticks:
-        raise _unit_unknown(layout, ticks[0], "100us")
+        raise ValueError(
+            f"{layout.describe(ticks)} does not state a known unit of time: pass "
+            f"{option('time_unit', '100us')} for an Xsens MT, or 'us' for a Movella DOT"
+        )
     return TimeSource()
 
 
@@ -177,7 +179,7 @@ def _meaning(layout: Layout, column: int) -> Meaning:
 
 
 def _has_dates(layout: Layout, column: int) -> bool:
-    return any(map(_ISO_DATE.match, layout.filled(column)))
+    return any(map(ISO_DATE.match, layout.filled(column)))
 
 
 def unwrapped(
@@ -190,9 +192,12 @@ def unwrapped(
     """Undo a counter's overflows. `rows` are the counts' places in the table."""
     tick = nanoseconds_in(source.units[0]) or 1
     span = tick << _COUNTER_BITS[source.kind]
+    steps, day = np.diff(counts), TIME_UNITS["days"]
+    # The ticks of Xsens's MTi 10 and 100 start again after exactly one day.
+    if counts.max() < day < span and steps.min(initial=0) < -day / 2:
+        span = day
     if counter == "plain" or not 0 <= int(counts.min()) <= int(counts.max()) < span < 2**63:
         return counts
-    steps = np.diff(counts)
     # An overflow leaves the counter about as far on as the rows in between account for.
     slack = (np.diff(rows) + _MOST_LOST_AT_A_WRAP) * float(max(tick, clock.usual_step(counts)))
     is_smooth = span - np.abs(steps) <= np.minimum(slack, span / 2)

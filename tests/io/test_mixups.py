@@ -1,0 +1,111 @@
+"""Files that would give a wrong result, or lose a part, if they were read as they first appear."""
+
+import ast
+import re
+
+import numpy as np
+import pytest
+
+import chasles as ch
+from chasles.io import source
+from chasles.io.images import same_images
+from chasles.trajectories.trajectory import DataWarning
+from tests.support.backends import assert_close
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+POSES = ch.SE3.exp(np.sin(np.outer(np.arange(1, 7), [1, 2, 3, 4, 5, 6])))
+
+
+def advised(path):
+    """Read with the options that the error gives."""
+    with pytest.raises(ValueError, match="pass") as error:
+        ch.read(path)
+    options = re.findall(r"(\w+)=('[^']*') \(--", str(error.value))
+    return ch.read(path, **{name: ast.literal_eval(value) for name, value in options})
+
+
+def table(*columns):
+    return "".join(" ".join(map(str, np.hstack(row))) + "\n" for row in zip(*columns, strict=True))
+
+
+@pytest.mark.parametrize("name", ["Address", "id", "Name", "tag_id", "Object Name"])
+def test_bodies_that_take_turns_are_not_mixed(file, name):
+    rows = "".join(f"{i},{7 + i % 2},{i % 2},0,0,0,0,0,1\n" for i in range(8))
+    one = advised(file(f"time (s),{name},x,y,z,qx,qy,qz,qw\n{rows}"))
+    assert one.seconds.tolist() == [0, 2, 4, 6]
+    assert not one.positions.any()
+
+
+@pytest.mark.parametrize("cells", ["01234567", "aaaabbbb", "aaaaaaaa"])
+def test_a_row_number_or_a_trial_is_no_sensor(file, cells):
+    rows = "".join(f"{i},{cell},0,0,0,1\n" for i, cell in enumerate(cells))
+    assert len(ch.read(file("time (s),id,qx,qy,qz,qw\n" + rows))) == 8
+
+
+@pytest.mark.parametrize("names", ["pos_n,pos_e,pos_d", "est_x (m),est_y (m),est_z (m)"])
+def test_positions_under_other_names_are_not_dropped(file, names):
+    path = file(f"{names},qx,qy,qz,qw\n1,2,3,0,0,0,1\n")
+    assert not advised(path).has_positions
+    assert ch.read(path, columns="position=1,2,3").positions.tolist() == [[1, 2, 3]]
+
+
+def test_a_hemisphere_in_its_own_column_does_not_mirror_the_path(file):
+    text = "lat,N/S,lon,E/W,alt\n33.1,N,70.1,{0},5\n33.2,N,70.2,{0},5\n"
+    assert ch.read_positions(file(text.format("E"))).positions[1, 0] > 0
+    with pytest.raises(ValueError, match="says west"):
+        ch.read_positions(file(text.format("W")))
+
+
+@pytest.mark.parametrize("label", ["a;1;2;3;b", "a\t1\t2\t3\tb"])
+def test_the_header_tells_the_separator_from_marks_in_a_cell(file, label):
+    path = file("note,x,y,z,qx,qy,qz,qw\n" + f"{label},4,5,6,0,0,0,1\n" * 3)
+    assert ch.read(path).positions.tolist() == [[4, 5, 6]] * 3
+
+
+def test_advice_for_unnamed_columns_works_as_given(file):
+    matrices, points = POSES.rotation.as_matrix().reshape(-1, 9), POSES.translation
+    images = [f"seq/{i}.png" for i in range(6)]
+    for columns in [
+        (matrices, points),
+        (np.arange(6) / 10, points, matrices),
+        (images, POSES.rotation.as_xyzw(), points),
+    ]:
+        assert_close(advised(file(table(*columns))).poses.as_matrix(), POSES.as_matrix(), 1e-12)
+
+
+@pytest.mark.parametrize("rows", [3, 5000])
+def test_vicon_s_later_sections_are_named(file, monkeypatch, rows):
+    monkeypatch.setattr(source, "BLOCK_BYTES", 4096)
+    text = "Segments\n100\n,,a:a\nFrame,Sub Frame,RX,RY,RZ,TX,TY,TZ\n,,rad,rad,rad,mm,mm,mm\n"
+    text += "".join(f"{i + 1},0,0,0,0.5,1,2,3\n" for i in range(rows))
+    text += "\nTrajectories\n100\n,,a:m\nFrame,Sub Frame,X,Y,Z\n,,mm,mm,mm\n" + "1,0,1,2,3\n" * 50
+    with pytest.warns(DataWarning, match="sections from 'Trajectories' on"):
+        assert len(ch.read(file(text), rotation="rotvec")) == rows
+
+
+def test_xsens_ticks_wrap_after_a_day(file):
+    rows = "".join(f"{i},{(863_999_800 + 100 * i) % 864_000_000},1,0,0,0\n" for i in range(5))
+    head = "// General information:\nPacketCounter,SampleTimeFine,Quat_q0,Quat_q1,Quat_q2,Quat_q3\n"
+    assert np.diff(ch.read(file(head + rows)).times_ns).tolist() == [10**7] * 4
+
+
+@pytest.mark.parametrize("word", ["café €", "°", "左脚", "Ã©¼½¾"])
+def test_utf_8_is_never_taken_for_windows_1252(file, word):
+    text = f"t,a,b,c,note\n1,2,3,4,{word}\n" + "0.01,0.734,0.1,0.2,ok\n" * 3
+    assert source.read_text(file(text)) == text
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "rows"),
+    [
+        (["a/1.png", "b/1.png"], ["./images/b/1.jpg"], [[1], [0]]),
+        (["rgb/1.5.png", "rgb/1.6.png"], ["left\\1.6"], [[1], [0]]),
+        (["a/1.png", "b/1.png"], ["1.png"], None),
+        (["1.png"], ["2.png"], None),
+        ([], ["2.png"], None),
+    ],
+)
+def test_images_pair_by_name(first, second, rows):
+    found = same_images(first, second)
+    assert (found and np.array(found).tolist()) == rows
