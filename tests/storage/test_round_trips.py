@@ -15,7 +15,7 @@ import chasles as ch
 from chasles import SE3, SO3
 from tests.storage import samples
 from tests.storage.alike import assert_alike
-from tests.storage.later_samples import later_values
+from tests.storage.later_samples import later_values, sensor_values
 from tests.support.backends import assert_close, run_fresh
 
 
@@ -43,7 +43,13 @@ WAYS = {
 
 @pytest.fixture(
     scope="module",
-    params=[samples.numpy_values, samples.torch_values, samples.jax_values, later_values],
+    params=[
+        samples.numpy_values,
+        samples.torch_values,
+        samples.jax_values,
+        later_values,
+        sensor_values,
+    ],
 )
 def values(request):
     return request.param()
@@ -125,6 +131,15 @@ def test_what_is_shared_stays_shared():
     for a, b in through_torch([moving, moving]), copy.deepcopy([moving, moving]):
         assert a is b
         assert not a.times_ns.flags.writeable
+
+
+def test_a_stored_tracker_goes_on_as_the_first_does():
+    tracker = ch.imu.Tracker()
+    for i in range(30):
+        tracker.update(i / 100, [0.1, 0, 1], [0, 1, 9.8])
+    trackers = tracker, through_torch(tracker), copy.copy(tracker)
+    first, *others = (samples.seen(x.update(0.3, [0, 1, 0], [0, 1, 9.8])) for x in trackers)
+    assert_alike(others, [first, first])
 
 
 def test_an_error_keeps_its_notes():
