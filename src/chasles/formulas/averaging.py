@@ -9,7 +9,6 @@ from ..engine.scalars import equal, not_, precision, require, select, sqrt, stop
 from .alignment import strongest_rotation
 from .element import Element
 from .linear import Mat, Vec
-from .pose import Pose
 from .symmetric import reciprocal_above, solve
 
 
@@ -20,26 +19,28 @@ def _counted(sample: Element, weight: Scalar) -> Element:
 
 def chordal_terms(sample: Element, weight: Scalar) -> Vec:
     sample = _counted(sample, weight)
-    return Vec(*Mat(*sample.matrix().rows[: sample.dimension]).flat(), sample.reach()) * weight
+    turn = sample.turn()
+    return Vec(*turn.matrix().flat(), *Vec(*sample)[turn.size :], sample.reach()) * weight
+
+
+def chordal_size(kind: type[Element]) -> int:
+    return kind.dimension**2 + kind.size - kind.identity().turn().size + 1
 
 
 def chordal_mean(kind: type[Element], sums: Vec) -> tuple[Element, Scalar]:
-    """Return the value nearest to the mean matrix, and the samples' mean reach."""
-    d, width = kind.dimension, kind.matrix_size
-    rows = Mat(*(sums[i * width : (i + 1) * width] for i in range(d)))
-    rotation, unique = strongest_rotation(rows.corner(d))
-    is_noise = rows.corner(d).flat().largest() <= 64 * precision().eps
+    """Return the rotation nearest to the mean matrix with the rest's mean, and the mean reach."""
+    matrix, rest = sums[: kind.dimension**2], sums[kind.dimension**2 : -1]
+    rotation, unique = strongest_rotation(Mat.square(matrix.entries))
+    is_noise = matrix.largest() <= 64 * precision().eps
     cause = "the samples are spread so evenly that they have no single mean"
     require((unique & not_(is_noise)) | not_(sums.is_finite()), cause)
-    if issubclass(kind, Pose):
-        return kind(rotation, rows.T[d]), sums[-1]
-    return rotation, sums[-1]
+    return kind.rebuilt([*rotation, *rest]), sums[-1]
 
 
 def rounding(kind: type[Element], reach: Scalar) -> Vec:
     """Return how far rounding alone may move each entry of a log between values of this reach."""
-    turning, unit = kind.turning_size(), 64 * precision().eps
-    return Vec(*[unit] * turning, *[unit * stop_gradient(reach)] * (kind.tangent_size - turning))
+    sizes = (stop_gradient(reach) if i in kind.lengths() else 1.0 for i in range(kind.tangent_size))
+    return Vec(*sizes) * (64 * precision().eps)
 
 
 def exceeds(xi: Vec, limits: Vec) -> Condition:

@@ -23,7 +23,6 @@ from ..formulas.alignment import checked_total, checked_weight
 from ..formulas.operands import scalar, vector
 from ..groups.generic import G, PerGroup, checked_group, group_kernel, number, packed, value
 from ..groups.options import batch_axis
-from ..groups.pose import Pose
 
 Axis: TypeAlias = int | tuple[int, ...] | None
 
@@ -38,7 +37,7 @@ _chordal_mean = PerGroup(
     lambda kind: Kernel(
         "mean",
         partial(averaging.chordal_mean, kind),
-        vector("the samples", kind.dimension * kind.matrix_size + 1),
+        vector("the samples", averaging.chordal_size(kind)),
     )
 )
 _karcher_terms = group_kernel("mean", averaging.karcher_terms, _sample, _weight, value())
@@ -124,7 +123,8 @@ def mean(
 
     - `karcher` is the value from which the samples' weighted logs sum to zero. For rotations it
       has the least sum of squared angles, and is unique if they lie within π/2 of some rotation.
-    - `chordal` is nearest to the mean matrix: quicker, and much the same for close samples.
+    - `chordal` is nearest to the mean matrix: quicker, and much the same for close samples. A
+      scale is averaged apart, by its log.
 
     It is an error if there is no single mean, or if the search for it does not converge. A sample
     with weight zero may be NaN.
@@ -176,12 +176,10 @@ def median(g: G, weights: Array = None, axis: Axis = 0) -> G:
     """Return the rotation with the least weighted sum of angles to the samples.
 
     Outliers hardly move it. For poses, the position has the least sum of distances, found apart
-    so that the unit of length does not matter. The arguments and errors are those of `mean`.
+    so that the unit of length does not matter, and so is a scale. The arguments and errors are
+    those of `mean`.
 
     >>> ch.median(SO2.from_angle([0.1, 0.2, 0.3, 0.25, 3]))
     SO2.from_angle(0.25)
     """
-    if not isinstance(g, Pose):
-        return _median(g, weights, axis)
-    position = _median(g.from_translation(g.translation, invalid="nan"), weights, axis).translation
-    return g.from_parts(_median(g.rotation, weights, axis), position, invalid="nan")
+    return checked_group(g)._from_factors([_median(x, weights, axis) for x in g._factors()])
