@@ -15,5 +15,5 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True, scope="session")
 def _names_for_examples(doctest_namespace):
-    groups = {name: getattr(chasles, name) for name in ("SO2", "SE2", "SO3", "SE3")}
+    groups = {name: getattr(chasles, name) for name in ("SO2", "SE2", "SO3", "SE3", "Sim3")}
     doctest_namespace.update(groups, ch=chasles, np=np, torch=torch)

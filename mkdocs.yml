@@ -73,6 +73,7 @@ nav:
       - Markers and joints: markers.md
       - Comparing trajectories: comparing.md
       - Calibration: calibration.md
+      - Pose graphs: graphs.md
       - Files: files.md
       - Bags and flight logs: bags.md
       - The audit: audit.md
@@ -88,6 +89,7 @@ nav:
       - Kinematics: api/kinematics.md
       - Trajectories and files: api/trajectories.md
       - Sensors and joints: api/sensors.md
+      - Pose graphs: api/graphs.md
       - The audit: api/audit.md
       - Pictures: api/plot.md
   - The project:

@@ -20,7 +20,7 @@ DENSITY = 120
 def value_errors(dtype):
     errors = {}
     for name in sweeps.VALUES:
-        row = f"{name[:3]} Jacobians and their inverses" if "jacobian" in name else name
+        row = f"{name.split()[0]} Jacobians and their inverses" if "jacobian" in name else name
         errors[row] = max(errors.get(row, 0), sweeps.value_error(name, dtype, DENSITY))
     errors["conversions, any pair without Euler angles"] = max(
         sweeps.conversion_error(source, target, dtype, DENSITY)

@@ -13,6 +13,7 @@ import pytest
 import chasles as ch
 from tests.kinematics.robots import BIPED
 from tests.support.bags import write_bag
+from tests.support.graphs import generated
 from tests.support.movement import write_movements
 
 ROOT = Path(__file__).parents[1]
@@ -44,6 +45,7 @@ def folder(tmp_path, monkeypatch):
     Path("imu.csv").write_text("t (s),gyro x (rad/s),gyro y (rad/s),gyro z (rad/s)\n0,1,2,3\n")
     Path("swing.bvh").write_text(BIPED)
     write_movements(tmp_path)
+    generated(ch.SE2, 30, np.random.default_rng(0))[0].write("map.g2o")
     shutil.move(write_bag(tmp_path, "mcap"), "run.mcap")
 
 

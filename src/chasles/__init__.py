@@ -19,6 +19,7 @@ __version__ = "0.2.0"
 
 # These load on first use, which keeps `import chasles` quick and free of optional packages.
 _AREAS = {
+    "groups.sim3": "Sim3",
     "motion.spline": "Spline",
     "motion.rates": "change_frame velocity",
     "trajectories.integration": "integrate",
@@ -35,6 +36,8 @@ _AREAS = {
     "io.markers": "read_markers",
     "io.imu": "read_imu",
     "io.robots.bvh": "read_bvh",
+    "estimation.pose_graph": "PoseGraph",
+    "io.g2o": "read_g2o",
     "auditing": "audit audit_function audit_pipeline",
 }
 _HOMES = {name: area for area, names in _AREAS.items() for name in names.split()}
@@ -47,7 +50,10 @@ if TYPE_CHECKING:
     from . import plot as plot
     from .auditing import audit, audit_function, audit_pipeline
     from .estimation.calibration import calibrate
+    from .estimation.pose_graph import PoseGraph
+    from .groups.sim3 import Sim3
     from .io import Positions, read, read_gyro, read_positions
+    from .io.g2o import read_g2o
     from .io.imu import read_imu
     from .io.markers import read_markers
     from .io.robots.bvh import read_bvh
@@ -89,8 +95,10 @@ __all__ = [
     "IsotropicGaussian",
     "Markers",
     "MatrixFisher",
+    "PoseGraph",
     "Positions",
     "Screw",
+    "Sim3",
     "Spline",
     "Trajectory",
     "align_signs",
@@ -116,6 +124,7 @@ __all__ = [
     "median",
     "read",
     "read_bvh",
+    "read_g2o",
     "read_gyro",
     "read_imu",
     "read_markers",

@@ -12,9 +12,10 @@ from tests.support.exact import REPRESENTATIONS
 
 @pytest.mark.parametrize("name", sweeps.VALUES)
 def test_exp_log_and_jacobians(name, dtype):
-    assert sweeps.value_error(name, dtype, 16) <= 8
+    density = 4 if name.startswith("Sim3") and "jacobian" in name else 16  # mpmath is slow there
+    assert sweeps.value_error(name, dtype, density) <= 8
     with torch.overrides.BaseTorchFunctionMode():  # forces the replay
-        assert sweeps.value_error(name, dtype, 16, BACKENDS["torch"]) <= 8
+        assert sweeps.value_error(name, dtype, density, BACKENDS["torch"]) <= 8
 
 
 def test_conversions(dtype):

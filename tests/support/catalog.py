@@ -3,7 +3,7 @@
 import numpy as np
 
 import chasles as ch
-from chasles import SE2, SE3, SO2, SO3
+from chasles import SE2, SE3, SO2, SO3, Sim3
 from chasles.kinematics import Joint
 
 POINT = [0.3, -1.2, 0.7]
@@ -13,6 +13,8 @@ CLOUD = np.random.default_rng(1).normal(size=(5, 3))
 
 def element(group, q):
     """Make a value of any group from quaternions, smoothly and in their library."""
+    if group is Sim3:
+        return Sim3.from_pose(element(SE3, q), 1 + q[..., 1] / 2, invalid="nan")
     if group in (SO3, SE3):
         r = SO3.from_wxyz(q, invalid="nan")
         return r if group is SO3 else SE3.from_parts(r, q[..., 1:] + 1, invalid="nan")
@@ -171,8 +173,12 @@ def _alignment_errors(vectors):
     return fit.sensitivity + fit.residual[..., None, None]
 
 
+# The rest of Sim3's methods are those of SE3, on the same few formulas.
+_OWN_TO_SIM3 = ("exp", "log", "compose", "adjoint", "right_jacobian_inv", "from_matrix", "align")
+
 CATALOG = {
     **{name: case for G in (SO2, SE2, SO3, SE3) for name, case in _on_group(G)},
+    **{name: case for name, case in _on_group(Sim3) if name.split(".")[1] in _OWN_TO_SIM3},
     **dict(_on_rotations()),
     **dict(_on_distributions()),
     **dict(_on_skeletons()),

@@ -107,6 +107,33 @@ def se3_log(quaternion_and_translation):
     return np.array([*omega, *inverse(so3_jacobian(omega)) @ quaternion_and_translation[4:]])
 
 
+def ad_sim3(xi):
+    m = 0 * eye(7)
+    m[:6, :6], m[3:6, 6] = ad_se3(xi[:6]), -xi[3:6]
+    m[3:6, 3:6] += eye(3) * xi[6]
+    return m
+
+
+def _sim3_shifting(omega, sigma):
+    """Apply (exp(z) - 1) / z to the eigenvalues σ and σ ± iθ of σ I + ω̂."""
+    angle = norm(omega)
+    along, across = (mp.expm1(z) / z if z else mp.mpf(1) for z in (sigma, mp.mpc(sigma, angle)))
+    k = hat(omega / angle if angle else omega)
+    return eye(3) * along + k * across.imag + k @ k * (along - across.real)
+
+
+def sim3_exp(xi):
+    """Return the top three rows of the matrix."""
+    linear = matrix_of_quaternion(quaternion_of_rotvec(xi[:3])) * mp.exp(xi[6])
+    return np.column_stack([linear, _sim3_shifting(xi[:3], xi[6]) @ xi[3:6]])
+
+
+def sim3_log(row):
+    """Take a quaternion, a translation and a scale."""
+    omega, sigma = rotvec_of_quaternion(row[:4]), mp.log(row[7])
+    return np.array([*omega, *inverse(_sim3_shifting(omega, sigma)) @ row[4:7], sigma])
+
+
 def _axis_angle(q):
     v = rotvec_of_quaternion(q)
     return np.array([*(v / norm(v) if norm(v) else eye(3)[0]), norm(v)])

@@ -6,7 +6,7 @@ import mpmath as mp
 import numpy as np
 
 import chasles as ch
-from chasles import SE2, SE3, SO2, SO3
+from chasles import SE2, SE3, SO2, SO3, Sim3
 
 from . import exact as x
 from .backends import BACKENDS, as_numpy
@@ -77,6 +77,22 @@ def _se2_from(row):
     return SE2.from_parts(SO2.from_angle(row[:, 0]), row[:, 1:])
 
 
+def _with_log_scales(xi):
+    """Add log scales that vanish with the angle, at times faster or slower, and some large ones."""
+    rng, angle = np.random.default_rng(len(xi)), np.hypot.reduce(xi[:, :3], 1)
+    sigma = np.minimum(angle * rng.choice([0, 1e-3, 0.3, 1, 1, 1e3], len(xi)), 3)
+    sigma[1::4] = rng.uniform(0, 7, len(sigma[1::4]))
+    return np.column_stack([xi, sigma * rng.choice([-1, 1], len(xi))])
+
+
+def _as_similarities(xi):
+    return np.column_stack([_as_poses(xi), np.exp(_with_log_scales(xi)[:, 6])])
+
+
+def _sim3_log(row):
+    return Sim3.from_parts(SO3.from_wxyz(row[..., :4]), row[..., 4:7], row[..., 7]).log()
+
+
 def _exp_matrix(v):
     return x.matrix_of_quaternion(x.quaternion_of_rotvec(v))
 
@@ -94,6 +110,13 @@ VALUES = {
     "SE3 log": (False, _as_poses, lambda row: _pose(row).log(), x.se3_log),
     "SE2 exp": (True, _planar, lambda xi: SE2.exp(xi).as_matrix()[:, :2], _se2_exp),
     "SE2 log": (False, _planar, lambda row: _se2_from(row).log(), _se2_log),
+    "Sim3 exp": (
+        True,
+        _with_log_scales,
+        lambda xi: Sim3.exp(xi).as_matrix()[..., :3, :],
+        x.sim3_exp,
+    ),
+    "Sim3 log": (False, _as_similarities, _sim3_log, x.sim3_log),
 }
 
 
@@ -113,6 +136,7 @@ VALUES |= {
         (SO3, lambda xi: xi[:, :3], x.hat),
         (SE2, _planar, x.ad_se2),
         (SE3, np.array, x.ad_se3),
+        (Sim3, _with_log_scales, x.ad_sim3),
     ]
     for side in ("left", "right")
     for inverted in ("", "_inv")
@@ -182,7 +206,7 @@ def _squared_loss(q):
 
 
 DERIVATIVES = {
-    **{name: VALUES[name] for name in ("SO3 exp", "SO3 log", "SE3 exp", "SE3 log")},
+    **{name: VALUES[name] for name in VALUES if name.endswith(("3 exp", "3 log"))},
     "SO3 log of a matrix": (
         False,
         lambda xi: np.array([_exp_matrix(exact(row[:3])).ravel() for row in xi]).astype(float),

@@ -23,6 +23,7 @@ _COMMANDS = (
     "transform",
     "compare",
     "calibrate",
+    "optimize",
     "audit",
     "plot",
     "explore",

@@ -9,6 +9,7 @@ from .bodies import robot, skeleton
 from .comparisons import errors
 from .cycles import band
 from .densities import density
+from .graphs import pose_graph
 from .page import html_fragment, html_page, save
 from .reports import before_and_after, overview
 from .series import angles, positions, rates
@@ -27,6 +28,7 @@ __all__ = [
     "html_fragment",
     "html_page",
     "overview",
+    "pose_graph",
     "positions",
     "rates",
     "robot",

@@ -10,6 +10,7 @@ import numpy as np
 from ..engine.arrays import Array, unify
 from ..groups.se2 import SE2
 from ..groups.se3 import SE3
+from ..groups.sim3 import Sim3
 from ..groups.so2 import SO2
 from ..groups.so3 import SO3
 from ..trajectories import Trajectory
@@ -31,6 +32,7 @@ def floats(x: Array) -> Array:
 def as_poses(g: Any) -> SE3:
     """Return any group value or trajectory as a flat batch of poses in space."""
     g = g.poses if isinstance(g, Trajectory) else g
+    g = g.pose if isinstance(g, Sim3) else g
     if not isinstance(g, SO2 | SE2 | SO3 | SE3):
         raise TypeError(f"expected rotations, poses or a Trajectory, not {type(g).__name__}")
     if not g.size:
@@ -51,7 +53,9 @@ def as_trajectory(data: Any) -> Trajectory:
     if source.ndim > 1:
         raise ValueError(f"a series has one batch axis, not the shape {source.shape}")
     times = data.times_ns if getattr(data, "has_times", False) else None
-    return Trajectory(poses if isinstance(source, SE2 | SE3) else poses.rotation, times_ns=times)
+    return Trajectory(
+        poses if isinstance(source, SE2 | SE3 | Sim3) else poses.rotation, times_ns=times
+    )
 
 
 def trajectories(data: Any) -> dict[str, Trajectory]:

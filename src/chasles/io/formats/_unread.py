@@ -16,7 +16,7 @@ _BY_SUFFIX = {
     ".urdf": "this is a robot, not a recording: read it with ch.Chain.from_urdf(path)",
     ".c3d": f"this is C3D, which {_MARKERS}",
     ".trc": f"this is TRC, which {_MARKERS}",
-    ".g2o": "this is a pose graph in g2o's format, not a recording",
+    ".g2o": "this is a pose graph in g2o's format: use ch.read_g2o or chasles optimize",
     ".ply": "this is PLY, a mesh or a cloud of points, not a recording",
     **dict.fromkeys(
         [".zip", ".tar", ".tgz", ".7z", ".bz2", ".xz"], "this is an archive: unpack it"

@@ -1,0 +1,187 @@
+"""Finding the false edges of a pose graph, without a good start.
+
+1. Only loop closures that a neighbour confirms are used at first. With many false ones, even a
+   convex robust cost is least for a crumpled map.
+2. Graduated non-convexity (Yang, Antonante, Tzoumas and Carlone, 2020) sorts those. It runs on the
+   linear problems of the chordal start, rotations first, where no stage inherits a local minimum.
+3. Each edge is tested against the map that the others make, and is dropped or admitted. Its own
+   residual would not do: one false edge can bend a soft map until it fits.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.special import chdtri
+
+from ..engine.arrays import Array
+from .chordal import chordal_start, rotation_group
+from .graph_problem import GraphProblem
+from .least_squares import Solution
+from .sparse import Factor
+from .sparse_inverse import inverse_blocks
+
+# The band of errors across which a weight falls to zero narrows by this much at each stage.
+_GROWTH, _LAST_MU = 1.4, 0.5
+_MOST_ROUNDS = 100
+# The map's uncertainty may explain an error as if the noise were up to twice that seen.
+_NOISE_MARGIN = 4.0
+_SAMPLES, _NEIGHBOURS = 48, 6
+
+
+def default_threshold(n: int) -> float:
+    """Return the √(rᵀΩr) that one edge in a thousand exceeds, if its information is right."""
+    return math.sqrt(chdtri(n, 1e-3))
+
+
+def graduated(
+    problem: GraphProblem, held: Array, threshold: float, tolerance: float, most_iterations: int
+) -> tuple[Solution[Array], Array]:
+    """Return the solution under truncated least squares, and a weight of 0 or 1 for each edge."""
+    limit = threshold**2
+    weights = _confirmed(problem, held, limit)
+
+    def cost(poses: Array) -> float:
+        most = np.where(problem.is_trusted, np.inf, limit)
+        return float(np.minimum(problem.squares(poses), most).sum()) / 2
+
+    if (rotations := _rotations_of(problem)).group is not problem.group:
+        weights = _graduate(rotations, held[:, : rotations.measured.shape[1]], limit, weights)[1]
+    poses, weights = _graduate(problem, held, limit, weights)
+    if cost(held) < cost(poses):
+        poses, weights = held, problem.is_trusted | (problem.squares(held) <= limit)
+
+    is_kept, was_admitted, iterations = weights > 0, np.zeros(len(weights), bool), 0
+    for _ in range(_MOST_ROUNDS):
+        is_kept = _connected(problem, is_kept * 1.0, problem.squares(poses)) > 0
+        kept = problem.weighted(is_kept * 1.0)
+        found = kept.solved(poses, tolerance, most_iterations)
+        poses, iterations = found.x, iterations + found.iterations
+        strain, passes = _tested(problem, kept, is_kept, poses, limit)
+        fails, waiting = is_kept & ~passes, ~is_kept & passes & ~was_admitted
+        if fails.any():
+            # A false edge strains its neighbours too, but less than itself.
+            is_kept = is_kept & ~(fails & (strain >= strain[fails].max() / 2))
+        elif waiting.any():
+            admitted = waiting & (problem.squares(poses) <= limit)
+            if not admitted.any():
+                admitted = waiting & (strain <= np.median(strain[waiting]))
+            is_kept, was_admitted = is_kept | admitted, was_admitted | admitted
+        else:
+            return Solution(poses, cost(poses), found.converged, iterations), is_kept * 1.0
+    return Solution(poses, cost(poses), False, iterations), is_kept * 1.0
+
+
+def _confirmed(problem: GraphProblem, held: Array, limit: float) -> Array:
+    """Weigh 1 the trusted edges, and the half of the others that close the shortest cycles.
+
+    A cycle runs along two loop closures, and along the odometry between their ends.
+    """
+    is_open, wrap = ~problem.is_trusted, problem.group._wrap
+    if is_open.all() or is_open.sum() < 2:
+        return np.ones(len(is_open))
+    odometry = chordal_start(problem.weighted(_connected(problem, ~is_open * 1.0, is_open)), held)
+    edges, measured = problem.edges[is_open], wrap(problem.measured[is_open])
+    start, end = (wrap(odometry[nodes]) for nodes in edges.T)
+    # Two closures agree if they would move the later stretch of the odometry alike.
+    shifts, is_forward = start @ measured @ end.inv(), edges[:, 0] < edges[:, 1]
+    shifts, places = shifts.where(is_forward, shifts, shifts.inv()), np.sort(edges)
+    gaps, others = KDTree(places).query(places, min(1 + _NEIGHBOURS, len(places)), p=1)
+    theirs = shifts.where(is_forward[:, None], shifts[others], shifts[others].inv())
+    errors = (start[:, None].inv() @ theirs @ end[:, None]).minus(measured[:, None], frame="body")
+    squares = np.vecdot(errors @ problem.information[is_open], errors)
+    # A closure does not confirm itself, and nor does its copy.
+    shortest = np.zeros(len(is_open))
+    shortest[is_open] = np.where((gaps > 0) & (squares <= limit * (2 + gaps)), gaps, 1e300).min(1)
+    bound = min(np.median(shortest[is_open]), len(held))
+    return _connected(problem, (shortest <= bound) * 1.0, shortest)
+
+
+def _rotations_of(problem: GraphProblem) -> GraphProblem:
+    group = rotation_group(problem.group)
+    kind = group._kernels.kind
+    information = problem.information[:, : kind.tangent_size, : kind.tangent_size]
+    return replace(
+        problem, group=group, measured=problem.measured[:, : kind.size], information=information
+    )
+
+
+def _graduate(problem: GraphProblem, held: Array, limit: float, most: Array) -> tuple[Array, Array]:
+    """Return a chordal estimate and its weights, which never exceed `most`."""
+    weights, mu = most, 0.0
+    while True:
+        stage = problem.weighted(weights)
+        poses = chordal_start(stage, held)
+        if problem.group is rotation_group(problem.group):
+            # Relaxed rotations shrink away from a fixed node, which gives its edges too much say.
+            poses = stage.solved(poses, 1e-3, 2).x
+        squares = problem.squares(poses)
+        worst = squares[~problem.is_trusted & (weights > 0)].max(initial=0)
+        if mu >= _LAST_MU or worst <= limit:
+            return poses, weights
+        mu = max(mu * _GROWTH, limit / (2 * worst - limit))
+        ramp = np.sqrt(mu * (mu + 1) / np.maximum(squares / limit, 1e-30)) - mu
+        weights = np.where(problem.is_trusted, 1.0, ramp.clip(0, most))
+        weights = _connected(problem, weights, squares)
+
+
+def _connected(problem: GraphProblem, weights: Array, squares: Array) -> Array:
+    """Give each piece that has lost all its edges to the rest the best one back."""
+    while (pieces := problem.pieces(weights > 0)).max() >= 0:
+        ends = pieces[problem.edges]
+        crossing = np.flatnonzero((ends[:, 0] != ends[:, 1]) & problem.is_informative)
+        crossing = crossing[np.argsort(squares[crossing])]
+        labels, firsts = np.unique(ends[crossing], return_index=True)
+        weights[crossing[firsts[labels >= 0] // 2]] = 1.0
+    return weights
+
+
+def _tested(
+    problem: GraphProblem, kept: GraphProblem, is_kept: Array, poses: Array, limit: float
+) -> tuple[Array, Array]:
+    """Return by how much each edge raises the others' Σ rᵀΩr, to first order, and if it passes.
+
+    It passes if it agrees with their map outright, or if the map's uncertainty explains the rest.
+    For that the noise is what the residuals show, where the information overstates it.
+    """
+    n, wrap, is_free = problem.information.shape[-1], problem.group._wrap, problem.is_free
+    is_open = ~problem.is_trusted & is_free[problem.edges].any(1)
+    edges, information, is_in = (x[is_open] for x in (problem.edges, problem.information, is_kept))
+    between = wrap(poses[edges[:, 0]]).inv() @ wrap(poses[edges[:, 1]])
+    errors = between.minus(wrap(problem.measured[is_open]), frame="body")
+    at_end = problem.group.right_jacobian_inv(errors)
+    jacobians = np.concatenate([-at_end @ between.inv().adjoint(), at_end], -1)
+    jacobians *= is_free[edges].repeat(n, 1)[:, None]
+
+    hessian = kept.normal_equations(poses)[0]
+    hessian.setdiag(np.where(hessian.diagonal() > 0, hessian.diagonal() * (1 + 1e-12), 1.0))
+    factor = Factor(kept.blocks, supernodal=True)
+    factor.update(hessian.data)
+    # A fixed end, whose Jacobian is zero, borrows the place of the other.
+    places = (np.cumsum(is_free) - 1)[np.where(is_free[edges], edges, edges[:, ::-1])]
+    spreads = np.empty((len(edges), n, n))
+    # The factor has no entries for a dropped edge, so samples stand in for its covariance.
+    samples = factor.samples(np.random.default_rng(0).normal(size=(kept.blocks.size, _SAMPLES)))
+    moves = samples.reshape(-1, n, _SAMPLES)[places[~is_in]].reshape(-1, 2 * n, _SAMPLES)
+    moves = jacobians[~is_in] @ moves
+    spreads[~is_in] = moves @ moves.mT / _SAMPLES
+    joint = inverse_blocks(*factor.taken_apart(), n, places[is_in])
+    spreads[is_in] = -jacobians[is_in] @ joint @ jacobians[is_in].mT
+
+    # The excess over 1 keeps this regular for an edge that nothing else checks.
+    system = (1 + 1e-6) * np.eye(n) + spreads @ information
+    changed = np.linalg.solve(system, errors[..., None])[..., 0]
+    alone = np.where(is_in[:, None], changed, errors)
+    strain = problem.squares(poses)
+    outright = strain.copy()
+    strain[is_open] = np.einsum("mi,mij,mj->m", errors, information, changed)
+    outright[is_open] = np.einsum("mi,mij,mj->m", alone, information, alone)
+    redundancy = n * int(is_kept.sum() - is_free.sum())
+    # This is the most noise that the residuals allow, since a few may be small by chance.
+    noise = 2 * kept.cost(poses) / chdtri(redundancy, 0.999) if redundancy > 0 else 1.0
+    return strain, problem.is_trusted | (outright <= limit) | (
+        strain <= limit * min(1.0, _NOISE_MARGIN * noise)
+    )
