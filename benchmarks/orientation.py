@@ -120,7 +120,9 @@ def speed(paths):
     for mode, causal in MODES.items():
         times = race(
             {
-                "chasles": lambda c=causal: [ch.imu.orientation(*x, causal=c) for x in trials],
+                "chasles": lambda c=causal: [
+                    ch.imu.orientation(*x, causal=c).rotations for x in trials
+                ],
                 "VQF": lambda c=causal: [by_vqf(*x, c) for x in trials],
             }
         )
