@@ -21,22 +21,22 @@ def repeat(step: Callable[[State], tuple[State, Condition]], start: State, limit
     The result has no derivative. A Newton step after the loop carries the exact one.
     """
     graph = current_graph()
-    first = [select(graph.running, limit, 0.0), *_leaves(start)]
+    first = [select(graph.running, limit, 0.0), *scalars_of(start)]
     left, *state = unknowns = [graph.input() for _ in first]
     # An item that has settled may share a vector with others that go on.
     checks, outer, is_running = len(graph.checks), graph.running, left > 0
     graph.running = is_running
-    following, goes_on = step(_shaped_like(start, iter(state)))
+    following, goes_on = step(shaped_like(start, iter(state)))
     graph.running = outer
     if len(graph.checks) > checks:
         raise TypeError("a step cannot refuse rows: use `require` before or after the loop")
     results: list[Scalar] = [
         select(is_running & goes_on, left - 1, 0.0),
-        *(select(is_running, *pair) for pair in zip(_leaves(following), state, strict=True)),
+        *(select(is_running, *pair) for pair in zip(scalars_of(following), state, strict=True)),
     ]
     body, captured = _body(unknowns, results)
     loop = apply("repeat", body, *first, *captured)
-    return _shaped_like(start, (apply("part", loop, i) for i in range(1, len(first))))
+    return shaped_like(start, (apply("part", loop, i) for i in range(1, len(first))))
 
 
 def _body(unknowns: list[Node], results: list[Scalar]) -> tuple[Program, list[Node]]:
@@ -62,15 +62,15 @@ def _body(unknowns: list[Node], results: list[Scalar]) -> tuple[Program, list[No
     return Program("repeat", formula, operands, current_graph().precision), captured
 
 
-def _leaves(structure: Any) -> Iterator[Scalar]:
+def scalars_of(structure: Any) -> Iterator[Scalar]:
     if is_scalar(structure):
         yield structure
     else:
         for part in structure:
-            yield from _leaves(part)
+            yield from scalars_of(part)
 
 
-def _shaped_like(structure: Any, scalars: Iterator[Scalar]) -> Any:
+def shaped_like(structure: Any, scalars: Iterator[Scalar]) -> Any:
     if is_scalar(structure):
         return next(scalars)
-    return like(structure, [_shaped_like(part, scalars) for part in structure])
+    return like(structure, [shaped_like(part, scalars) for part in structure])
