@@ -247,7 +247,7 @@ class Chain:
         array([0. , 0. , 2.4])
         """
         q, options = coordinates(self._tree, q), (self._tree.link(link),)
-        if long := self._long_chain(*options):
+        if long := self._long_chain(options[0]):
             return SE3._wrap(long.forward(q, self._origin_data(origins), invalid))
         if origins is None:
             return SE3._wrap(self._forward(q, options=options, invalid=invalid))

@@ -8,7 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.arrays import Array, as_integers, detached, in_float64, is_traced
+from ..engine.arrays import (
+    Array,
+    as_integers,
+    detached,
+    in_float64,
+    is_traced,
+    may_be_differentiated,
+)
 from ..engine.graph import PRECISIONS
 from ..engine.kernel import Kernel
 from ..engine.loops import Recurrence
@@ -80,7 +87,7 @@ class Solver:
                 settings = np.array([*_demands(tolerance, size), restarts, seed, attempts], float)
                 return self._search(*operands, settings, options=(size,))
 
-            has_derivatives = is_traced(arrays)
+            has_derivatives = may_be_differentiated(arrays[0]) and is_traced(arrays)
             fixed = [detached(x) for x in arrays] if has_derivatives else arrays
             q, converged, *rest = with_stragglers_apart(fixed, run, _is_unsolved)
             if has_derivatives:

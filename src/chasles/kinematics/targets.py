@@ -46,13 +46,18 @@ def request_of(target: Any, link: Any, offset: Array, start: Array, posture: Arr
             raise TypeError("link must be a name or a list of names; joint values go in start=")
         targets = _per_link(target, len(links), "target")
         offsets = offsets if offset is None else _per_link(offset, len(links), "offset")
-    given = []
+    kinds, arrays = [], []
     for own, point in zip(targets, offsets, strict=True):
-        kind = _kind(own)
-        given += [(kind, own if kind == "point" else own._data), ("offset", point)]
-    given += [("start", start), ("posture", posture)]
-    kinds, arrays = zip(*[pair for pair in given if pair[1] is not None], strict=True)
-    return Request(links, is_list, kinds, list(arrays))
+        kinds.append(_kind(own))
+        arrays.append(own if kinds[-1] == "point" else own._data)
+        if point is not None:
+            kinds.append("offset")
+            arrays.append(point)
+    for kind, values in (("start", start), ("posture", posture)):
+        if values is not None:
+            kinds.append(kind)
+            arrays.append(values)
+    return Request(links, is_list, tuple(kinds), arrays)
 
 
 def _per_link(value: Any, count: int, name: str) -> Sequence[Any]:

@@ -15,9 +15,9 @@ from .tree import Tree, unknown_name
 
 def coordinates(tree: Tree, q: Any) -> Array:
     """Return the numbers (..., n) for any of the forms that joint values may take."""
-    if isinstance(q, Batch):
-        return _of_balls(tree, q)
-    return _by_name(tree, q) if isinstance(q, dict) else q
+    if not isinstance(q, (Batch, dict)):
+        return q
+    return _by_name(tree, q) if isinstance(q, dict) else _of_balls(tree, q)
 
 
 def _of_balls(tree: Tree, rotations: Any) -> Array:
