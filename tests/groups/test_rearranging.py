@@ -84,6 +84,15 @@ def test_replace_refuses_what_does_not_fit(backend):
         g.replace(0, SE3.identity())
 
 
+def test_a_masked_entry_selects_nothing(backend):
+    g, scores = backend.group(SO3.about_z([0.1, 0.2])), np.ma.masked_equal([1, 9999], 9999)
+    assert_close(g[scores > 0].angle(), [0.1])
+    assert_close(g[None][:, scores > 0].angle(), [[0.1]])
+    assert_close(g.replace(scores > 0, SO3.identity()).angle(), [0, 0.2])
+    with pytest.raises(ValueError, match="an index is masked"):
+        g[np.ma.masked_equal([0, 1], 1)]
+
+
 def test_gradients_pass_through_replace(autodiff):
     def angles(x):
         return SO2.from_angle(x).replace(0, SO2.from_angle(3 * x[2])).as_angle()

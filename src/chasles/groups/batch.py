@@ -293,7 +293,19 @@ when_imported("torch._dynamo", _expect_leaves)
 
 
 def _with_last_axis(index: Any) -> tuple[Any, ...]:
-    return (*index, slice(None)) if isinstance(index, tuple) else (index, slice(None))
+    if isinstance(index, tuple):
+        return (*[_unmasked(x) if isinstance(x, np.ndarray) else x for x in index], slice(None))
+    return (_unmasked(index) if isinstance(index, np.ndarray) else index, slice(None))
+
+
+def _unmasked(index: Array) -> Array:
+    """Keep NumPy from indexing with the numbers under a mask."""
+    if not hasattr(index, "mask") or not index.mask.any():
+        return index
+    if index.dtype != bool:
+        raise ValueError("an index is masked")
+    # As a comparison with NaN is false.
+    return index.filled(False)
 
 
 def array_of(like: Any) -> Array:
