@@ -23,7 +23,14 @@ def later_values():
     markers = ch.Markers([*"abc"], poses[:, None].apply(np.eye(3)), times_ns=TIMES_NS)
     moving = ch.Trajectory(SE3.random(8, rng=0))
     calibration = ch.calibrate(moving @ poses[1], moving)
+    turns = ch.SO2.from_angle([100, 100, 190], degrees=True)
+    graph = ch.PoseGraph([[0, 1], [1, 2], [2, 0]], turns, [[1.0]])
     return {
+        "Sim3": ch.Sim3.exp(np.c_[TWISTS, TWISTS[:, 0]]),
+        "PoseGraph": graph,
+        "GraphSolution": graph.optimize(),
+        "MatrixFisher": ch.MatrixFisher(COVARIANCE[:3, :3]),
+        "IsotropicGaussian": ch.IsotropicGaussian(poses.rotation, 0.1),
         "Calibration": calibration,
         "Sigma": calibration.sigma,
         "ImuLog": log,
@@ -43,23 +50,4 @@ def later_values():
         "Indices": comparison.indices,
         "RelativeErrors": comparison.relative_errors(2),
         "Drift": comparison.kitti_drift([0.01, 0.02], 1),
-    }
-
-
-def sensor_values():
-    t = np.linspace(0, 2, 41)
-    hand = ch.Trajectory(SE3.exp(np.sin(np.outer(t, [1, 2, 3, 4, 5, 6]))), seconds=t)
-    gyro, accel = 0.1 * np.sin(np.outer(t, [1, 2, 3])), np.tile([0, 0, 9.81], (41, 1))
-    markers = hand.poses[:, None].apply(np.eye(3))
-    other = ch.Trajectory(hand.rotations.inv(), seconds=t)
-    return {
-        "Calibration": ch.calibrate(hand @ SE3.exp(TWISTS[0]), hand),
-        "Markers": ch.Markers(["a", "b", "c"], markers, seconds=t),
-        "Orientation": ch.imu.orientation(t, gyro, accel),
-        "Increments": ch.imu.preintegrate(t, gyro, accel, keyframes=[0, 1, 2]),
-        "Cycles": ch.cycles(t, t, [0, 1, 2], points=3),
-        "JointAngles": ch.joint_angles(hand, other, "zxy", axes="intrinsic", neutral=0),
-        "ScrewAxes": hand.screw_axes(),
-        "MatrixFisher": ch.MatrixFisher(COVARIANCE[:3, :3]),
-        "IsotropicGaussian": ch.IsotropicGaussian(hand.rotations[:2], 0.1),
     }

@@ -15,7 +15,7 @@ import chasles as ch
 from chasles import SE3, SO3
 from tests.storage import samples
 from tests.storage.alike import assert_alike
-from tests.storage.later_samples import later_values, sensor_values
+from tests.storage.later_samples import later_values
 from tests.support.backends import assert_close, run_fresh
 
 
@@ -43,13 +43,7 @@ WAYS = {
 
 @pytest.fixture(
     scope="module",
-    params=[
-        samples.numpy_values,
-        samples.torch_values,
-        samples.jax_values,
-        later_values,
-        sensor_values,
-    ],
+    params=[samples.numpy_values, samples.torch_values, samples.jax_values, later_values],
 )
 def values(request):
     return request.param()
