@@ -74,6 +74,12 @@ def test_advice_for_unnamed_columns_works_as_given(file):
         assert_close(advised(file(table(*columns))).poses.as_matrix(), POSES.as_matrix(), 1e-12)
 
 
+@pytest.mark.parametrize("format", ["tum", "euroc"])
+def test_kitti_under_another_name_is_refused(file, format):
+    with pytest.raises(ValueError, match="format='kitti'"):
+        ch.read(file(table(POSES.as_matrix()[:, :3].reshape(-1, 12))), format)
+
+
 @pytest.mark.parametrize("rows", [3, 5000])
 def test_vicon_s_later_sections_are_named(file, monkeypatch, rows):
     monkeypatch.setattr(source, "BLOCK_BYTES", 4096)

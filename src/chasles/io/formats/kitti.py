@@ -34,9 +34,9 @@ def _places(layout: Layout, gyro: bool = False) -> Places | None:
 def _fits(layout: Layout, options: Options) -> bool:
     if layout.names or layout.width not in _WIDTHS or options.rotation not in (None, "matrix"):
         return False
-    lead = layout.width % 2
-    if _is_rotation(layout, [lead + 4 * row + i for row in range(3) for i in range(3)]):
+    if has_matrices(layout):
         return True
+    lead = layout.width % 2
     for start, position in [(lead, lead + 9), (lead + 3, lead)] * (layout.width < 16):
         if _is_rotation(layout, list(range(start, start + 9))):
             matrix = start + 1 + np.arange(9).reshape(3, 3)
@@ -49,6 +49,11 @@ def _fits(layout: Layout, options: Options) -> bool:
                 f"{option('columns', columns)}, or {by_columns} if it is stored column by column"
             )
     return layout.width == 12
+
+
+def has_matrices(layout: Layout) -> bool:
+    columns = [layout.width % 2 + 4 * row + i for row in range(3) for i in range(3)]
+    return layout.width in _WIDTHS and _is_rotation(layout, columns)
 
 
 def _is_rotation(layout: Layout, columns: list[int]) -> bool:

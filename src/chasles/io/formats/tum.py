@@ -13,6 +13,7 @@ from ..options import Options, option
 from ..profile import Places, Profile
 from ..table.layout import Layout
 from ..table.names import key_of, split_unit
+from .kitti import has_matrices
 
 _NAMES = ["tx", "ty", "tz", "qx", "qy", "qz", "qw"]
 
@@ -43,6 +44,9 @@ def _fits(layout: Layout, options: Options) -> bool:
 def time_position_quaternion(layout: Layout, order: str) -> Places:
     if layout.width < 8:
         raise ValueError(f"the format has 8 columns, but this file has {layout.width}")
+    if has_matrices(layout):
+        cause = f"the {layout.width} columns hold a matrix [R t], and no quaternion"
+        raise ValueError(f"{cause}: pass {option('format', 'kitti')}")
     _refuse_other_order(layout)
     return Places(order, [4, 5, 6, 7], [1, 2, 3], [0])
 
