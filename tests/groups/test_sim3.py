@@ -104,6 +104,12 @@ def test_a_spline_meets_its_keys_with_continuous_rates(xi):
     assert_close(spline.velocity(times[1:-1], frame="body"), slope, 1e-7)
 
 
+def test_smoothing_keeps_a_steady_turn_with_a_steady_growth():
+    t = np.linspace(0, 10, 200)
+    truth = Sim3.from_parts(SO3.about_z(2 * t), np.outer(t**2, [1, 2, 3]), np.exp(t / 4))
+    assert_close(ch.Spline.fit(t, truth, 21)(t[::10]), truth[::10], 1e-9)
+
+
 def test_a_gaussian_matches_its_samples(uncertain, rng):
     samples, names = uncertain.sample(50_000, rng), {"frame": "aligned"}
     given = uncertain.covariance(**names, order="translation-first")

@@ -33,7 +33,7 @@ def chordal_start(problem: GraphProblem, held: Array) -> Array:
     poses = np.where(is_free[:, None], 0.0, held)
     known, steps = (rotations._wrap(x[:, :turn]).as_matrix() for x in (poses, measured))
     relaxed = _relaxed(pattern, steps, information[:, : lengths.start].sum(1), known.mT, 0.0)
-    poses[is_free, :turn] = rotations.nearest(relaxed.mT)._data
+    poses[pattern.nodes, :turn] = rotations.nearest(relaxed.mT)._data
 
     ones = np.ones((len(measured), 1, 1))
     for stored, entries in [
@@ -47,7 +47,7 @@ def chordal_start(problem: GraphProblem, held: Array) -> Array:
             sigma = poses[end, turn:shift].sum(1)
             shares = information[:, entries].sum(1) * np.exp(2 * (sigma.min() - sigma))
             known = poses[:, None, stored]
-            poses[is_free, stored] = _relaxed(pattern, ones, shares, known, offsets)[:, 0]
+            poses[pattern.nodes, stored] = _relaxed(pattern, ones, shares, known, offsets)[:, 0]
     return poses
 
 
@@ -60,7 +60,8 @@ def _relaxed(pattern: Pattern, maps: Array, weights: Array, known: Array, offset
     w = np.maximum(weights / (weights.max() or 1), _LEAST_WEIGHT)[:, None, None]
     blocks, own = pattern.with_blocks(n), np.tile(np.eye(n)[np.triu_indices(n)], 2)
     factor = Factor(blocks)
-    factor.update(blocks.entries(np.hstack([w[:, 0] * own, (-w * maps).reshape(-1, n * n)])))
+    terms = np.hstack([w[:, 0] * own, (-w * maps).reshape(-1, n * n)])
+    factor.update(blocks.entries(lambda some: terms[some]))
     # Only the edges at a fixed node see `known`.
     errors = np.zeros((len(maps), *known.shape[1:])) - offsets
     at = ~(pattern.is_free[start] & pattern.is_free[end])

@@ -56,8 +56,8 @@ def graduated(
 
     is_kept, was_admitted, iterations = weights > 0, np.zeros(len(weights), bool), 0
     for _ in range(_MOST_ROUNDS):
-        is_kept = _connected(problem, is_kept * 1.0, problem.squares(poses)) > 0
-        kept = problem.weighted(is_kept * 1.0)
+        weights = _connected(problem, is_kept * 1.0, problem.squares(poses))
+        kept, is_kept = problem.weighted(weights), weights > 0
         found = kept.solved(poses, tolerance, most_iterations)
         poses, iterations = found.x, iterations + found.iterations
         strain, passes = _tested(problem, kept, is_kept, poses, limit)
@@ -71,8 +71,8 @@ def graduated(
                 admitted = waiting & (strain <= np.median(strain[waiting]))
             is_kept, was_admitted = is_kept | admitted, was_admitted | admitted
         else:
-            return Solution(poses, cost(poses), found.converged, iterations), is_kept * 1.0
-    return Solution(poses, cost(poses), False, iterations), is_kept * 1.0
+            return Solution(poses, cost(poses), found.converged, iterations), weights
+    return Solution(poses, cost(poses), False, iterations), weights
 
 
 def _confirmed(problem: GraphProblem, held: Array, limit: float) -> Array:
@@ -157,11 +157,11 @@ def _tested(
     jacobians *= is_free[edges].repeat(n, 1)[:, None]
 
     hessian = kept.normal_equations(poses)[0]
-    hessian.setdiag(np.where(hessian.diagonal() > 0, hessian.diagonal() * (1 + 1e-12), 1.0))
     factor = Factor(kept.blocks, supernodal=True)
-    factor.update(hessian.data)
+    # The damping bounds the variance of a direction that no edge determines.
+    factor.update(hessian.data, np.where(hessian.diagonal() > 0, 1e-12 * hessian.diagonal(), 1.0))
     # A fixed end, whose Jacobian is zero, borrows the place of the other.
-    places = (np.cumsum(is_free) - 1)[np.where(is_free[edges], edges, edges[:, ::-1])]
+    places = kept.pattern.places[np.where(is_free[edges], edges, edges[:, ::-1])]
     spreads = np.empty((len(edges), n, n))
     # The factor has no entries for a dropped edge, so samples stand in for its covariance.
     samples = factor.samples(np.random.default_rng(0).normal(size=(kept.blocks.size, _SAMPLES)))

@@ -10,14 +10,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.sparse import coo_matrix
-from scipy.sparse.csgraph import connected_components
 
 from ..engine.arrays import Array
 from ..formulas import edges as formulas
 from ..groups.generic import group_kernel, number, tangent, tangent_matrix, value
 from .least_squares import Loss, Solution, levenberg_marquardt
-from .sparse import BlockPattern, Pattern, SparseSolver
+from .sparse import BlockPattern, Pattern, SparseSolver, components
 
 _MOST_REPAIRS = 3
 
@@ -63,14 +61,12 @@ class GraphProblem:
 
     def pieces(self, is_used: Array) -> Array:
         """Label the nodes by the piece that these edges join them to: -1 if it has a fixed one."""
-        start, end = self.edges[is_used & self.is_informative].T
-        links = coo_matrix((np.ones(len(start)), (start, end)), (len(self.is_free),) * 2)
-        labels = connected_components(links, directed=False)[1]
+        labels = components(self.edges[is_used & self.is_informative], len(self.is_free))
         return np.where(np.isin(labels, labels[~self.is_free]), -1, labels)
 
-    def _operands(self, poses: Array) -> tuple[Array, ...]:
-        start, end = (poses.take(nodes, 0) for nodes in self.edges.T)
-        return start, end, self.measured, self.information
+    def _operands(self, poses: Array, some: slice = slice(None)) -> tuple[Array, ...]:
+        start, end = (poses.take(nodes, 0) for nodes in self.edges[some].T)
+        return start, end, self.measured[some], self.information[some]
 
     def squares(self, poses: Array) -> Array:
         return _squared_error[self.group](*self._operands(poses))
@@ -87,12 +83,19 @@ class GraphProblem:
         return float(squares.sum()) / 2
 
     def normal_equations(self, poses: Array) -> tuple[Any, Array]:
-        blocks, pulls = _normal_terms[self.group](*self._operands(poses), self.weights(poses))
-        return self.blocks.matrix(blocks), self.blocks.vector(pulls)
+        weights = self.weights(poses)
+        pulls = np.empty((len(weights), 2 * self.blocks.block_size))
+
+        def blocks_of(some: slice) -> Array:
+            operands = *self._operands(poses, some), weights[some]
+            blocks, pulls[some] = _normal_terms[self.group](*operands)
+            return blocks
+
+        return self.blocks.matrix(self.blocks.entries(blocks_of)), self.blocks.vector(pulls)
 
     def moved(self, poses: Array, step: Array) -> Array:
         steps = np.zeros((len(poses), self.information.shape[-1]))
-        steps[self.is_free] = step.reshape(-1, steps.shape[1])
+        steps[self.pattern.nodes] = step.reshape(-1, steps.shape[1])
         return np.where(self.is_free[:, None], _stepped[self.group](poses, steps), poses)
 
     def solved(self, start: Array, tolerance: float, most_iterations: int) -> Solution[Array]:

@@ -277,11 +277,11 @@ class GraphSolution(Generic[G]):
         nodes = graph._nodes("nodes", np.arange(graph.node_count) if nodes is None else nodes)
         problem = graph._problem(self.fixed, graph._trusted(True)).weighted(self.weights)
         hessian, is_free = problem.normal_equations(self.poses._data)[0], problem.is_free
-        covariance, places = np.zeros((*nodes.shape, n, n)), (np.cumsum(is_free) - 1)[nodes]
+        covariance, places = np.zeros((*nodes.shape, n, n)), problem.pattern.places[nodes]
         try:
             factor = regular_factor(problem.blocks, hessian)
         except SingularError as error:
-            node = graph.ids[is_free][error.block]
+            node = graph.ids[problem.pattern.nodes[error.block]]
             raise ValueError(
                 f"the edges leave node {node} undetermined in some direction"
             ) from None

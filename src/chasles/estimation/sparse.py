@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,22 +13,38 @@ from ..engine.arrays import Array
 try:
     import cvxopt
     from cvxopt import amd, cholmod
-    from scipy.sparse import csc_matrix
+    from scipy.sparse import coo_matrix, csc_matrix
+    from scipy.sparse.csgraph import connected_components
 except ImportError:
     raise ImportError('pose graphs need an extra: pip install ".[graphs]" in a clone') from None
 
 # Conjugate gradients stop when this share of a step's gain is still missing.
 _MISSING_GAIN, _MOST_ITERATIONS = 1e-3, 4
+_EDGES_AT_ONCE = 4096
 # CHOLMOD's numbers for the systems with Lᵀ, with the permutation, and with its inverse.
 _TRANSPOSED, _PERMUTE, _UNPERMUTE = 5, 7, 8
 
 
+def components(edges: Array, count: int) -> Array:
+    """Label each node by the piece of the graph that it is in."""
+    links = coo_matrix((np.ones(len(edges)), tuple(edges.T)), (count, count))
+    return connected_components(links, directed=False)[1]
+
+
 class Pattern:
-    """Where the terms of each edge go in the system, from which the fixed nodes are left out."""
+    """Where the terms of each edge go in the system, from which the fixed nodes are left out.
+
+    `nodes` has the node of each block, and `places` the block of each node.
+    """
 
     def __init__(self, edges: Array, is_free: Array) -> None:
         self.edges, self.is_free, self.count = edges, is_free, int(is_free.sum())
-        self._ends = np.where(is_free, np.cumsum(is_free) - 1, self.count)[edges]
+        # Hubs come first, which keeps the columns short: CVXOPT builds each in quadratic time.
+        degrees = np.bincount(edges.ravel(), minlength=len(is_free))
+        self.nodes = np.argsort(np.where(is_free, -degrees, 1), kind="stable")[: self.count]
+        self.places = np.full(len(is_free), self.count)
+        self.places[self.nodes] = np.arange(self.count)
+        self._ends = self.places[edges]
         low, high = np.minimum(*self._ends.T), np.maximum(*self._ends.T)
         self._is_inner = high < self.count
         keys = (high * self.count + low)[self._is_inner]
@@ -61,20 +78,24 @@ class BlockPattern:
         self.structure = rows, starts.astype(np.int32)
 
         # What belongs to a fixed node goes to a place past the end.
-        across = np.full((len(ends), n, n), self._length)
+        across = np.full((len(ends), n, n), self._length, np.int32)
         across[pattern._is_inner] = off[pattern._pair_of]
         is_reversed = ends[:, 0] > ends[:, 1]
         across[is_reversed] = across[is_reversed].mT
-        own = np.vstack([diagonal, np.full(len(a), self._length)])[ends]
-        self._places = np.hstack([own.reshape(len(ends), -1), across.reshape(-1, n * n)]).ravel()
+        own = np.vstack([diagonal, np.full(len(a), self._length)]).astype(np.int32)[ends]
+        self._places = np.hstack([own.reshape(len(ends), -1), across.reshape(-1, n * n)])
         self._vector_places = (ends[:, :, None] * n + within).ravel()
 
-    def entries(self, blocks: Array) -> Array:
-        """Sum each edge's `packed_blocks` into the stored entries."""
-        return np.bincount(self._places, blocks.ravel(), self._length)[: self._length]
+    def entries(self, blocks_of: Callable[[slice], Array]) -> Array:
+        """Sum the edges' `packed_blocks` into the stored entries, holding few at a time."""
+        entries = np.zeros(self._length + 1)
+        for first in range(0, len(self._places), _EDGES_AT_ONCE):
+            some = slice(first, first + _EDGES_AT_ONCE)
+            np.add.at(entries, self._places[some].ravel(), blocks_of(some).ravel())
+        return entries[:-1]
 
-    def matrix(self, blocks: Array) -> Any:
-        return csc_matrix((self.entries(blocks), *self.structure), (self.size, self.size))
+    def matrix(self, entries: Array) -> Any:
+        return csc_matrix((entries, *self.structure), (self.size, self.size))
 
     def vector(self, terms: Array) -> Array:
         """Sum each edge's n terms for its start and n for its end."""
@@ -87,7 +108,7 @@ class Factor:
     def __init__(self, blocks: BlockPattern, supernodal: bool = False) -> None:
         rows, starts = blocks.structure
         columns = np.repeat(np.arange(blocks.size), np.diff(starts))
-        self._matrix = _cvxopt_pattern(rows, columns, blocks.size)
+        self._matrix, self._diagonal = _cvxopt_pattern(rows, columns, blocks.size), starts[1:] - 1
         # CVXOPT takes options only as a global. These accept our order, and choose the method.
         theirs = cholmod.options
         cholmod.options = {"nmethods": 1, "supernodal": 2 if supernodal else 1}
@@ -96,9 +117,12 @@ class Factor:
         finally:
             cholmod.options = theirs
 
-    def update(self, entries: Array) -> None:
-        """Factor the matrix that has these stored entries."""
-        self._matrix.V = cvxopt.matrix(entries)
+    def update(self, entries: Array, damping: Array = 0.0) -> None:
+        """Factor the matrix that has these stored entries, with the damping on its diagonal."""
+        damped = cvxopt.matrix(entries)
+        np.asarray(damped)[self._diagonal, 0] += damping
+        self._matrix.V = damped
+        del damped
         try:
             cholmod.numeric(self._matrix, self._factor)
         except ArithmeticError as error:
@@ -142,9 +166,8 @@ class SparseSolver:
             step = self._conjugate_gradients(upper, damping, right_side)
             if step is not None:
                 return step
-        entries, self._damping = upper.data.copy(), math.inf
-        entries[upper.indptr[1:] - 1] += damping
-        self._factor.update(entries)
+        self._damping = math.inf
+        self._factor.update(upper.data, damping)
         self._damping = damping.sum()
         return self._factor.solve(right_side)
 

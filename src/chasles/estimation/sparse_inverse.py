@@ -27,13 +27,12 @@ def regular_factor(pattern: BlockPattern, upper: Any) -> tuple[Any, Array]:
     n, diagonal, eps = pattern.block_size, upper.diagonal(), float(np.finfo(float).eps)
     if not (diagonal > 0).all():
         raise SingularError(int(diagonal.argmin()) // n)
-    factor, entries = Factor(pattern, supernodal=True), upper.data.copy()
+    factor = Factor(pattern, supernodal=True)
     try:
-        factor.update(entries)
+        factor.update(upper.data)
     except np.linalg.LinAlgError:
         # A failed factor cannot be read. With this much added, its least pivot names the place.
-        entries[upper.indptr[1:] - 1] *= 1 + math.sqrt(eps)
-        factor.update(entries)
+        factor.update(upper.data, math.sqrt(eps) * diagonal)
         eps = math.inf
     lower, order = factor.taken_apart()
     shares = lower.data[lower.indptr[:-1]] ** 2 / diagonal[order]
