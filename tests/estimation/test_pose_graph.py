@@ -268,3 +268,16 @@ def test_real_graphs_survive_false_closures(data, name, plausible, rng):
     graph = ch.read_g2o(data / "graphs" / f"{name}.g2o")
     spoiled = with_false_closures(graph, len(graph.edges) // 5, rng, plausible)
     assert share_of_size(spoiled.optimize(loss="graduated").poses, graph.optimize().poses) < 0.01
+
+
+def test_a_real_graph_survives_runs_of_false_closures_that_agree(data, rng):
+    graph = ch.read_g2o(data / "graphs" / "intel.g2o")
+    runs = rng.integers(graph.node_count - 10, size=(30, 1, 2)) + np.arange(10)[:, None]
+    information = graph.information(**ORDER)
+    spoiled = ch.PoseGraph(
+        np.vstack([graph.edges, *runs]),
+        SE2.concatenate([graph.measured, SE2.identity(300)]),
+        np.concatenate([information, information[-300:]]),
+        **ORDER,
+    )
+    assert share_of_size(spoiled.optimize(loss="graduated").poses, graph.optimize().poses) < 0.01

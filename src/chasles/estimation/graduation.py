@@ -1,7 +1,7 @@
 """Finding the false edges of a pose graph, without a good start.
 
-1. Only loop closures that a neighbour confirms are used at first. With many false ones, even a
-   convex robust cost is least for a crumpled map.
+1. Only loop closures that their neighbours confirm are used at first. With many false ones,
+   even a convex robust cost is least for a crumpled map.
 2. Graduated non-convexity (Yang, Antonante, Tzoumas and Carlone, 2020) sorts those. It runs on the
    linear problems of the chordal start, rotations first, where no stage inherits a local minimum.
 3. Each edge is tested against the map that the others make, and is dropped or admitted. Its own
@@ -29,7 +29,7 @@ _GROWTH, _LAST_MU = 1.4, 0.5
 _MOST_ROUNDS = 100
 # The map's uncertainty may explain an error as if the noise were up to twice that seen.
 _NOISE_MARGIN = 4.0
-_SAMPLES, _NEIGHBOURS = 48, 6
+_SAMPLES, _NEIGHBOURS = 48, 32
 
 
 def default_threshold(n: int) -> float:
@@ -76,9 +76,10 @@ def graduated(
 
 
 def _confirmed(problem: GraphProblem, held: Array, limit: float) -> Array:
-    """Weigh 1 the trusted edges, and the half of the others that close the shortest cycles.
+    """Weigh 1 the trusted edges, and the closures that are about as well confirmed as the best.
 
-    A cycle runs along two loop closures, and along the odometry between their ends.
+    One confirms another if they close a cycle with the odometry between their ends. Many are asked,
+    since false closures also come in short runs that agree.
     """
     is_open, wrap = ~problem.is_trusted, problem.group._wrap
     if is_open.all() or is_open.sum() < 2:
@@ -94,10 +95,11 @@ def _confirmed(problem: GraphProblem, held: Array, limit: float) -> Array:
     errors = (start[:, None].inv() @ theirs @ end[:, None]).minus(measured[:, None], frame="body")
     squares = np.vecdot(errors @ problem.information[is_open], errors)
     # A closure does not confirm itself, and nor does its copy.
-    shortest = np.zeros(len(is_open))
-    shortest[is_open] = np.where((gaps > 0) & (squares <= limit * (2 + gaps)), gaps, 1e300).min(1)
-    bound = min(np.median(shortest[is_open]), len(held))
-    return _connected(problem, (shortest <= bound) * 1.0, shortest)
+    confirms = (gaps > 0) & (squares <= limit * (2 + gaps))
+    support = np.full(len(is_open), np.inf)
+    support[is_open] = (confirms / (_NEIGHBOURS + gaps)).sum(1)
+    is_supported = support > 0.75 * np.quantile(support[is_open], 2 / 3)
+    return _connected(problem, is_supported * 1.0, -support)
 
 
 def _rotations_of(problem: GraphProblem) -> GraphProblem:
