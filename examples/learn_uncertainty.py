@@ -65,6 +65,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=6000)
     parser.add_argument("--views", type=int, default=4000, help="to test on, at each noise")
+    parser.add_argument("--figure", help="an HTML file for a map of the belief about one view")
     arguments = parser.parse_args()
     torch.manual_seed(0)
-    report(train(arguments.steps), arguments.views)
+    network = train(arguments.steps)
+    report(network, arguments.views)
+    if arguments.figure:
+        belief = network(views(torch.tensor([0.3]))[1])[0]
+        ch.plot.save(ch.plot.density(belief), arguments.figure)

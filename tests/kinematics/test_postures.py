@@ -12,6 +12,7 @@ from tests.kinematics.robots import CRAB, limited_arm, random_values
 from tests.support.backends import as_numpy, assert_close
 
 ARM, SEVEN = ch.Chain.example_arm(), limited_arm()
+PLANAR = ch.Chain.from_dh(a=[0.4] * 3, alpha=[0] * 3, d=[0] * 3, convention="standard")
 HOME = np.array([0, -0.4, 0, -2.2, 0, 1.9, 0.8])
 
 
@@ -112,6 +113,26 @@ def test_it_says_where_the_path_leaves_the_reach_and_takes_it_up_again():
     assert_close(result.position_error, beyond.clip(0), 1e-5)
 
 
+def test_a_straight_arm_bends_to_follow_its_own_line():
+    path = [0, 0, 1.2] - np.outer(np.linspace(0, 0.3, 200), [0, 0, 1])
+    result = ARM.follow(path, start=np.zeros(6))
+    assert result.converged.all()
+    assert largest_step(np.zeros(6), result.q) <= 10
+
+
+def test_an_arm_rests_while_its_target_recedes_out_of_reach():
+    path = np.outer(np.linspace(1.3, 2.3, 50), [0, 0, 1])
+    assert not ARM.follow(path, start=np.zeros(6)).q.any()
+
+
+def test_a_start_far_outside_the_limits_is_refused():
+    start = np.array([*HOME[:6], SEVEN.limits[6, 1]])
+    path = SEVEN.forward(start)[None]
+    assert SEVEN.follow(path, start=start + np.eye(7)[6] * 0.01).converged.all()
+    with pytest.raises(ValueError, match="more than max_step outside the limits"):
+        SEVEN.follow(path, start=start + np.eye(7)[6] * 0.5)
+
+
 def test_the_posture_acts_only_as_the_target_moves():
     posture, path = np.add(HOME, [0.8, 0, -0.8, 0, 0, 0, 0]), laps(SEVEN.forward(HOME), 1)
     still = SEVEN.follow(path[0].broadcast_to(5), start=HOME, posture=posture)
@@ -172,12 +193,29 @@ def test_the_derivative_inverts_the_jacobian(autodiff, dtype):
     assert_close(autodiff.jacobian(solution, autodiff(np.zeros(6), dtype)), expected, 1e-4)
 
 
-def test_spare_joints_change_the_least_and_a_miss_has_no_gradient():
-    points = torch.tensor([[0.4, 0.2, 0.5], [3, 0, 0]], dtype=torch.float64)
-    slopes = torch.autograd.functional.jacobian(lambda x: SEVEN.inverse(x).q.sum(0), points)
-    jacobian = SEVEN.jacobian(SEVEN.inverse(points[0]).q, frame="aligned")[3:]
-    assert_close(slopes[:, 0], torch.linalg.pinv(jacobian), 1e-9)
-    assert not slopes[:, 1].any()
+@pytest.mark.parametrize("chain", [ARM, PLANAR], ids=["six joints", "three in a plane"])
+def test_spare_joints_have_no_derivative_without_a_posture(chain, autodiff):
+    point = np.array([0.4, 0.5, 0])
+    assert_close(chain.inverse(autodiff(point)).q, chain.inverse(point).q, 0)
+    slopes = autodiff.jacobian(lambda x: chain.inverse(x).q, autodiff(point))
+    assert np.isnan(as_numpy(slopes)).all()
+
+
+def test_a_miss_has_no_derivative_and_can_be_masked(autodiff):
+    points = np.array([[0.4, 0.2, 0.5], [3, 0, 0]])
+
+    def solution(x):
+        return ARM.inverse(x, posture=HOME[1:], tolerance=1e-12).q
+
+    def masked(x):
+        result = ARM.inverse(x, posture=HOME[1:], tolerance=1e-12)
+        return result.q * result.converged[:, None]
+
+    expected = differences(solution, points[0]).sum(0)
+    whole, part = (as_numpy(autodiff.gradient(f)(autodiff(points))) for f in (solution, masked))
+    assert_close(whole[0], expected, 1e-5)
+    assert np.isnan(whole[1]).all()
+    assert_close(part, [expected, np.zeros(3)], 1e-5)
 
 
 @pytest.mark.parametrize("twist", [0.3, 5], ids=["free", "on a limit"])
@@ -203,7 +241,9 @@ def test_two_derivatives_with_a_posture_an_offset_and_a_locked_joint(twist):
 
 def test_jax_without_its_64_bit_mode():
     with jax.enable_x64(False):
-        tip = jax.jit(jax.jacrev(lambda x: ARM.forward(ARM.inverse(x).q).translation))
+        tip = jax.jit(
+            jax.jacrev(lambda x: ARM.forward(ARM.inverse(x, posture=HOME[1:]).q).translation)
+        )
         assert_close(tip(jax.numpy.array([0.4, 0.2, 0.6])), np.eye(3), 1e-5)
 
 

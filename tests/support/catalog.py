@@ -9,6 +9,7 @@ from chasles.kinematics import Joint
 POINT = [0.3, -1.2, 0.7]
 GIMBAL = [[0, 0, 1], [0, 1, 0], [1, 0, 2]]
 CLOUD = np.random.default_rng(1).normal(size=(5, 3))
+_ARM, _REST = ch.Chain.example_arm(), np.array([0, 0.3, 0.5, 1.2, 0.4, 0.8])
 
 
 def element(group, q):
@@ -104,13 +105,15 @@ def _on_rotations():
         yield name, (quaternions, lambda q, f=f: f(element(SO3, q)))
 
 
+def _fisher(q):
+    return ch.MatrixFisher(2 * element(SO3, q).as_matrix() + q[..., None, 1:], invalid="nan")
+
+
+def _isotropic(q):
+    return ch.IsotropicGaussian(element(SO3, q), 1.2 + q[..., 1], invalid="nan")
+
+
 def _on_distributions():
-    def fisher(q):
-        return ch.MatrixFisher(2 * element(SO3, q).as_matrix() + q[..., None, 1:], invalid="nan")
-
-    def isotropic(q):
-        return ch.IsotropicGaussian(element(SO3, q), 1.2 + q[..., 1], invalid="nan")
-
     identity, cloud = SO3.identity(), SO3.exp(np.concatenate([CLOUD, CLOUD[:, ::-1]]) / 2)[:, None]
     on_each = {
         "log_prob": lambda x: x.log_prob(identity),
@@ -118,7 +121,7 @@ def _on_distributions():
         "entropy": lambda x: x.entropy(),
         "mode": lambda x: x.mode.as_matrix(),
     }
-    for kind, make in {"MatrixFisher": fisher, "IsotropicGaussian": isotropic}.items():
+    for kind, make in {"MatrixFisher": _fisher, "IsotropicGaussian": _isotropic}.items():
         for name, f in on_each.items():
             yield f"{kind}.{name}", (quaternions, lambda q, f=f, make=make: f(make(q)))
 
@@ -126,7 +129,7 @@ def _on_distributions():
         return ch.interpolate(cloud, element(SO3, q).compose(cloud[0]), 0.3)
 
     def as_fisher(q):
-        a = fisher(q).as_bingham(order="xyzw")
+        a = _fisher(q).as_bingham(order="xyzw")
         return ch.MatrixFisher.from_bingham(a, order="wxyz", invalid="nan").f
 
     yield "MatrixFisher.from_bingham", (quaternions, as_fisher)
@@ -138,9 +141,9 @@ def _on_distributions():
 
 
 def _on_skeletons():
-    arm, rest = ch.Chain.example_arm(), np.array([0, 0.3, 0.5, 1.2, 0.4, 0.8])
+    arm, rest = _ARM, _REST
     hip = ch.Chain([Joint("hip", "ball", "pelvis", "thigh", after=SE3.from_translation(POINT))])
-    world_poses = ch.kinematics.world_poses
+    world_poses, arm_origins = ch.kinematics.world_poses, arm.origins
 
     def skeleton(q):
         bones = SE3.stack([element(SE3, q), element(SE3, -q).inv(), element(SE3, 2 * q)], -1)
@@ -152,6 +155,25 @@ def _on_skeletons():
     def inverse(points):
         return arm.inverse(points, posture=rest, tolerance=1e-13).q / 100
 
+    def placed(q):
+        origins = SE3.stack([element(SE3, q), *[SE3.identity(len(q), like=q)] * 6], -1)
+        return arm.forward_all(rest, origins=origins.compose(arm_origins)).as_matrix()
+
+    def values(r):
+        return rest + np.tile(r.log(), 2) / 10
+
+    on_values = {
+        "forward": lambda q: arm.forward(q).as_matrix(),
+        "jacobian": lambda q: arm.jacobian(q, frame="aligned"),
+        "manipulability": arm.manipulability,
+    }
+    for name, f in on_values.items():
+        yield f"Chain.{name}", (values, f)
+    yield "Chain.forward_all, at origins", (quaternions, placed)
+    yield (
+        "Chain.forward, by name",
+        (quaternions, lambda q: hip.forward({"hip": element(SO3, q)}, invalid="nan").as_matrix()),
+    )
     yield "world_poses", (quaternions, skeleton)
     yield "Chain.forward, of rotations", (quaternions, ball)
 
@@ -226,6 +248,20 @@ CATALOG = {
 }
 # These hold a loop that runs until it settles, which PyTorch's own operations cannot replay.
 REPEATING = {"MatrixFisher.fit", "Chain.inverse"}
+
+
+def _following(q):
+    path = element(SO3, q).apply([[[0.01, 0, 0]], [[0.02, 0, 0]]])
+    tip = SE3.from_translation([0.525, 0.246, 0.67])
+    return _ARM.follow(tip.apply(path), start=_REST).q[-1]
+
+
+# These take quaternions, and their results carry no gradient.
+DETACHED = {
+    "MatrixFisher.sample": lambda q: _fisher(q).sample((), rng=0).as_matrix(),
+    "IsotropicGaussian.sample": lambda q: _isotropic(q).sample((), rng=0).as_matrix(),
+    "Chain.follow": _following,
+}
 
 ORDINARY = SO3.random(3, rng=3)
 # Identities, half turns, and gimbal lock exactly and to rounding error.

@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..engine.graph import Condition, Scalar
-from ..engine.scalars import require, select, variation
+from ..engine.scalars import not_, require, select, variation
 from . import self_motion
 from .inverse_kinematics import Goal, Outcome, Problem, Restarts, Task
 from .linear import Vec
+from .solution_derivatives import has_self_motion, undefined_slope, with_derivatives
 
 
 class Found(NamedTuple):
@@ -50,8 +51,14 @@ class Reaching(NamedTuple):
                 goals.append(Goal(self.links[len(goals)], Vec.zero(3), position, rotation))
         return _Given(goals, named.get("start", named.get("posture")), named.get("posture"))
 
-    def checked(self, *items: Any) -> Scalar:
-        return select(_require_finite(items), 1.0, 0.0)
+    def checked_path(self, *operands: Any) -> Scalar:
+        *items, (_, _, max_step), size = operands
+        problem, start = self.problems[size], self._given(items).start
+        assert start is not None
+        is_finite = _require_finite(items)
+        jump = self_motion.in_units(problem, problem.own(problem.first_values(start) - start))
+        require(jump.largest() <= max_step, "the start is more than max_step outside the limits")
+        return select(is_finite, 1.0, 0.0)
 
     def search(self, *operands: Any) -> tuple[Any, ...]:
         *items, (tolerance, resolution, most, seed, attempts), size = operands
@@ -83,12 +90,18 @@ class Reaching(NamedTuple):
         *items, found, converged, size = operands
         problem, (goals, start, posture) = self.problems[size], self._given(items)
         free = {unknown.coordinate for unknown in problem.unknowns if unknown.unit}
-        pairs = enumerate(zip(found, problem.first_values(start), strict=True))
-        q = Vec.rebuilt(x if i in free else x + variation(first) for i, (x, first) in pairs)
+        places = enumerate(zip(found, problem.first_values(start), strict=True))
+        q = Vec.rebuilt(x if i in free else x + variation(first) for i, (x, first) in places)
         task, own = Task(goals, 0.0, 0.0, size == 4), problem.own(q)
         wanted = None if posture is None else problem.own(posture)
-        moving = self_motion.with_derivatives(problem, task, own, wanted)
-        return problem.among(q, select(converged > 0, moving, own))
+        # In these cases the way that the search took decides the result, and no equation does.
+        is_undefined = not_(converged > 0)
+        if posture is None:
+            is_undefined = is_undefined | has_self_motion(problem, task, own)
+        slope = undefined_slope(is_undefined, (x for item in items for x in item))
+        moving = select(is_undefined, own, with_derivatives(problem, task, own, wanted))
+        pairs = zip(problem.unknowns, moving, strict=True)
+        return problem.among(q, Vec.rebuilt(x + slope if u.unit else x for u, x in pairs))
 
 
 def _require_finite(items: Sequence[Any]) -> Condition:

@@ -69,11 +69,10 @@ class Solver:
         errors, count = vector("the errors", len(links)), scalar("a count")
         self._search = Kernel("Chain.inverse", reaching.search, *own, vector("the settings", 5))
         self._implicit = Kernel("Chain.inverse", reaching.with_derivatives, *own, values, count)
-        self._checked = Kernel("Chain.follow", reaching.checked, *own)
+        on_path = *own, vector("the settings", 3)
+        self._checked = Kernel("Chain.follow", reaching.checked_path, *on_path)
         state = Found(values, count, errors, errors, count)
-        self._path = Recurrence(
-            "Chain.follow", reaching.follow, state, *own, vector("the settings", 3)
-        )
+        self._path = Recurrence("Chain.follow", reaching.follow, state, *on_path)
 
     def solve(
         self, request: Request, tolerance: float | None, restarts: int, rng: Any
@@ -100,10 +99,10 @@ class Solver:
         def walk(size: int, *arrays: Array) -> Sequence[Array]:
             fixed = [detached(x) for x in arrays]
             series = _as_series(request.kinds, fixed)
-            self._checked(*series)
             zeros = np.zeros(len(request.links))
             start = Found(fixed[request.kinds.index("start")], 0.0, zeros, zeros, 0.0)
             settings = np.array([[*_demands(tolerance, size), max_step]], float)
+            self._checked(*series, settings[0], options=(size,))
             return self._path(start, *series, settings, options=(size,))
 
         return _result(in_float64(walk, *request.arrays), request)
