@@ -121,6 +121,27 @@ def test_the_shoulder_s_elevation_is_negative(plane):
     assert_allclose(result.angles, angles, atol=1e-9)
 
 
+@pytest.mark.parametrize("noise", [0, 0.003])
+def test_a_shoulder_s_angles_forget_that_the_arm_hung_down(rng, noise):
+    # Hanging, then raised sideways, forwards and backwards, with the arm down in between.
+    lift = np.r_[np.zeros(200), np.linspace(0, 1, 50), np.linspace(1, 0, 50)]
+    turns = np.concatenate([np.outer(lift, axis) for axis in ([-1, 0, 0], [0, 0, 1], [0, 0, -1])])
+    t, arm = np.arange(900) / 100, SO3.exp(turns + rng.normal(size=(900, 3)) * noise)
+    segments = (ch.Trajectory(x, seconds=t) for x in (SO3.identity(900), arm))
+    angles = ch.joint_angles(*segments, "yxy", axes="intrinsic", middle="negative").angles
+    assert SO3.from_euler(angles, "yxy", axes="intrinsic").isclose(arm, atol=1e-9).all()
+    assert (angles[:, 1] <= 0).all()
+    right = np.pi / 2
+    assert_allclose(
+        angles[250::300], [[0, -1, 0], [right, -1, -right], [-right, -1, right]], atol=0.03
+    )
+
+
+def test_a_cycle_s_names_may_be_one_word_or_an_array():
+    assert ch.cycles(T, T, [0, 1], names="knee").names == ("knee",)
+    assert ch.cycles(T, np.c_[T, T], [0, 1], names=np.array(["a", "b"])).names == ("a", "b")
+
+
 def test_cycles_of_different_lengths_line_up():
     events = [0, 1, 2.5, 4.5]
     phase = np.interp(T, events, range(4))

@@ -80,9 +80,7 @@ def cycles(
     if (np.diff(times) <= 0).any():
         raise ValueError(f"the times stop increasing at index {np.argmax(np.diff(times) <= 0) + 1}")
     values = values.reshape(len(times), -1)
-    names = tuple(names or (f"channel {i + 1}" for i in range(values.shape[1])))
-    if not len({*names}) == len(names) == values.shape[1]:
-        raise ValueError(f"{values.shape[1]} channels need as many different names, not {names}")
+    names = channel_names(names, [f"channel {i + 1}" for i in range(values.shape[1])])
     if points < 2:
         raise ValueError(f"points must be at least 2, not {points}")
     starts, ends = _pairs(edges, times).T
@@ -94,6 +92,13 @@ def cycles(
     between = np.where(np.isin(before, clock.find_gaps(times))[..., None], np.nan, right - left)
     curves = np.where(share == 0, left, np.where(share == 1, right, left + between * share))
     return Cycles(shares * 100, curves, (ends - starts) / clock.NS_PER_SECOND, names)
+
+
+def channel_names(given: Sequence[str] | None, usual: list[str]) -> tuple[str, ...]:
+    names = usual if given is None else [given] if isinstance(given, str) else [*map(str, given)]
+    if not len({*names}) == len(names) == len(usual):
+        raise ValueError(f"{len(usual)} channels need as many different names, not {names}")
+    return tuple(names)
 
 
 def _pairs(edges: Array, times: Array) -> Array:

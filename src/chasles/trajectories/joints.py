@@ -15,13 +15,14 @@ from ..groups.options import Axes
 from ..groups.so3 import SO3
 from ..motion.series import unwrap_euler
 from ..stats.means import mean
-from .cycles import Cycles, cycles
+from .cycles import Cycles, channel_names, cycles
 from .gaps import visible_rows
 from .tabular import Tabular
 from .trajectory import Trajectory
 
 # A calibration pose in which a segment strays further from its mean is no pose.
 _MOST_SWAY = math.radians(10)
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,7 +66,8 @@ def joint_angles(
     Both go to one world. `neutral` is the time, or the span (start, end), of a pose in which all
     angles are zero, however the sensors sit. `anatomical` is the orientation in the world that both
     segments have in that pose: by default the parent's own. Where the first and last letters agree,
-    `middle` chooses the sign with which the middle angle starts: by default positive.
+    `middle` fixes the sign of the middle angle, and each sample's angles then depend on its pose
+    alone: the first, and its sum with the last, lie within half a turn.
 
     >>> thigh = ch.Trajectory(SO3.about_z([10, 40], degrees=True), seconds=[0, 1])
     >>> shank = ch.Trajectory(SO3.about_z([15, -15], degrees=True), seconds=[0, 1])
@@ -87,14 +89,27 @@ def joint_angles(
         one_of("middle", middle, ("positive", "negative"))
         if sequence[0].lower() != sequence[2].lower():
             raise ValueError(f"middle= is for a sequence such as 'yxy', not for {sequence!r}")
-    if middle == "negative":
-        first = angles[~np.isnan(angles[:, 0])][:1].sum(axis=0)
-        angles = angles * [1, -1, 1] - np.copysign([math.pi, 0, math.pi], first)
-    names = names or [f"{i + 1}: about {letter}" for i, letter in enumerate(sequence.lower())]
-    if not len({*names}) == len(names) == 3:
-        raise ValueError(f"three angles need three different names, not {names}")
+        angles = _with_middle_sign(angles, 1 if middle == "positive" else -1)
+    names = channel_names(names, [f"{i + 1}: about {x}" for i, x in enumerate(sequence.lower())])
     labels = tuple(f"{name} ({'deg' if degrees else 'rad'})" for name in names)
     return JointAngles(joint, np.degrees(angles) if degrees else angles, labels)
+
+
+def _with_middle_sign(angles: Array, sign: int) -> Array:
+    """Wrap the first angle and the twist, which is its sum with the last.
+
+    Near gimbal lock, as for a hanging arm, noise spins the outer angles against each other. To
+    unwrap them would carry those turns into all later samples.
+    """
+    first, middle, last = angles.T
+    middle = _wrapped(middle)
+    twist = _wrapped(first + last)
+    first = _wrapped(first + math.pi * (sign * middle < -_ROUNDING))
+    return np.column_stack([first, sign * np.abs(middle), twist - first])
+
+
+def _wrapped(angles: Array) -> Array:
+    return angles - 2 * math.pi * np.rint(angles / (2 * math.pi))
 
 
 def _rotations(segment: Trajectory) -> Trajectory:
