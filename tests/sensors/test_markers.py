@@ -80,6 +80,29 @@ def test_still_frames_average_to_a_better_reference(rng):
     assert ch.mean(markers.track(NAMES, slice(400)).rotations).angle() < 1e-3
 
 
+def test_frames_that_fix_no_pose_are_nan_and_spoil_no_other():
+    t, poses, points = cluster(noise=2e-4)
+    points[:, 2] += (points[:, 0] + points[:, 1]) / 2 - poses.apply(SHAPE[2])
+    clean = ch.Markers(NAMES, points, seconds=t).track(NAMES)
+    points[10:15, 3] = np.nan  # The other three are on a line, but for noise.
+    points[20, [0, 3]] = points[20, [3, 0]]
+    markers = ch.Markers(NAMES, points, seconds=t)
+    with pytest.warns(DataWarning, match="6 frames, first in 10"):
+        tr = markers.track(NAMES)
+    assert np.flatnonzero(np.isnan(tr.rotations.angle())).tolist() == [10, 11, 12, 13, 14, 20]
+    assert np.trace(tr._covariances[0]) == pytest.approx(np.trace(clean._covariances[0]), rel=0.2)
+    assert markers.residuals(NAMES)[20].max() > 0.01
+    with pytest.raises(ValueError, match="on one line"):
+        markers.track(NAMES[:3])
+
+
+@pytest.mark.parametrize("reference", [SHAPE * 1000, SHAPE * [1, 1, -1]])
+def test_a_reference_in_millimetres_or_mirrored_is_refused(reference):
+    t, _, points = cluster(noise=2e-4)
+    with pytest.raises(ValueError, match="mirrored or not in metres"):
+        ch.Markers(NAMES, points, seconds=t).track(NAMES, reference)
+
+
 def test_refusals():
     t, _, points = cluster()
     points[0, 1] = np.nan

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,9 +15,14 @@ from ..groups.so3 import SO3
 from ..kinematics.tree import require_unique, unknown_name
 from ..trajectories import clock
 from ..trajectories.tabular import Tabular
-from ..trajectories.trajectory import Trajectory, given_times
+from ..trajectories.trajectory import DataWarning, Trajectory, given_times
 
 Reference = int | slice | Array
+# A fit whose misses leave its turn in more doubt than this is no pose.
+_MOST_DOUBT = math.radians(15)
+_CAUSES = (
+    "they may be on one line, swapped or mislabelled, or the reference mirrored or not in metres"
+)
 
 
 class Markers(Tabular):
@@ -79,18 +86,30 @@ class Markers(Tabular):
         A pose takes the markers from their `reference` placement to the frame's. That is a frame's
         number, a slice of still frames to average, or coordinates (markers, 3) on the body.
         The uncertainty is for a `noise` in metres on each coordinate: by default what the
-        residuals show.
+        residuals show. A frame whose residuals leave its turn in doubt by over 15° is NaN too, with
+        a warning.
         """
+        if noise is not None and not 0 <= noise < np.inf:
+            raise ValueError(f"noise must be zero or more metres, not {noise}")
         poses, shape, misses = self._fitted(names, reference)
         is_seen = ~np.isnan(misses)
-        if noise is None:
-            counts = is_seen.sum(axis=1)
-            variance = np.nansum(misses**2) / (3 * counts[counts > 0] - 6).sum()
-        elif 0 <= noise < np.inf:
-            variance = noise**2
-        else:
-            raise ValueError(f"noise must be zero or more metres, not {noise}")
-        covariances = _covariances(poses.rotation, shape, is_seen) * variance
+        covariances = _covariances(poses.rotation, shape, is_seen)
+        squares, freedoms = np.nansum(misses**2, axis=1), 3 * is_seen.sum(axis=1) - 6
+        is_fitted, variances = freedoms > 0, squares / freedoms
+        # Three markers have few residuals, which may be small by chance.
+        variances = np.maximum(variances, np.median(variances[is_fitted]))
+        doubts = variances * np.trace(covariances[:, :3, :3], axis1=1, axis2=2)
+        is_sound = is_fitted & (np.abs(doubts) < _MOST_DOUBT**2)
+        if not is_sound.any():
+            raise ValueError(f"{[*names]} fix no pose in any frame: {_CAUSES}")
+        if len(unsound := np.flatnonzero(is_fitted & ~is_sound)):
+            note = f"{[*names]} fix no pose in {len(unsound)} frames, first in {unsound[0]}"
+            warnings.warn(f"{note}, which are NaN: {_CAUSES}", DataWarning, stacklevel=2)
+            poses = SE3._wrap(np.where(is_sound[:, None], poses._data, np.nan))
+            covariances[unsound] = np.nan
+        covariances *= (
+            squares[is_sound].sum() / freedoms[is_sound].sum() if noise is None else noise**2
+        )
         return Trajectory._of(poses, self.times_ns.copy(), covariances, "m")
 
     def residuals(self, names: Sequence[str], reference: Reference = 0) -> Array:
