@@ -204,6 +204,11 @@ def test_a_single_sample_is_levelled(up, causal):
         (lambda x: x._replace(accel=x.accel * 102), "is it in mg"),
         (lambda x: x._replace(gyro=np.degrees(x.gyro)), "degrees per second"),
         (lambda x: x._replace(gyro=np.degrees(x.gyro)).rows(slice(250)), "degrees per second"),
+        (lambda x: x._replace(gyro=-x.gyro), r"gyro .* as \(-x, -y, -z\)"),
+        (lambda x: x._replace(gyro=x.gyro[:, [1, 2, 0]]), r"gyro .* as \(z, x, y\)"),
+        (lambda x: x._replace(gyro=x.gyro * 2), "at 0.5 times its size"),
+        (lambda x: x._replace(mag=x.mag[:, [1, 0, 2]] * [1, 1, -1]), r"mag .* as \(y, x, -z\)"),
+        (lambda x: x._replace(seconds=x.seconds * 1e9), "for nanoseconds"),
         (lambda x: x._replace(seconds=x.seconds * 1000), "are the times in seconds"),
         (lambda x: x._replace(seconds=x.seconds.round(1)), "repeated='first'"),
         (lambda x: x._replace(seconds=-x.seconds), "must increase"),
@@ -245,3 +250,42 @@ def test_euroc_s_large_bias_is_found(data):
     result = ch.imu.orientation(ch.read_imu(data / "imu/euroc_v1_02_imu0.csv"))
     truth = np.loadtxt(data / "imu/euroc_v1_02_groundtruth_40hz.csv", delimiter=",")
     assert_allclose(result.gyro_bias[200], truth[0, 11:14], atol=3e-3)
+
+
+def in_a_bend(speed, rate, start):
+    """Drive along a circle for 80 s from `start`, and straight before and after."""
+    t = np.arange(6000) / 50
+    yaw = np.cumsum(rate * (onset(t, start) - onset(t, start + 80))[:, 0]) / 50
+    velocity = speed * SO3.about_z(yaw).apply([1, 0, 0])
+    log = sensed(t, lambda x: SO3.about_z(np.interp(x, t, yaw)))
+    pull = log.truth.inv().apply(np.gradient(velocity, t, axis=0))
+    return log._replace(accel=log.accel + pull).rows(slice(2, -2))
+
+
+@pytest.mark.parametrize("sensors", [2, 3])
+@pytest.mark.parametrize(
+    ("speed", "rate", "start"), [(25, 0.03, 20), (20, 0.06, 20), (15, 0.2, -5), (0, 0.3, 20)]
+)
+def test_a_long_bend_is_no_tilt_beyond_the_uncertainty(speed, rate, start, sensors):
+    log = in_a_bend(speed, rate, start)
+    for causal in (True, False):
+        result = ch.imu.orientation(*log.samples[: 1 + sensors], causal=causal)
+        tilt, covariance = log.errors(result.rotations)[1], result._covariance()
+        assert (tilt < 3 * np.degrees(np.sqrt(covariance[:, 0, 0] + covariance[:, 1, 1]))).all()
+    # With neither a straight start nor a field, the bend and the gyro's bias are hard to part.
+    assert tilt.max() < (6 if start < 0 and sensors == 2 else 2)
+
+
+@both
+def test_rows_of_zeros_are_lost_samples(causal):
+    log = by_hand()
+    results = []
+    for filler in (0, np.nan):
+        log.gyro[1000:1020] = log.accel[1000:1020] = filler
+        results.append(ch.imu.orientation(*log.samples, causal=causal).rotations.as_wxyz())
+    assert_allclose(*results)
+
+
+def test_a_large_bias_is_found_without_rest():
+    log = by_hand(duration=30).rows(slice(600, None))
+    assert rms(errors(log._replace(gyro=log.gyro + 0.1), False)[0]) < 1

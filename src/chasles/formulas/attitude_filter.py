@@ -95,7 +95,7 @@ def step(
 ) -> Estimate:
     x, dt = last.values, block.duration
     covariance = kalman.from_upper_triangle(last.covariance.entries)
-    opening, motion, kept, fresh = _opened(last, start)
+    opening, motion, kept, fresh = _opened(last, block, start)
 
     attitude_by_gyro = opening.matrix() @ block.gyro_slopes() * -1.0
     half = Rotation3.exp(attitude_by_gyro @ x[GYRO] / 2)
@@ -127,6 +127,10 @@ def step(
         Vec(c, a, b),
     )
     noise = _process_noise(block, motion, last.memory.correction * kept, tuning)
+    doubt = sum(covariance[i][i] for i in places(GYRO_BIAS))
+    bend = motion.centripetal_variance(to_world.rows[2], x[GYRO_BIAS], doubt, tuning)
+    for i in places(VELOCITY):
+        noise[i] += bend * tuning.bend_seconds * dt
     noise[HEADING] += compass.jump_variance
     noise[DEFLECTION] = (1 - _square(deflection_kept)) * compass.deflection_variance
     noise = {i: variance + fresh.get(i, 0.0) for i, variance in noise.items()}
@@ -161,7 +165,9 @@ def step(
     )
 
 
-def _opened(last: Estimate, start: Start) -> tuple[Rotation3, Motion, Scalar, kalman.Row]:
+def _opened(
+    last: Estimate, block: Block, start: Start
+) -> tuple[Rotation3, Motion, Scalar, kalman.Row]:
     """Go on from the last block, or start afresh, with the variances that this adds."""
     motion, is_told = last.memory.motion, start.tilt_variance > 0
     goes_on = not_(is_told | motion.contradicts(last.rotation))
@@ -169,6 +175,7 @@ def _opened(last: Estimate, start: Start) -> tuple[Rotation3, Motion, Scalar, ka
     opening = select(goes_on, last.rotation, levelled(last.rotation, force, start.field))
     seconds = select(start.tilt_variance < ROUGH_TILT, FORCE_SECONDS, 0.0)
     anew = Motion(force, select(is_told, seconds, motion.force_seconds))
+    anew = anew._replace(mean_rate=block.turn / block.duration)
     fresh = _by_place(
         (ATTITUDE, select(is_told, start.tilt_variance, ROUGH_TILT)),
         (VELOCITY, _VELOCITY),

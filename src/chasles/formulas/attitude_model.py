@@ -54,6 +54,12 @@ class Tuning(NamedTuple):
     sway_seconds: Scalar = 15.0
     travel_seconds: Scalar = 5.0
     lead_seconds: Scalar = 1.0
+    # A steady turn about the vertical may be a vehicle's bend, at this speed and up to this pull.
+    bend_speed: Scalar = 15.0
+    bend_acceleration: Scalar = 3.0
+    bend_seconds: Scalar = 60.0
+    steady_seconds: Scalar = 2.0
+    unsteadiness: Scalar = 20.0
     # The field's direction, which is deflected from place to place, and by what disturbs its size.
     mag_noise: Scalar = 0.015
     noise_by_departure: Scalar = 0.7

@@ -33,6 +33,8 @@ class Motion(NamedTuple):
     travel: Vec = Vec.zero(2)  # its mean
     rate: Vec = Vec.zero(3)
     unrest: Scalar = _UNREST_AT_FIRST  # the recent peak of the rate's squared change
+    mean_rate: Vec = Vec.zero(3)
+    rate_variance: Scalar = 0.0
 
     def after(self, block: Block, turn: Rotation3, position: Vec, tuning: Tuning) -> Motion:
         dt = block.duration
@@ -40,6 +42,8 @@ class Motion(NamedTuple):
         tremor = block.speed_squared / dt - rate.squared_norm()
         change = (rate - self.rate).squared_norm() + _SHARE_OF_TREMOR * tremor
         force = _followed(self.force, block.velocity / dt, dt, self.force_seconds)
+        seconds = tuning.steady_seconds
+        mean_rate = _followed(self.mean_rate, rate, dt, seconds)
         return Motion(
             turn.inverse().apply(force),
             minimum(self.force_seconds + dt, FORCE_SECONDS),
@@ -47,7 +51,26 @@ class Motion(NamedTuple):
             _followed(self.travel, position, dt, tuning.travel_seconds),
             rate,
             maximum(change, _followed(self.unrest, 0.0, dt, tuning.rest_seconds)),
+            mean_rate,
+            _followed(self.rate_variance, (rate - mean_rate).squared_norm(), dt, seconds),
         )
+
+    def centripetal_variance(
+        self, up: Vec, gyro_bias: Vec, doubt: Scalar, tuning: Tuning
+    ) -> Scalar:
+        """Return the squared acceleration of a vehicle that turned like this.
+
+        In a bend it is as steady as gravity, so the position alone would take it for a tilt.
+        `doubt` is the squared rate that an error of the bias may explain.
+        """
+        rate = self.mean_rate - gyro_bias
+        yaw_squared = maximum(rate.dot(up) * rate.dot(up) - doubt, 0.0)
+        unsteady = tuning.unsteadiness * self.rate_variance + tuning.gyro_noise * tuning.gyro_noise
+        share = yaw_squared / (rate.squared_norm() + unsteady)
+        steadiness = (share * share) * (share * share)
+        wanted = yaw_squared * tuning.bend_speed * tuning.bend_speed
+        most = tuning.bend_acceleration * tuning.bend_acceleration
+        return steadiness * wanted * most / (wanted + most)
 
     def contradicts(self, rotation: Rotation3) -> Condition:
         """Tell whether gravity is far from where it should be, as after the gyro has clipped.

@@ -2,38 +2,18 @@
 
 from __future__ import annotations
 
-import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..engine.arrays import Array, to_numpy
-from ..engine.graph import Scalar
-from ..engine.loops import Recurrence
 from ..formulas.attitude_model import GRAVITY
-from ..formulas.linear import Vec
-from ..formulas.operands import scalar, vector
-from ..formulas.so3 import Rotation3
 from ..trajectories import clock
-from .blocks import ROTATION, Readings
+from .agreement import WINDOW_NS, require_agreement
+from .blocks import Readings
 
 SLOWEST_HZ, FASTEST_HZ = 10, 50_000
-WINDOW_NS, _WINDOWS = 3 * clock.NS_PER_SECOND, 8
 _LARGEST = 1e12
-
-
-class _Sum(NamedTuple):
-    rotation: Any
-    velocity: Any
-
-
-def _added(last: _Sum, dt: Scalar, gyro: Vec, accel: Vec) -> _Sum:
-    rotation = last.rotation @ Rotation3.exp(gyro * dt)
-    return _Sum(rotation, last.velocity + rotation.apply(accel) * dt)
-
-
-_VECTOR = vector("the reading", 3)
-_sum = Recurrence("orientation", _added, _Sum(ROTATION, _VECTOR), scalar("dt"), _VECTOR, _VECTOR)
 
 
 def as_arrays(seconds: Any, gyro: Array, accel: Array, mag: Array) -> tuple[Array, ...]:
@@ -46,7 +26,11 @@ def as_arrays(seconds: Any, gyro: Array, accel: Array, mag: Array) -> tuple[Arra
     elif gyro is None or accel is None:
         raise TypeError("give seconds, gyro and accel, or what ch.read_imu returns")
     else:
-        times = clock.from_seconds(seconds)
+        try:
+            times = clock.from_seconds(seconds)
+        except ValueError as error:
+            advice = "for nanoseconds, pass ch.imu.ImuLog(times_ns, gyro, accel, mag)"
+            raise ValueError(f"{error}; {advice}") from None
     readings = [_floats(gyro, "gyro"), _floats(accel, "accel")]
     readings += [] if mag is None else [_floats(mag, "mag")]
     shapes = [x.shape for x in readings]
@@ -98,26 +82,4 @@ def require_si_units(readings: Readings) -> None:
             f"accel is mostly above {low:.3g}, but gravity gives 9.81 m/s²: is it in mg, ft/s² or "
             "raw counts?"
         )
-    smear = _smear(readings, 1.0)
-    if smear.max() > 0.1 and (_smear(readings, math.pi / 180) < (smear - 0.1) / 2).any():
-        raise ValueError(
-            "gyro does not turn as gravity does, but would in degrees per second: "
-            "convert it with np.radians"
-        )
-
-
-def _smear(readings: Readings, unit: float) -> Array:
-    """Return by what share the mean force, turned by the gyro, often falls short of g."""
-    times = readings.times_ns
-    count = min(_WINDOWS, 1 + (times[-1] - times[0]) // WINDOW_NS)
-    starts = np.linspace(times[0], max(times[0], times[-1] - WINDOW_NS), count).astype(np.int64)
-    firsts, ends = np.searchsorted(times, [starts, starts + WINDOW_NS])
-    rows = np.minimum(firsts + np.arange((ends - firsts).max())[:, None], np.maximum(ends - 1, 0))
-    steps = np.diff(times[rows], axis=0, prepend=times[rows[:1]]) / clock.NS_PER_SECOND
-    steps[steps > 1 / SLOWEST_HZ * 1.5] = 0
-    gyro, accel = (x.take(rows, axis=0) for x in (readings.gyro, readings.accel))
-    start = _Sum(np.array([1.0, 0, 0, 0]), np.zeros(3))
-    gains = _sum(start, steps[..., None], gyro * unit, accel).velocity[-1]
-    expected = GRAVITY * steps.sum(axis=0)[:, None]
-    shortfalls = (expected - np.linalg.norm(gains, axis=-1)) / np.maximum(expected, GRAVITY / 2)
-    return np.sort(shortfalls.clip(0), axis=0)[count * 3 // 4]
+    require_agreement(readings)

@@ -15,6 +15,7 @@ from ..stats.gaussian import Gaussian
 from ..trajectories import clock
 from ..trajectories.trajectory import Trajectory
 from . import checks, passes
+from .agreement import WINDOW_NS
 from .blocks import Blocks, Readings
 from .passes import Result
 
@@ -177,7 +178,7 @@ class Tracker:
         origin = int(new.times_ns[0]) if self._origin_ns is None else self._origin_ns
         new = new._replace(times_ns=new.times_ns - origin)
         unchecked = [*self._unchecked, new]
-        is_due = new.times_ns[-1] - unchecked[0].times_ns[0] >= checks.WINDOW_NS
+        is_due = new.times_ns[-1] - unchecked[0].times_ns[0] >= WINDOW_NS
         if is_due or self._origin_ns is None:
             checks.require_si_units(_chained(unchecked))
         self._origin_ns, self._unchecked = origin, [] if is_due else unchecked
@@ -205,11 +206,14 @@ def _chained(parts: list[Readings]) -> Readings:
 
 
 def _are_whole(readings: Readings) -> bool:
-    return not np.isnan(readings.gyro.min() + readings.accel.min())
+    if np.isnan(readings.gyro.min() + readings.accel.min()):
+        return False
+    return bool(_whole_rows(readings.rows(np.flatnonzero(~readings.accel[..., 0].all(1)))).all())
 
 
 def _whole_rows(sensor: Readings) -> Array:
-    return ~np.isnan(sensor.gyro + sensor.accel).any(axis=(1, 2))
+    """Loggers also fill a lost sample with zeros, which no real pair of sensors reads."""
+    return (np.abs(sensor.gyro) + np.abs(sensor.accel)).sum(axis=2).min(axis=1) > 0
 
 
 def _estimated(readings: Readings, has_mag: bool, causal: bool) -> Result:

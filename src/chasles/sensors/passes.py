@@ -69,6 +69,8 @@ _bridge = Kernel("orientation", strapdown.bridge, ROTATION, ROTATION, BLOCK, GYR
 _field_in_world = Kernel("orientation", strapdown.field_in_world, BLOCK, ROTATION, scalar("delay"))
 # Where a `Field` keeps its reference with that one's weight, and its proof.
 _REFERENCE, _PROOF = slice(0, 3), 3
+_BIAS_VARIANCES = np.flatnonzero(np.equal(*np.triu_indices(SIZE)))[GYRO_BIAS]
+_LEAST_BIAS = 0.003  # rad/s
 
 
 class Result(NamedTuple):
@@ -179,9 +181,23 @@ def _hindsight(blocks: Blocks, states: Any, smoothed: Any, has_mag: bool) -> tup
     field, values = first.field.copy(), first.values.copy()
     field[:, _REFERENCE] = states.field[best, np.arange(sensors), _REFERENCE]
     values[:, GYRO] = smoothed.values[0, :, GYRO]
+    covariance = first.covariance.copy()
+    values[:, GYRO_BIAS], covariance[:, _BIAS_VARIANCES] = _bias_prior(values[:, GYRO_BIAS])
     axes = SO3._wrap(smoothed.opening[blocks.is_cut]).as_matrix()
     starts = _starts(blocks, FINE_TILT, axes[..., 2, :] * GRAVITY, axes[..., 1, :] * has_mag)
-    return first._replace(field=field, values=values), _with_own_north(blocks, starts, has_mag)
+    first = first._replace(field=field, values=values, covariance=covariance)
+    return first, _with_own_north(blocks, starts, has_mag)
+
+
+def _bias_prior(found: Array) -> tuple[Array, Array]:
+    """Return a mean and a variance for the gyro's bias, of the size that a first round found.
+
+    To start from that bias would count the samples twice, and a short recording with no rest would
+    then put ever more of its travel down to bias. Only what the usual prior cannot hold is kept.
+    """
+    mean_square = np.mean(found**2, axis=1, keepdims=True) + _LEAST_BIAS**2
+    variance = np.minimum(mean_square, prior(1).covariance[:, _BIAS_VARIANCES])
+    return found * (1 - variance / mean_square), variance
 
 
 def _smoothed_covariances(blocks: Blocks, triangles: Array, memory: Array, is_cut: Array) -> Array:
