@@ -193,12 +193,15 @@ def test_the_derivative_inverts_the_jacobian(autodiff, dtype):
     assert_close(autodiff.jacobian(solution, autodiff(np.zeros(6), dtype)), expected, 1e-4)
 
 
-@pytest.mark.parametrize("chain", [ARM, PLANAR], ids=["six joints", "three in a plane"])
-def test_spare_joints_have_no_derivative_without_a_posture(chain, autodiff):
-    point = np.array([0.4, 0.5, 0])
-    assert_close(chain.inverse(autodiff(point)).q, chain.inverse(point).q, 0)
-    slopes = autodiff.jacobian(lambda x: chain.inverse(x).q, autodiff(point))
-    assert np.isnan(as_numpy(slopes)).all()
+@pytest.mark.parametrize("chain", [SEVEN, PLANAR], ids=["seven joints", "three in a plane"])
+def test_spare_joints_have_the_derivative_of_a_search_that_starts_at_the_solution(chain, autodiff):
+    point = np.array([0.4, 0.5, 0.3 * (chain is SEVEN)])
+    q = chain.inverse(point, tolerance=1e-13).q
+    slopes = autodiff.jacobian(lambda x: chain.inverse(x, tolerance=1e-13).q, autodiff(point))
+    expected = differences(
+        lambda x: chain.inverse(x, start=q, tolerance=1e-13, restarts=0).q, point
+    )
+    assert_close(slopes, expected, 1e-5)
 
 
 def test_a_miss_has_no_derivative_and_can_be_masked(autodiff):
@@ -214,7 +217,7 @@ def test_a_miss_has_no_derivative_and_can_be_masked(autodiff):
     expected = differences(solution, points[0]).sum(0)
     whole, part = (as_numpy(autodiff.gradient(f)(autodiff(points))) for f in (solution, masked))
     assert_close(whole[0], expected, 1e-5)
-    assert np.isnan(whole[1]).all()
+    assert not whole[1].any()
     assert_close(part, [expected, np.zeros(3)], 1e-5)
 
 

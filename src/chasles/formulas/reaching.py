@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..engine.graph import Condition, Scalar
-from ..engine.scalars import not_, require, select, variation
+from ..engine.scalars import require, select, variation
 from . import self_motion
 from .inverse_kinematics import Goal, Outcome, Problem, Restarts, Task
 from .linear import Vec
-from .solution_derivatives import has_self_motion, undefined_slope, with_derivatives
+from .solution_derivatives import with_derivatives
 
 
 class Found(NamedTuple):
@@ -94,14 +94,8 @@ class Reaching(NamedTuple):
         q = Vec.rebuilt(x if i in free else x + variation(first) for i, (x, first) in places)
         task, own = Task(goals, 0.0, 0.0, size == 4), problem.own(q)
         wanted = None if posture is None else problem.own(posture)
-        # In these cases the way that the search took decides the result, and no equation does.
-        is_undefined = not_(converged > 0)
-        if posture is None:
-            is_undefined = is_undefined | has_self_motion(problem, task, own)
-        slope = undefined_slope(is_undefined, (x for item in items for x in item))
-        moving = select(is_undefined, own, with_derivatives(problem, task, own, wanted))
-        pairs = zip(problem.unknowns, moving, strict=True)
-        return problem.among(q, Vec.rebuilt(x + slope if u.unit else x for u, x in pairs))
+        moving = with_derivatives(problem, task, own, wanted)
+        return problem.among(q, select(converged > 0, moving, own))
 
 
 def _require_finite(items: Sequence[Any]) -> Condition:

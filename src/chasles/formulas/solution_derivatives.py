@@ -1,31 +1,16 @@
-"""The derivatives of a solution of inverse kinematics, where it has any."""
+"""The derivatives of a solution of inverse kinematics."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from ..engine.derivatives import derivative_along
-from ..engine.graph import Condition, Scalar
-from ..engine.scalars import guarded, sqrt, stop_gradient, variation
+from ..engine.scalars import stop_gradient, variation
 from .inverse_kinematics import Problem, Task
 from .least_squares import damped_solution
 from .linear import Mat, Vec
-from .self_motion import DAMPING, clear_of_limits, in_units, null_part, skew_step, times
+from .self_motion import DAMPING, clear_of_limits, in_units, null_part, times
 from .symmetric import solve
 
 _EXACT_DERIVATIVES = 2
-
-
-def has_self_motion(problem: Problem, task: Task, q: Vec) -> Condition:
-    """Tell whether the joints can move while the links rest, so that the target does not fix q."""
-    columns = problem.columns(*problem.misses(q, task), problem.units)
-    return null_part(columns, skew_step(problem)).largest() > 1e-4
-
-
-def undefined_slope(condition: Condition, sources: Iterable[Scalar]) -> Scalar:
-    """Return zero. Where the condition holds, its derivative in every source is NaN."""
-    change = variation(sum(sources))
-    return guarded(condition, lambda x: sqrt(x * x), change, safe=1.0, otherwise=0.0)
 
 
 def with_derivatives(problem: Problem, task: Task, q: Vec, posture: Vec | None) -> Vec:
@@ -33,7 +18,7 @@ def with_derivatives(problem: Problem, task: Task, q: Vec, posture: Vec | None) 
 
     The conditions are that the error is zero, and that no pull towards the posture is left. Each
     Newton step on them, with a constant matrix, makes one more order exact. Without a posture,
-    the first condition must suffice. A joint on a limit stays there.
+    spare joints change the least. A joint on a limit stays there.
     """
     inside = clear_of_limits(q, [problem.limits[u.coordinate] for u in problem.unknowns])
     units = times(problem.units, inside)

@@ -341,9 +341,9 @@ class Chain:
         that are `locked`, or that do not move the links, keep their start.
 
         With a `posture` (..., n), which is then also the default start, the result is a solution
-        that is nearer to it than those around. Gradients flow from `q` to the target, the offset
-        and the posture. They are NaN where `q` has not converged, unless the loss leaves it out,
-        and where joints are spare but there is no posture.
+        that is nearer to it than those around. Gradients flow from a converged `q` to the target,
+        the offset and the posture. Without a posture, they are those of a search that starts at
+        `q`, which changes it the least.
 
         `tolerance` is in units of length and in radians. By default it is 1e-6, but for a position
         no finer than the float type resolves: in float32, 5e-7 of the limb's length or of the
