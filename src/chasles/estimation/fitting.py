@@ -115,8 +115,10 @@ class _Round:
         second = self._linearize(self._start, self._second_opinion)[1]
         a, b = ((x * roots).reshape(-1, 14)[:, free] * units[free] for x in (jacobian, second))
         own = a.T @ a
-        count = (roots**2).sum() ** 2 / (roots**4).sum() / self._pairs.channels
-        needed = _SHARED * own + _CHANCE / count * (a - b).T @ (a - b)
+        # The fewer coefficients hold the records' disagreement, the more it can mimic by chance.
+        squares = ((a - b) ** 2).reshape(len(roots), -1, len(free)).sum(1) + 1e-100
+        doubt = (a - b) * np.sqrt((squares**2).sum(0)) / squares.sum(0)
+        needed = _SHARED * own + _CHANCE * doubt.T @ doubt
         needed += np.diag(1 + 1e-11 * own.diagonal())
         to_unit = np.linalg.inv(np.linalg.cholesky(needed))
         ratios, directions = np.linalg.eigh(to_unit @ (a.T @ b + b.T @ a) @ to_unit.T / 2)
