@@ -8,7 +8,7 @@ import torch
 
 import chasles as ch
 from chasles import SE2, SE3, SO2, SO3, convert
-from chasles.engine.kernel import Kernel
+from chasles.engine.kernel import KERNELS
 
 ZYX = "euler-zyx-intrinsic"
 
@@ -106,11 +106,12 @@ def test_gradients_tracing_and_threads_work_inside():
 
 
 def test_blocks_nest_and_leave_nothing_behind():
-    before = Kernel.__call__
+    # The second call takes a shortcut, which must not hide the third.
+    SO3.identity().as_mrp(), SO3.identity().as_mrp()
     with ch.audit_pipeline() as outer:
         with pytest.raises(ValueError, match="zero"), ch.audit_pipeline() as inner:
             SO3.from_wxyz(SO3.identity().as_wxyz() * 0)
         SO3.identity().as_mrp()
     SO3.identity().as_matrix()
-    assert Kernel.__call__ is before
+    assert all(kernel._shortcuts is kernel.entries for kernel in KERNELS.values())
     assert [len(x.tables["stages"]) for x in (outer, inner)] == [2, 1]

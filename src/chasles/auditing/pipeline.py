@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
@@ -13,18 +13,13 @@ from typing import Any
 
 from ..engine import arrays
 from ..engine.arrays import Array, to_numpy
-from ..engine.kernel import Kernel
+from ..engine.kernel import observing
 from ..formulas.representations import known_name
-from ..groups.conversion import _CONVERTERS
 from .report import Report
 from .stages import Conversion, Recorder
 
 _PACKAGE = str(Path(__file__).parents[1])
 _GROUPS = str(Path(_PACKAGE, "groups"))
-_SOURCES = {kernel.key: name for name, kernel in _CONVERTERS.items()}
-_unobserved = Kernel.__call__
-_recorders: list[Recorder] = []
-_lock = threading.RLock()
 
 
 @contextmanager
@@ -41,62 +36,29 @@ def audit_pipeline() -> Iterator[Report]:
     >>> [finding.code for finding in report.errors]
     ['quaternion-order']
     """
-    report, recorder = Report("the pipeline"), Recorder()
-    with _lock:
-        _recorders.append(recorder)
-        Kernel.__call__ = _observed  # type: ignore[method-assign,assignment]
+    report, recorder, lock = Report("the pipeline"), Recorder(), threading.RLock()
+
+    def record(label: tuple[str, str, bool], operands: Sequence[Array], result: Any) -> None:
+        if where := _users_line(sys._getframe(2)):
+            source, target = map(_usual_name, label[:2])
+            numbers = _numbers(operands), _numbers(result)
+            with lock:
+                recorder.add(Conversion(where, source, target, label[2], *numbers))
+
     try:
-        yield report
+        with observing(record):
+            yield report
     finally:
-        with _lock:
-            _recorders.remove(recorder)
-            if not _recorders:
-                Kernel.__call__ = _unobserved  # type: ignore[method-assign]
+        with lock:
             recorder.fill(report)
 
 
-def _observed(
-    kernel: Kernel, *operands: Array, options: tuple[Any, ...] = (), invalid: str = "raise"
-) -> Any:
-    result = _unobserved(kernel, *operands, options=options, invalid=invalid)
-    if arrays.is_compiling():
-        return result
-    names = _names(kernel, options)
-    if names and (where := _users_line(sys._getframe(1))):
-        conversion = Conversion(where, *names, _numbers(operands), _numbers(result))
-        with _lock:
-            for recorder in _recorders:
-                recorder.add(conversion)
-    return result
-
-
-def _names(kernel: Kernel, options: tuple[Any, ...]) -> tuple[str, str, bool] | None:
-    """Return the source, the target and whether angles are in degrees, if it is a conversion."""
-    if kernel.key in _SOURCES:
-        return _SOURCES[kernel.key], known_name(options[0]), bool(options[1])
-    group, _, method = kernel.name.partition(".")
-    method = {"exp": "from_tangent", "log": "as_tangent", "nearest": "from_raw"}.get(method, method)
-    direction, _, name = method.partition("_")
-    if group not in ("SO2", "SE2", "SO3", "SE3") or direction not in ("from", "as"):
-        return None
-    if name in ("parts", "two_vectors"):
-        return None
-    degrees = name in ("rotvec", "axis_angle", "euler", "angle", "screw") and bool(options[-1])
-    match group, name:
-        case "SO3", "wxyz" | "xyzw":
-            name = options[0]
-        case "SO3", "euler":
-            name = known_name(f"euler-{options[0]}-{options[1]}")
-        case "SO3", "6d":
-            name = f"6d-{options[0]}"
-        case "SO3", "tangent":
-            name = "rotvec"
-        case "SE3", "tangent":
-            name = "twist-rotation-first"
-        case "SE3", "matrix":
-            name = "pose-matrix"
-    name = name.replace("_", "-").replace("raw", "raw matrix")
-    return (name, group, degrees) if direction == "from" else (group, name, degrees)
+def _usual_name(name: str) -> str:
+    """Spell a representation as `ch.convert` lists it, if it is one of those."""
+    try:
+        return known_name(name)
+    except ValueError:
+        return name
 
 
 def _users_line(frame: FrameType | None) -> str | None:

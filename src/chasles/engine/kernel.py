@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -17,6 +19,8 @@ from .program import MAP, Operand, Program, Way
 KERNELS: WeakValueDictionary[str, Kernel] = WeakValueDictionary()
 _numbers = itertools.count()
 _MOST_PROGRAMS = 512
+_observers: list[Callable[[Any, Sequence[Array], Any], None]] = []
+_lock = threading.Lock()
 
 
 class Kernel:
@@ -29,10 +33,18 @@ class Kernel:
     def __init__(self, name: str, formula: Callable[..., Any], *operands: Operand) -> None:
         self.name, self.formula, self.operands = name, formula, operands
         self.key = f"{name}#{next(_numbers)}"
-        KERNELS[self.key] = self
         self._programs: dict[Any, Program] = {}
         # The NumPy back end keeps a built-in function here for the calls that it has checked.
         self.entries: dict[Any, Callable[..., Any] | None] = {}
+        self._shortcuts = self.entries
+        self._label: Callable[..., Any] | None = None
+        KERNELS[self.key] = self
+
+    def label(self, describe: Callable[..., Any] | None) -> None:
+        """Let `observing` report the calls, each with what `describe` makes of its options."""
+        self._label = describe
+        # An observed call must take the long way, so that no other call needs to ask.
+        self._shortcuts = {} if describe and _observers else self.entries
 
     def __call__(
         self, *operands: Array, options: tuple[Any, ...] = (), invalid: str = "raise"
@@ -40,12 +52,16 @@ class Kernel:
         if arrays.is_compiling():
             return self.run(MAP, operands, options, invalid)
         try:
-            entry = self.entries.get((options, invalid))
+            entry = self._shortcuts.get((options, invalid))
         except TypeError:
             raise ValueError(f"{self.name}: an option is a list or an array: {options}") from None
         if entry and (result := entry(*operands)) is not None:
             return result
-        return self.run(MAP, operands, options, invalid)
+        result = self.run(MAP, operands, options, invalid)
+        if _observers and self._label:
+            for observer in tuple(_observers):
+                observer(self._label(*options), operands, result)
+        return result
 
     def run(
         self, way: Way, operands: Sequence[Array], options: tuple[Any, ...], invalid: str
@@ -71,3 +87,22 @@ class Kernel:
                 PRECISIONS[float_size],
             )
         return program if way is MAP else program.run_as(way)
+
+
+@contextmanager
+def observing(observer: Callable[[Any, Sequence[Array], Any], None]) -> Iterator[None]:
+    """Pass on the label, operands and result of each call of a labelled kernel, on any thread."""
+
+    def change(how: Callable[[Any], None]) -> None:
+        with _lock:
+            how(observer)
+            # These are a copy, so that another thread may define a kernel meanwhile.
+            for reference in KERNELS.valuerefs():
+                if kernel := reference():
+                    kernel.label(kernel._label)
+
+    change(_observers.append)
+    try:
+        yield
+    finally:
+        change(_observers.remove)

@@ -16,14 +16,16 @@ from .options import Invalid
 from .so3 import SO3
 
 
-def _converter(source: Representation) -> Kernel:
+def _converter(name: str, source: Representation) -> Kernel:
     def formula(x: object, target: str, degrees: bool) -> object:
         return REPRESENTATIONS[known_name(target)].encode(source.decode(x, degrees), degrees)
 
-    return Kernel("convert", formula, source.operand)
+    kernel = Kernel("convert", formula, source.operand)
+    kernel.label(lambda target, degrees: (name, target, bool(degrees)))
+    return kernel
 
 
-_CONVERTERS = {name: _converter(source) for name, source in REPRESENTATIONS.items()}
+_CONVERTERS = {name: _converter(name, source) for name, source in REPRESENTATIONS.items()}
 
 
 def convert(

@@ -75,9 +75,22 @@ class GroupKernels:
         self.distance = kernel("distance", lambda a, b: a.to(b).log().norm(), g, other)
         self.isclose = kernel("isclose", _is_close, g, other)
         self.interpolate = FusingKernel("interpolate", _interpolate, g, other, scalar("t"))
+        self.converts("tangent", self.exp, self.log)
+        self.converts("matrix", self.from_matrix, self.as_matrix)
         _groups.append(self)
         for function in tuple(_followers):
             function(self)
+
+    def converts(
+        self, form: str, reader: Kernel, writer: Kernel | None = None, has_unit: bool = False
+    ) -> None:
+        """Label conversions with their source, their target, and whether angles are in degrees.
+
+        `form` may name a kernel's options, as in "6d-{0}". Any unit is the last of them.
+        """
+        reader.label(lambda *x: (form.format(*x), self.group, has_unit and bool(x[-1])))
+        if writer:
+            writer.label(lambda *x: (self.group, form.format(*x), has_unit and bool(x[-1])))
 
     def kernel(self, method: str, formula: Callable[..., Any], *operands: Operand) -> Kernel:
         return FusingKernel(f"{self.group}.{method}", formula, *operands)

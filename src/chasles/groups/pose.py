@@ -35,6 +35,8 @@ class PoseKernels(GroupKernels):
             "from_parts", kind.from_parts, rotation, vector("the translation", d)
         )
         self.from_top_rows = self.kernel("from_matrix", kind.from_matrix, top_rows)
+        self.converts("pose-matrix", self.from_matrix, self.as_matrix)
+        self.converts("pose-matrix", self.from_top_rows)
         self.translation = self.kernel("translation", lambda g: g.translation, self.item)
 
 

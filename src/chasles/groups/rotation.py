@@ -43,6 +43,7 @@ class RotationKernels(GroupKernels):
 
         self.nearest: Kernel = self.kernel("nearest", nearest, matrix("the matrix", kind.dimension))
         block = several(self.item._replace(name="the symmetry"), _CANDIDATES_AT_ONCE)
+        self.converts("raw matrix", self.nearest)
         self.search = self.kernel(
             "reduce", nearest_so_far, self.item, vector("the search", 3), block
         )

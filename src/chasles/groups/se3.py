@@ -29,6 +29,9 @@ _from_dual_quaternion = _kernels.kernel(
 _as_dual_quaternion = _kernels.kernel(
     "as_dual_quaternion", screws.as_dual_quaternion, _kernels.item
 )
+_kernels.converts("twist-rotation-first", _kernels.exp, _kernels.log)
+_kernels.converts("screw", _from_screw, _as_screw, has_unit=True)
+_kernels.converts("dual-quaternion", _from_dual_quaternion, _as_dual_quaternion)
 
 
 class Screw(NamedTuple):

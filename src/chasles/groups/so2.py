@@ -21,6 +21,8 @@ _as_angle = _kernels.kernel(
     "as_angle", lambda r, degrees: r.log()[0] * units_per_radian(degrees), _kernels.item
 )
 _from_complex = _kernels.kernel("from_complex", Rotation2.projected, vector("the number", 2))
+_kernels.converts("angle", _from_angle, _as_angle, has_unit=True)
+_kernels.converts("complex", _from_complex)
 
 
 class SO2(Rotation):

@@ -57,6 +57,15 @@ _from_mrp = _kernel("from_mrp", representations.from_mrp, vector("the parameters
 _as_mrp = _kernel("as_mrp", representations.as_mrp, _item)
 _from_6d = _kernel("from_6d", representations.from_6d, vector("the two vectors", 6))
 _as_6d = _kernel("as_6d", representations.as_6d, _item)
+_kernels.converts("{0}", _from_wxyz, _as_quaternion)
+_kernels.converts("{0}", _from_xyzw)
+_kernels.converts("rotvec", _kernels.exp, _kernels.log)
+_kernels.converts("rotvec", _from_rotvec, _as_rotvec, has_unit=True)
+_kernels.converts("axis-angle", _from_axis_angle, _as_axis_angle, has_unit=True)
+_kernels.converts("euler-{0}-{1}", _from_euler, _as_euler, has_unit=True)
+_kernels.converts("davenport", _from_davenport[3], _as_davenport, has_unit=True)
+_kernels.converts("mrp", _from_mrp, _as_mrp)
+_kernels.converts("6d-{0}", _from_6d, _as_6d)
 _about = [
     _kernel(
         f"about_{letter}",
