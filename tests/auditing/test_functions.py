@@ -274,3 +274,37 @@ def test_parts_may_be_floats_and_tell_their_library():
         lambda q: jaxlie.SO3(q).as_rpy_radians(), "wxyz", "euler-xyz-extrinsic"
     )
     assert "on jax" in report.subject
+
+
+@pytest.mark.parametrize("takes", ["xyzw", "matrix", "rotvec"])
+def test_angles_that_wrap_on_both_sides_have_no_vanishing_gradient(takes):
+    read = getattr(Rotation, "from_quat" if takes == "xyzw" else f"from_{takes}")
+    report = ch.audit_function(lambda x: read(x).as_euler("ZXY"), takes, "euler-zxy-intrinsic")
+    assert not [x for x in report.findings if "gradient" in x.code]
+
+
+def test_a_pose_matrix_for_row_vectors():
+    def exp(xi):
+        return ch.SE3.exp(xi).as_matrix().T
+
+    def log(m):
+        return ch.SE3.from_matrix(m.T).log()
+
+    twist = "twist-rotation-first"
+    assert not ch.audit_function(exp, twist, "pose-matrix-transposed").findings
+    for report in (
+        ch.audit_function(exp, twist, "pose-matrix"),
+        ch.audit_function(log, "pose-matrix", twist),
+    ):
+        assert [x.code for x in report.errors] == ["layout"]
+        assert "pose-matrix-transposed" in report.errors[0].message
+
+
+@pytest.mark.parametrize("batched", [False, True])
+def test_nine_numbers_as_a_matrix(batched):
+    def project(m):
+        u, _, vt = np.linalg.svd(m, full_matrices=False)
+        u[..., -1] *= np.linalg.det(u @ vt)[..., None]
+        return np.einsum("bij,bjk->bik", u, vt) if batched else u @ vt
+
+    assert ch.audit_function(project, "9d", "matrix").ok

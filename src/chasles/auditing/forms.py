@@ -14,7 +14,9 @@ from ..groups.se3 import SE3
 from ..groups.so3 import SO3
 
 _TWISTS = ("twist-rotation-first", "twist-translation-first")
-_POSE_SHAPES = {"SE3": (7,), "pose-matrix": (4, 4), **dict.fromkeys(_TWISTS, (6,))}
+# PyTorch3D multiplies row vectors, so that its translation is in the last row.
+_MATRICES = ("pose-matrix", "pose-matrix-transposed")
+_POSE_SHAPES = {"SE3": (7,), **dict.fromkeys(_MATRICES, (4, 4)), **dict.fromkeys(_TWISTS, (6,))}
 _SHAPES = {
     **{name: each.operand.shape for name, each in REPRESENTATIONS.items()},
     "9d": (9,),
@@ -23,10 +25,11 @@ _SHAPES = {
 }
 # Forms that look alike, under the code for taking one of them for another.
 _LOOKALIKES = {
-    "quaternion-order": ("wxyz", "xyzw"),
-    "euler-sequence": tuple(name for name in REPRESENTATIONS if name.startswith("euler")),
-    "layout": ("6d-columns", "6d-rows"),
-    "twist-order": _TWISTS,
+    ("wxyz", "xyzw"): "quaternion-order",
+    tuple(name for name in REPRESENTATIONS if name.startswith("euler")): "euler-sequence",
+    ("6d-columns", "6d-rows"): "layout",
+    _MATRICES: "layout",
+    _TWISTS: "twist-order",
 }
 
 
@@ -74,7 +77,7 @@ class Form(NamedTuple):
 
     def lookalikes(self) -> list[Form]:
         """Return this form, and those that it could be mistaken for."""
-        names = next((x for x in _LOOKALIKES.values() if self.name in x), (self.name,))
+        names = next((x for x in _LOOKALIKES if self.name in x), (self.name,))
         units = (False, True) if self.has_angles else (False,)
         return [Form(name, degrees) for name in names for degrees in units]
 
@@ -82,14 +85,14 @@ class Form(NamedTuple):
         """Return the codes for confusing the two, which are none unless they look alike."""
         if other not in self.lookalikes():
             return []
-        codes = [code for code, names in _LOOKALIKES.items() if self.name in names]
+        codes = [code for names, code in _LOOKALIKES.items() if self.name in names]
         return codes * (self.name != other.name) + ["angle-unit"] * (self.degrees != other.degrees)
 
     def encode(self, g: Any) -> Array:
         if self.name in ("SO3", "SE3"):
             return np.array(g._data)
-        if self.name == "pose-matrix":
-            return g.as_matrix()
+        if self.name in _MATRICES:
+            return g.as_matrix() if self.name == "pose-matrix" else g.as_matrix().mT
         if self.name == "9d":
             return g.as_matrix().reshape(*g.shape, 9)
         if self.name in _TWISTS:
@@ -102,7 +105,8 @@ class Form(NamedTuple):
             return SE3.exp(np.roll(x, 3 * _TWISTS.index(self.name), -1), invalid="nan")
         if self.name == "SE3":
             return SE3.from_parts(Form("SO3").decode(x[..., :4]), x[..., 4:], invalid="nan")
-        if self.name == "pose-matrix":
+        if self.name in _MATRICES:
+            x = x if self.name == "pose-matrix" else x.mT
             return SE3.from_parts(_nearest(x[..., :3, :3]), x[..., :3, 3], invalid="nan")
         if self.name in ("matrix", "9d"):
             return _nearest(x.reshape(*x.shape[: -len(self.shape)], 3, 3))
@@ -114,7 +118,7 @@ class Form(NamedTuple):
         """Return how far each of a row of items is from being a rotation or a pose."""
         if self.is_quaternion or self.name in ("SO3", "SE3"):
             return abs(np.linalg.norm(x[:, :4], axis=-1) - 1)
-        if self.name in ("matrix", "9d", "pose-matrix") or self.name.startswith("6d"):
+        if self.name in ("matrix", "9d", *_MATRICES) or self.name.startswith("6d"):
             return abs(x - self.encode(self.decode(x))).reshape(len(x), -1).max(-1)
         return np.zeros(len(x))
 

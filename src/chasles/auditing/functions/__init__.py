@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import warnings
 from collections.abc import Callable
@@ -36,9 +37,10 @@ def audit_function(
     `f` is a conversion `f(x)`, a loss `f(a, b)` or an interpolator `f(a, b, t)`. Its required
     parameters tell which, unless `kind` does. It may work on one item or on batches.
 
-    `takes` and `returns` are names from `ch.convert`, or `9d` (any nine numbers), `SO3`, `SE3`,
-    `pose-matrix`, `twist-rotation-first` or `twist-translation-first`. `returns` defaults to
-    `takes`, and a loss needs none. `degrees` holds for both.
+    `takes` and `returns` are names from `ch.convert`, or `9d` (any nine numbers, flat or 3×3),
+    `SO3`, `SE3`, `pose-matrix`, `pose-matrix-transposed` (PyTorch3D's), `twist-rotation-first` or
+    `twist-translation-first`. `returns` defaults to `takes`, and a loss needs none. `degrees` holds
+    for both.
 
     `f` gets arrays of `library` and `dtype`, by default the first that it accepts. Gradients come
     from PyTorch or JAX, or on NumPy from differences.
@@ -65,8 +67,13 @@ def audit_function(
     # Singular inputs are meant to divide by zero.
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         arity = list(_CHECKS).index(chosen) + 1
-        subject = Subject.accepting(f, arity, source, target, library, dtype)
+        subject = _in_either_layout(
+            lambda x: Subject.accepting(f, arity, x, target, library, dtype), source
+        )
         findings = list(_CHECKS[chosen](subject))
+    if subject.takes != source:
+        message, fix = f"It takes {subject.takes}, and refuses {source}.", "transpose its input"
+        findings.insert(0, Finding("layout", "error", ORDINARY, message, {}, fix))
     if subject.gradient_failure:
         message = f"It cannot be differentiated on {subject.library}, so no gradient flows through."
         fix = f"to train through it, keep every step in {subject.library}"
@@ -74,6 +81,17 @@ def audit_function(
         findings.append(Finding("no-gradient", "note", ORDINARY, message, facts, fix))
     name = getattr(getattr(f, "func", f), "__qualname__", type(f).__name__)
     return Report(f"the {chosen} {name} on {subject.library}, {subject.dtype}", findings)
+
+
+def _in_either_layout(accepting: Callable[[Form], Subject], source: Form) -> Subject:
+    """A function may check where a matrix has its translation, and refuse the other place."""
+    try:
+        return accepting(source)
+    except ValueError:
+        if source.shape == (4, 4):
+            with contextlib.suppress(ValueError):
+                return accepting(next(x for x in source.lookalikes() if x != source))
+        raise
 
 
 def _kind_of(f: Callable[..., Any]) -> str:

@@ -34,6 +34,8 @@ class Subject:
     library: str
     dtype: str
     batched: bool
+    # Nine numbers may be wanted as a matrix.
+    item_shape: tuple[int, ...]
     # Why its library cannot differentiate it, if so.
     gradient_failure: str = ""
 
@@ -53,8 +55,11 @@ class Subject:
         libraries = [library] if library else [name for name in LIBRARIES if name in sys.modules]
         dtypes = [dtype] if dtype else ["float64", "float32"]
         failures: dict[str, Exception] = {}
-        for name, float_type, batched in itertools.product(libraries, dtypes, (False, True)):
-            subject = cls(f, takes, returns, name, float_type, batched)
+        ways = [(False, takes.shape), (True, takes.shape)]
+        # Before a batch of one, which code for matrices would take for a matrix of one row.
+        ways[1:1] = [(False, (3, 3)), (True, (3, 3))] * (takes.name == "9d")
+        for name, float_type, way in itertools.product(libraries, dtypes, ways):
+            subject = cls(f, takes, returns, name, float_type, *way)
             try:
                 result = subject._call(*map(subject._array, arguments))
             except Exception as error:
@@ -129,7 +134,8 @@ class Subject:
         return import_module({"jax": "jax.numpy"}.get(self.library, self.library))
 
     def _call(self, *arguments: Array) -> Array:
-        given = [x[None] if self.batched else x for x in arguments]
+        given = [*(x.reshape(self.item_shape) for x in arguments[:2]), *arguments[2:]]
+        given = [x[None] if self.batched else x for x in given]
         if group := _GROUPS.get(self.takes.name):
             given[:2] = map(group._wrap, given[:2])
         result = self.f(*given)
@@ -151,7 +157,9 @@ class Subject:
 
     def _jacobian(self, x: Array, *others: Array) -> Array:
         if not self.has_autodiff:
-            return differences(lambda xs: np.stack([self._value(y, *others) for y in xs]), x)
+            return differences(
+                lambda xs: np.stack([self._value(y, *others) for y in xs]), x, self.returns
+            )
         x, rest = self._array(x), [self._array(other) for other in others]
         if self.library == "jax":
             return np.asarray(self._jax_jacobian(x, *rest))
@@ -190,10 +198,15 @@ def _numbers(result: Any) -> Array:
     return result
 
 
-def differences(f: Callable[[Array], Array], x: Array, step: float = 1e-8) -> Array:
+def differences(
+    f: Callable[[Array], Array], x: Array, returns: Form | None = None, step: float = 1e-8
+) -> Array:
     """Differentiate a batched function at one item, from whichever side has no jump."""
     steps = step * np.eye(x.size).reshape(x.size, *x.shape)
     values = f(np.concatenate([x[None], x + steps, x - steps])).reshape(2 * x.size + 1, -1)
     ahead, behind = values[1 : x.size + 1] - values[0], values[0] - values[x.size + 1 :]
+    if returns and returns.is_euler:
+        # Two angles can wrap on opposite sides.
+        ahead, behind = (d - returns.turn * np.round(d / returns.turn) for d in (ahead, behind))
     sizes = np.nan_to_num(np.linalg.norm([ahead, behind], axis=-1, keepdims=True), nan=np.inf)
     return np.where(sizes[0] <= sizes[1], ahead, behind).T / step

@@ -159,8 +159,9 @@ def _check_gradients(
     if not len(x):
         return
     jacobians = subject.jacobians(x)
+    form = convention.returns
     sound = np.stack(
-        [differences(lambda y: convention.returns.encode(convention.exact(y)), item) for item in x]
+        [differences(lambda y: form.encode(convention.exact(y)), item, form) for item in x]
     )
     freedoms = 6 if subject.takes.is_pose else 3
     tangents = np.linalg.svd(np.nan_to_num(sound))[2][:, :freedoms].mT
