@@ -9,7 +9,7 @@ from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+from scipy.spatial.transform import Rotation, Slerp
 
 import chasles as ch
 from chasles.io import Gyro
@@ -36,6 +36,7 @@ MOTIONS = {
     "gyro": (2.0, 0.6, None, GYRO_FAULTS),
     "gyro, single axis": (3.0, 0, None, ["gyro-unit", "gyro-bias", "time-offset"]),
 }
+SWAPS = Rotation.create_group("O")
 
 
 class Samples(NamedTuple):
@@ -96,11 +97,23 @@ def motion(name, rng):
     return at
 
 
-def noisy(samples, rng, angle, distance):
-    """Add white noise, and as much drift."""
+def with_rest(at, start, length):
+    """Let the motion come to a halt for a while."""
+
+    def resting(t):
+        halted = (np.logaddexp(0, 4 * (t - start)) - np.logaddexp(0, 4 * (t - start - length))) / 4
+        return at(t - halted)._replace(seconds=t)
+
+    return resting
+
+
+def noisy(samples, rng, angle, distance, heavy_tails=False):
+    """Add white noise, and as much drift. Heavy tails are those of Student's t with ν = 2."""
 
     def noise(size):
         white, steps = rng.normal(0, size, (2, len(samples.seconds), 3))
+        if heavy_tails:
+            white /= np.sqrt(rng.exponential(size=(len(white), 1)))
         return rng.uniform(0.1, 1) * white + steps.cumsum(0) / len(steps) ** 0.5
 
     positions = None if samples.positions is None else samples.positions + noise(distance)
@@ -111,9 +124,12 @@ def noisy(samples, rng, angle, distance):
 
 def in_other_frames(samples, rng):
     seconds, r, p = samples
-    if rng.random() < 0.3:
-        p = p if p is None else p + r.apply(rng.normal(0, 0.1, 3))
+    if rng.random() < 0.5 and p is not None:
+        p = p + r.apply(rng.normal(0, 0.1, 3))
+    if (mount := rng.random()) < 0.2:
         r = r * Rotation.random(rng=rng)
+    elif mount < 0.45:
+        r = r * SWAPS[rng.integers(len(SWAPS))] * Rotation.from_rotvec(rng.normal(0, 0.05, 3))
     if rng.random() < 0.6:
         world = Rotation.random(rng=rng)
         r, p = world * r, p if p is None else world.apply(p) + rng.normal(0, 3, 3)
@@ -140,16 +156,19 @@ def case(seed):
     name = list(MOTIONS)[seed % len(MOTIONS)]
     at, extent = motion(name, rng), MOTIONS[name][2]
     duration, level = rng.uniform(15, 60), 10 ** rng.uniform(-1.5, 0)
+    rest, heavy_tails = rng.uniform(1, 4) * duration * (rng.random() < 0.25), rng.random() < 0.25
+    at, duration = with_rest(at, rng.uniform(0, duration), rest), duration + rest
     times = np.arange(0, duration, 1 / rng.choice([10, 20, 30, 100]))
     if name.startswith("gyro"):
         faults = draw_faults(rng, GYRO_FAULTS)
-        estimate = noisy(at(times), rng, np.radians(0.2) * level, 0)
+        estimate = noisy(at(times), rng, np.radians(0.2) * level, 0, heavy_tails)
         for fault in {"rotation-inverted", "time-offset"} & set(faults):
             estimate = plant(fault, estimate, np.random.default_rng(seed))
         return name, faults, (estimate.trajectory(), None, gyro(at, duration, faults, rng))
     faults = draw_faults(rng, FAULTS if extent else [*TURNING, "time-offset"])
     distance = 0.02 * max(*(extent or [0]), 0.1) * level
-    estimate = in_other_frames(noisy(at(times), rng, np.radians(1) * level, distance), rng)
+    estimate = noisy(at(times), rng, np.radians(1) * level, distance, heavy_tails)
+    estimate = in_other_frames(estimate, rng)
     for fault in faults:
         estimate = plant(fault, estimate, rng)
     truth = at(np.arange(rng.uniform(-1, 1), duration, 1 / rng.choice([20, 100])))
@@ -173,14 +192,37 @@ def gyro(at, duration, faults, rng):
 def score(seed):
     name, faults, arguments = case(seed)
     try:
-        findings = ch.audit(*arguments).findings
+        report = ch.audit(*arguments)
     except ValueError:
         # Clocks that do not overlap, and no motion to match them by.
-        findings = []
+        report = None
+    findings = report.findings if report else []
     decidable = [fault for fault in faults if fault in MOTIONS[name][3]]
     named = [fault for fault in decidable if fault in {finding.code for finding in findings}]
     wrong = any(x.severity == "error" and not is_right(x, faults) for x in findings)
-    return name, Counter(cases=1, decidable=len(decidable), named=len(named), wrong=int(wrong))
+    repaired = [x for x in findings if x.sure and x.code in decidable]
+    counts = {"decidable": len(decidable), "named": len(named), "repaired": len(repaired)}
+    harmed = bool(report) and is_harmed(*arguments[:2], report.repaired())
+    return name, Counter(cases=1, **counts, wrong=int(wrong), harmed=int(harmed))
+
+
+def is_harmed(estimate, reference, repaired):
+    """Tell whether the repair has raised the error of the rotations or the positions by 5%."""
+
+    def errors(trajectory):
+        (t, r, p), (times, rotations, path) = Samples.of(trajectory), Samples.of(reference)
+        seen = np.flatnonzero((t >= times[0]) & (t <= times[-1]))[:: 1 + len(t) // 2000]
+        if len(seen) < 8:
+            return np.inf
+        turns = Slerp(times, rotations)(t[seen]) * r[seen].inv()
+        angle = np.sqrt(np.mean((turns * turns.mean().inv()).magnitude() ** 2))
+        if p is None:
+            return angle
+        a, b = np.transpose([np.interp(t[seen], times, x) for x in path.T]), p[seen]
+        distance = Rotation.align_vectors(a - a.mean(0), b - b.mean(0))[1]
+        return np.array([angle, distance / len(seen) ** 0.5])
+
+    return reference is not None and bool(np.any(errors(repaired) > 1.05 * errors(estimate)))
 
 
 def is_right(finding, faults):
@@ -199,9 +241,17 @@ def rates(seeds):
 
 def main(cases=1000, first=0):
     totals = rates(range(first, first + cases))
-    columns = ["cases", "decidable", "named", "wrong"]
+    columns = ["cases", "decidable", "named", "repaired", "wrong", "harmed"]
     print_table(
-        ["Motion", "Cases", "Decidable faults", "Named", "Cases with a wrong error"],
+        [
+            "Motion",
+            "Cases",
+            "Decidable faults",
+            "Named",
+            "Repaired",
+            "Wrong errors",
+            "Harmful repairs",
+        ],
         [[name, *(str(counts[x]) for x in columns)] for name, counts in totals.items()],
     )
     total = totals["all"]

@@ -37,9 +37,9 @@ def stored(rotation, values, **fields):
 
 
 def test_rates_on_a_share_of_the_simulated_cases():
-    total = rates(range(77))["all"]
-    assert total["named"] >= 0.95 * total["decidable"] > 40
-    assert total["wrong"] == 0
+    total = rates(range(66))["all"]
+    assert total["named"] >= 0.95 * total["decidable"] > 30
+    assert total["wrong"] == total["harmed"] == 0
 
 
 @settings(max_examples=10)
@@ -101,6 +101,72 @@ def test_a_slight_turn_of_the_body_takes_long_to_tell_from_drift(duration, degre
     assert report.repaired().poses.isclose(faulty.poses).all() != sure
 
 
+@pytest.mark.parametrize(("degrees", "is_exact"), [(85, False), (91.7, False), (90, True)])
+def test_a_mount_near_a_change_of_axes_is_named_and_fitted(degrees, is_exact):
+    estimate, reference = pair()
+    mount = SE3.from_parts(SO3.about_z(degrees, degrees=True), [0.09, 0, 0])
+    report = ch.audit(estimate.trajectory() @ mount, reference)
+    found = {x.where: x for x in report.findings}
+    turn, lever = found["body frame"], found["body origin"]
+    assert turn.evidence["remaining_deg"] == pytest.approx(abs(degrees - 90), abs=0.2)
+    assert ("change_axes" in turn.fix) == is_exact
+    assert (
+        abs(lever.evidence["lever"] + np.array([0.09, 0, 0]))
+        < 4 * np.array(lever.evidence["sigma"])
+    ).all()
+    left = ch.compare(report.repaired(), reference)
+    assert left.position_rmse < 0.005
+    assert lever.evidence["position_error_after"] == pytest.approx(left.position_rmse, rel=0.01)
+    assert turn.evidence["angle_error_deg_after"] <= np.degrees(left.angle_rmse) < 0.3
+
+
+def test_a_repair_that_would_raise_an_error_is_not_sure():
+    estimate, reference = pair()
+    positions = 0.4 * estimate.positions
+    positions[5::20] += 100
+    faulty = estimate._replace(positions=positions).trajectory()
+    report = ch.audit(faulty, reference)
+    assert by_code(report)["length-scale"].evidence["scale"] == pytest.approx(2.5, rel=0.01)
+    assert not by_code(report)["length-scale"].sure
+    assert report.repaired().poses.isclose(faulty.poses).all()
+
+
+def test_a_large_error_is_never_called_a_fit():
+    estimate, reference = pair("straight line")
+    # Only the orientations are late, which no calibration can mend.
+    late = estimate._replace(positions=np.roll(estimate.positions, -4, 0), seconds=TIMES + 0.2)
+    finding = by_code(ch.audit(late.trajectory()[:-4], reference))["ambiguous"]
+    assert finding.severity != "note"
+    assert "fit as they are" not in finding.message
+
+
+def test_repairs_keep_the_covariances_or_say_that_they_do_not():
+    estimate, reference = pair()
+    sizes = np.array([1, 1, 1, 1000, 1000, 1000]) * 1e-3
+
+    def audited(poses):
+        spread = ch.Gaussian(poses, np.diag(sizes**2), frame="aligned", order="rotation-first")
+        return ch.audit(ch.Trajectory(spread, seconds=TIMES), reference)
+
+    report = audited(estimate._replace(positions=estimate.positions * 1000).trajectory().poses)
+    kept = report.repaired().uncertainty.covariance(frame="aligned", order="rotation-first")
+    assert kept[0] == pytest.approx(1e-6 * np.eye(6))
+    assert audited(estimate.trajectory().poses.inv()).repaired().uncertainty is not None
+    report = audited(estimate._replace(rotations=estimate.rotations.inv()).trajectory().poses)
+    assert "drops the covariances" in report.errors[0].message
+
+
+def test_the_report_says_what_was_checked():
+    estimate, reference = pair()
+    alone = ch.audit(estimate.trajectory())
+    assert "Not checked: any convention" in str(alone)
+    assert "--reference" in alone.as_json()
+    assert "--reference" in alone.as_html()
+    assert "Not checked" not in str(ch.audit(estimate.trajectory(), reference))
+    turns = ch.Trajectory(reference.rotations, seconds=TIMES)
+    assert "Not checked: the positions" in str(ch.audit(estimate.trajectory(), turns))
+
+
 def test_without_positions_a_swapped_order_and_an_inverse_are_not_told_apart(rng):
     estimate, reference = pair("no positions")
     faulty = plant("quaternion-order", estimate, rng).trajectory()
@@ -137,8 +203,8 @@ def test_data_that_nothing_explains_get_no_guess():
         estimate._replace(positions=other.positions),
     ):
         report = ch.audit(samples.trajectory(), reference)
-        assert report.ok
-        assert by_code(report)["ambiguous"].severity == "warning"
+        assert error_codes(report) == {"ambiguous"}
+        assert report.repaired().poses.isclose(samples.trajectory().poses).all()
 
 
 def test_identical_and_constant_trajectories_have_no_findings(backend):

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 import chasles as ch
 from benchmarks.audit_rates import FAULTS, Samples, plant
+from benchmarks.calibration import paired, read_rig
 
 pytestmark = pytest.mark.filterwarnings("ignore::chasles.trajectories.trajectory.DataWarning")
 PAIRS = {
@@ -87,6 +88,23 @@ def test_degrees_read_as_radians_are_repaired_from_the_file(data, pair, tmp_path
     lost = Samples.of(estimate)._replace(rotations=Rotation.from_euler("ZYX", angles))
     (finding,) = ch.audit(lost.trajectory(), reference).errors
     assert finding.evidence["candidates"][0].startswith("angle-unit")
+
+
+@pytest.mark.parametrize(
+    ("rig", "lever", "offset"),
+    [("arm", 0.017, -0.017), ("primesense", 0.09, 0.017), ("falcon", 0.09, 0.437)],
+)
+def test_real_rigs_get_their_mount_and_the_errors_that_are_claimed(data, rig, lever, offset):
+    estimate, reference = read_rig(data, rig)
+    report = ch.audit(estimate, reference)
+    found = {x.where: x for x in report.findings}
+    assert np.linalg.norm(found["body origin"].evidence["lever"]) == pytest.approx(lever, rel=0.3)
+    assert by_code(report)["time-offset"].evidence["offset_s"] == pytest.approx(offset, abs=0.01)
+    ours, theirs = paired(report.repaired(), reference, 0)
+    turns = theirs.rotation @ ours.rotation.inv()
+    left = np.sqrt(np.mean(turns.angle_to(ch.mean(turns), degrees=True) ** 2))
+    assert found["body frame"].evidence["angle_error_deg_after"] == pytest.approx(left, rel=0.1)
+    assert left < 2.1
 
 
 def test_scale_of_a_single_camera_is_no_error(data):
@@ -195,7 +213,8 @@ def test_rival_explanations_of_a_short_stretch_are_not_repaired(data, pair, star
     r = Rotation.from_matrix(mirror @ r.as_matrix() @ mirror)
     mirrored = Samples(seconds, r, p @ mirror).trajectory()
     report = ch.audit(mirrored, reference)
-    assert "mirrored" in by_code(report)["ambiguous"].evidence["codes"]
+    assert {"mirrored", "ambiguous"} & {x.code for x in report.findings if x.severity != "note"}
+    assert {x.code for x in report.errors} <= {"mirrored", "ambiguous"}
     assert report.repaired().poses.isclose(mirrored.poses).all()
 
 

@@ -47,10 +47,8 @@ def test_the_sample_is_named_and_repaired(audit):
     assert "quaternion-order" in Path("a.html").read_text(encoding="utf-8")
     left = ch.compare(ch.read("fixed.txt"), ch.read("truth.tum"))
     assert (left.pairs, left.angle_rmse) == (600, pytest.approx(0.003 * 3**0.5, rel=0.05))
-    assert audit("fixed.txt --reference truth.tum")[:2] == (
-        0,
-        "Audit of fixed.txt: 0 errors, 0 warnings, 0 notes\n",
-    )
+    status, out, _ = audit("fixed.txt --reference truth.tum")
+    assert (status, out.splitlines()[0]) == (0, "Audit of fixed.txt: 0 errors, 0 warnings, 0 notes")
 
 
 def test_the_options_in_a_fix_work(audit):

@@ -56,6 +56,8 @@ class Report:
     subject: str
     findings: list[Finding] = field(default_factory=list)
     tables: dict[str, Table] = field(default_factory=dict)
+    scope: tuple[str, ...] = field(default=(), kw_only=True)
+    """What was checked and what could not be, and what to run next, in sentences."""
     _repaired: Trajectory | None = field(default=None, compare=False)
     # The row of the audited recording that each repaired sample came from.
     _rows: Any = field(default=None, compare=False)
@@ -89,6 +91,7 @@ class Report:
         """Return strict JSON, in which a number that is not finite is null."""
         findings = [asdict(finding) for finding in self.findings]
         whole = {"subject": self.subject, "findings": findings, **self.tables}
+        whole |= {"scope": self.scope} if self.scope else {}
         return json.dumps(plain(whole), indent=2, allow_nan=False)
 
     def as_html(self, figures: Iterable[str] = ()) -> str:
@@ -111,7 +114,8 @@ class Report:
     def __repr__(self) -> str:
         tables = [_table_text(name, rows) for name, rows in self.tables.items() if rows]
         heading = _printable(f"Audit of {self.subject}: {self.summary}")
-        return "\n\n".join([heading, *tables, *map(str, self.findings)])
+        scope = ["\n".join(self.scope)] * bool(self.scope)
+        return "\n\n".join([heading, *tables, *map(str, self.findings), *scope])
 
 
 def gravest_first(findings: Iterable[Finding]) -> list[Finding]:

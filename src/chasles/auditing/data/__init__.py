@@ -16,6 +16,14 @@ from .reference import check_against_reference
 from .stored import load
 from .track import Track
 
+_ALONE = (
+    "Checked in the data alone: valid numbers, the order of times, gaps, jumps and singularities."
+)
+_NO_EVIDENCE = (
+    "Not checked: any convention. A wrong order, direction, handedness or sequence is still valid.",
+    "Next, audit against another record of the motion: reference= (--reference) or gyro= (--gyro).",
+)
+
 
 def audit(
     trajectory: Trajectory | Recording | Path,
@@ -63,13 +71,15 @@ def audit(
         # A suspicion from the numbers alone has been settled.
         findings = [x for x in findings if x.code != "angle-unit" or x.sure]
     subject = trajectory.path if isinstance(trajectory, Recording) else "the trajectory"
+    scope = _ALONE, *track.scope, *_NO_EVIDENCE * (reference is None and gyro is None)
     if track.has_open_mirror or not len(track.trajectory):
-        return Report(subject, [replace(finding, sure=False) for finding in findings])
+        return Report(subject, [replace(x, sure=False) for x in findings], scope=scope)
     findings = [replace(x, sure=True) if _is_settled_mirror(x, track) else x for x in findings]
     repaired = track.with_aligned_signs()
     return Report(
         subject,
         findings,
+        scope=scope,
         _repaired=repaired,
         _rows=track.rows,
         _before=before,

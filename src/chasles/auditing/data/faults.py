@@ -19,6 +19,7 @@ from ..forms import Form, rotation_of
 from .track import Track, with_rotations
 
 _TAIT_BRYAN = [letters for letters in SEQUENCES if letters[0] != letters[2]]
+_USUAL_EULER = [Form(f"euler-{letters}-{axes}") for letters in _TAIT_BRYAN for axes in AXES]
 # Three angles of up to 2π each, read as degrees, turn no further than this.
 _LARGEST_SHRUNK_TURN = math.radians(4 * math.pi)
 
@@ -30,7 +31,12 @@ class Fault(NamedTuple):
     message: str
     fix: str
     undo: Callable[[Any, Array], Any]
-    is_rare: bool = False
+    extra_charge: float = 0.0
+
+    @property
+    def charge(self) -> float:
+        """How many faults this counts as."""
+        return len(self.codes) + self.extra_charge
 
 
 # The faults to undo, one after the other. No fault at all is an explanation too.
@@ -43,7 +49,7 @@ def codes_of(explanation: Explanation) -> tuple[str, ...]:
 
 def described(explanation: Explanation) -> str:
     if not explanation:
-        return "no fault"
+        return "frame-change: There is no fault, and the body has other axes."
     return " ".join(f"{', '.join(f.codes)}: {f.message} Fix: {f.fix}" for f in explanation)
 
 
@@ -62,7 +68,8 @@ def undone(explanations: Sequence[Explanation], poses: Any, stored: Array) -> An
 def turning_explanations(track: Track, with_positions: bool) -> list[Explanation]:
     """Return up to two faults at once, of those that no change of frames can hide."""
     orders = [_quaternion_order(track, *pair) for pair in itertools.permutations(("wxyz", "xyzw"))]
-    angles = _stored_angles(track) if track.stored(slice(0)) is not None else _lost_angles(track)
+    is_stored = track.stored(slice(0)) is not None
+    angles = _stored_angles(track) if is_stored else _lost_angles(track, with_positions)
     misreadings = [*orders, *angles]
     inversions = [ROTATION_INVERTED, POSE_INVERTED] if with_positions else [ROTATION_INVERTED]
     return [
@@ -106,7 +113,32 @@ def _mirror(axis: int, part: str) -> Fault:
     return Fault(("mirrored",), message, fix, undo)
 
 
-MIRRORS = [_mirror(i, part) for part in ("poses", "positions", "rotations") for i in range(3)]
+def with_mirrors(faults: Explanation) -> Iterator[Explanation]:
+    """A mirror in only a part of the pose is rare beside another fault."""
+    for part, axis in itertools.product(("poses", "positions", "rotations"), range(3)):
+        is_rare = bool(faults) and part != "poses"
+        yield (*faults, _mirror(axis, part)._replace(extra_charge=is_rare / 2))
+
+
+LEFT_HANDED = Fault(
+    ("mirrored",), "The gyro's axes are left-handed.", "negate one of them", lambda poses, _: poses
+)
+
+
+def split_worlds(turn: SO3) -> Fault:
+    """Positions in another world frame than the rotations. The free turn is charged for too."""
+
+    def undo(poses: SE3, _: Array) -> SE3:
+        return SE3.from_parts(poses.rotation, turn.apply(poses.translation))
+
+    message = f"The axes were changed for only one of the two, by {turn.angle(degrees=True):.0f}°."
+    fix = f"SO3.from_rotvec({numbers(turn.log())}).apply(tr.positions)"
+    return Fault(("frame-change",), message, fix, undo, extra_charge=0.75)
+
+
+def numbers(x: Array) -> list[float]:
+    """Round for a fix, which must do just what the repair does."""
+    return (x.round(6) + 0.0).tolist()
 
 
 def _misreading(
@@ -123,13 +155,20 @@ def _misreading(
     return Fault(tuple(codes), message, fix, undo)
 
 
+def _read_as(track: Track, rotation: str, step: int = 1) -> str:
+    """Names in a header would contradict or reorder the option, unless they are picked by hand."""
+    assert track.recording is not None
+    names = track.recording.columns.get("rotation", [])
+    if not names or (names[0].startswith("column ") and step > 0):
+        return option("rotation", rotation)
+    columns = ",".join(name.removeprefix("column ") for name in names[::step])
+    return f"{option('rotation', rotation)} and {option('columns', columns)}"
+
+
 def _quaternion_order(track: Track, true: str, read: str) -> Fault:
     fix = f"SO3.from_{true}(r.as_{read}())"
     if track.recording and track.form == Form(read) and track.recording.columns.get("rotation"):
-        names, fix = track.recording.columns["rotation"], option("rotation", true)
-        # Names in a header would contradict the option, unless they are picked by hand.
-        if not names[0].startswith("column "):
-            fix += f" and {option('columns', ','.join(names))}"
+        fix = _read_as(track, true)
     message = f"Quaternions in the order {true} were read as {read}."
     return _misreading(
         track,
@@ -147,25 +186,33 @@ def _stored_angles(track: Track) -> Iterator[Fault]:
         # The reader has done so already, and it is what the other explanations start from.
         if codes := read.mistakes_for(true):
             fixes = {
-                "euler-sequence": option("rotation", true.name),
+                "euler-sequence": _read_as(track, true.name),
                 "angle-unit": option("angle_unit", "deg" if true.degrees else "rad"),
             }
             message = f"The angles are {_with_unit(true, codes)}, not {_with_unit(read, codes)}."
             fix = " and ".join(fixes[code] for code in codes)
             yield _misreading(track, codes, message, fix, partial(_from_stored, true))
+    # Three angles can be a rotation vector, whose x comes first as a roll does, or the reverse.
+    others = [Form("rotvec")] * read.is_euler + _USUAL_EULER * (read.name == "rotvec")
+    for true, step in itertools.product(others, (1, -1) if read.is_euler else (1,)):
+        reread = partial(_from_stored, true._replace(degrees=read.degrees), step=step)
+        message, fix = f"The numbers are {true}, not {read.name}.", _read_as(track, true.name, step)
+        yield _misreading(track, ["representation"], message, fix, reread)
 
 
-def _lost_angles(track: Track) -> Iterator[Fault]:
+def _lost_angles(track: Track, with_positions: bool) -> Iterator[Fault]:
     """Angles that an earlier program misread can be taken out of the rotations again."""
     poses = track.trajectory.poses
     is_shrunk = poses.angle().max() < _LARGEST_SHRUNK_TURN
     reads = [Form(f"euler-{letters}-intrinsic") for letters in _TAIT_BRYAN]
-    trues = [Form(f"euler-{letters}-{axes}") for letters in _TAIT_BRYAN for axes in AXES]
-    pairs = list(itertools.product(reads, trues))
+    pairs = list(itertools.product(reads, _USUAL_EULER))
     if is_shrunk:
         pairs += [(a._replace(degrees=True), b) for a, b in [*pairs, (Form("rotvec"),) * 2]]
     for read, true in pairs:
-        if codes := read.mistakes_for(true):
+        # To shift the letters round is only a change of frames, which rotations alone do not show.
+        is_shift = true.name[6:9] in read.name[6:9] * 2 and true.name[9:] == read.name[9:]
+        is_hidden = is_shift and not (with_positions or read.degrees)
+        if not is_hidden and (codes := read.mistakes_for(true)):
             message = f"Angles in {_with_unit(true, codes)} were read as {_with_unit(read, codes)}."
             angles = (
                 f'ch.convert(r.as_wxyz(), "wxyz", "{read.name}"{", degrees=True" * read.degrees})'
@@ -173,7 +220,8 @@ def _lost_angles(track: Track) -> Iterator[Fault]:
             fix = f'SO3.from_wxyz(ch.convert({angles}, "{true.name}", "wxyz"))'
             fault = _misreading(track, codes, message, fix, partial(_from_extracted, read, true))
             # Nearly all programs put y in the middle.
-            yield fault._replace(is_rare=any(x.is_euler and x.name[7] != "y" for x in (read, true)))
+            is_rare = any(x.is_euler and x.name[7] != "y" for x in (read, true))
+            yield fault._replace(extra_charge=is_rare / 4)
 
 
 def _with_unit(form: Form, codes: list[str]) -> str:
@@ -186,9 +234,9 @@ def _from_extracted(read: Form, true: Form, rotations: SO3, _: Array) -> SO3:
     return _from_stored(true, rotations, np.degrees(angles) if read.degrees else angles)
 
 
-def _from_stored(true: Form, _: SO3, angles: Array) -> SO3:
+def _from_stored(true: Form, _: SO3, angles: Array, step: int = 1) -> SO3:
     if not true.is_euler:
-        return true.decode(angles)
+        return true.decode(angles[..., ::step])
     # Three plain turns, since compiling a kernel for each sequence would outlast the audit.
     _, letters, axes = true.name.split("-")  # type: ignore[assignment]
     angles = np.radians(angles) if true.degrees else angles

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...engine.arrays import Array
+from ...estimation.clocks import seconds
 from ...formulas.representations import DEFAULT_ATOL
 from ...groups.so3 import SO3
 from ...io import Recording
@@ -16,7 +17,7 @@ from ...io.options import option
 from ...trajectories import Trajectory, clock
 from ..forms import Form
 from ..report import Finding, Severity, counted
-from .track import EVERYWHERE, Track, lines_of, listed, seconds
+from .track import EVERYWHERE, Track, lines_of, listed
 
 # Rounding to four decimals stays below this.
 _ROUNDING = 2e-4

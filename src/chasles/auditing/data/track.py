@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ...engine.arrays import Array, to_numpy
+from ...engine.arrays import Array
+from ...estimation.calibration import visible
 from ...groups.se3 import SE3
 from ...groups.so3 import SO3
 from ...io import Recording
 from ...motion.series import align_signs
-from ...trajectories import Trajectory, clock
+from ...trajectories import Trajectory
 from ..forms import Form, rotation_of
 
 EVERYWHERE = "all samples"
@@ -28,6 +29,7 @@ class Track:
     rows: Array = None
     # The file holds reflections, and nothing has yet shown which of its axes is flipped.
     has_open_mirror: bool = False
+    scope: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._as_read = self.trajectory.poses
@@ -35,16 +37,8 @@ class Track:
     @classmethod
     def of(cls, trajectory: Trajectory) -> Track:
         """Take a trajectory of any library to NumPy's float64."""
-        if not isinstance(trajectory, Trajectory):
-            raise TypeError(f"expected a Trajectory or a path, not {type(trajectory).__name__}")
-        poses = trajectory.poses.like(np.zeros(0))
-        covariances = trajectory._covariances
-        covariances = None if covariances is None else to_numpy(covariances)
-        whole = trajectory._with(poses, trajectory._times, covariances)
-        valid = np.isfinite(poses._data.sum(-1))
-        if not valid.any():
-            raise ValueError("a trajectory has no valid pose")
-        return cls(whole) if valid.all() else cls(whole[valid], rows=np.flatnonzero(valid))
+        whole, rows = visible(trajectory)
+        return cls(whole, rows=rows)
 
     @property
     def form(self) -> Form | None:
@@ -64,10 +58,6 @@ class Track:
         if self.recording is None:
             return listed("sample", rows)
         return lines_of(self.recording, self.recording.lines[rows])
-
-    def set_poses(self, poses: Any) -> None:
-        """Replace the poses. Covariances of the old ones do not describe these."""
-        self.trajectory = self.trajectory._with(poses, self.trajectory._times)
 
     def with_aligned_signs(self) -> Trajectory:
         old = self.trajectory
@@ -93,21 +83,3 @@ def listed(noun: str, numbers: Array) -> str:
 
 def lines_of(recording: Recording, lines: Array) -> str:
     return listed(recording._row_name, lines)
-
-
-def seconds(nanoseconds: Any) -> Any:
-    return nanoseconds / clock.NS_PER_SECOND
-
-
-def spread_over(rows: Array, most: int) -> Array:
-    """Pick rows from end to end, unevenly so as not to beat with a periodic motion."""
-    if len(rows) <= most:
-        return rows
-    jitter = np.random.default_rng(0).random(most)
-    return rows[np.unique(((np.arange(most) + jitter) * (len(rows) / most)).astype(int))]
-
-
-def typical(errors: Array) -> Array:
-    """Return the root mean square along the last axis, less the worst tenth: glitches and jumps."""
-    kept = errors.shape[-1] - errors.shape[-1] // 10
-    return np.sqrt(np.partition(errors**2, kept - 1, axis=-1)[..., :kept].mean(-1))

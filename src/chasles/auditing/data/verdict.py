@@ -1,125 +1,228 @@
-"""Choosing among explanations by how much of the error each leaves."""
+"""What a search has decided, in findings, and the repairs that stand a check."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...engine.arrays import Array
+from ...estimation.calibration import with_sigma
+from ...estimation.clocks import seconds
+from ...estimation.closed_form import fit_frames
+from ...estimation.pairs import BODY, FEWEST_SAMPLES, LAG
+from ...estimation.pose_pairs import ROW_NS
+from ...groups.se3 import SE3
+from ...io.options import option
+from ...trajectories import Trajectory, clock
 from ..report import Finding, Severity
-from .faults import Explanation, codes_of, described
+from . import rule
+from .faults import LEFT_HANDED, POSE_INVERTED, codes_of, described, undone
+from .search import Candidate, Search
 from .track import EVERYWHERE
 
-FEWEST_SAMPLES = 8
-MAYBE_DRIFT = " On so short a recording, that may be only drift."
+MAYBE_DRIFT = " That may be only the estimator's drift."
 _CANDIDATES_SHOWN = 8
+_MEASURED_ROWS = 2000
 
 
-class Verdict(NamedTuple):
-    """`tied` indexes the simplest explanations that fit, of which `best` is the plainest."""
+class Step(NamedTuple):
+    """Findings, and the change that repairs them if they are sure."""
 
-    explanations: list[Explanation]
-    misfits: Array
-    best: int
-    tied: list[int]
-    # The explanations that do not fit clearly worse, however many faults they need.
-    possible: list[int]
-    # The tied explanations have the same codes, but would repair differently.
-    variants_differ: bool = False
+    findings: Sequence[Finding]
+    change: Callable[[Trajectory], Trajectory] | None = None
+
+
+class Verdict:
+    """`tied` are the explanations that cost alike, of which `best` needs the plainest frames."""
+
+    def __init__(self, search: Search) -> None:
+        # A free turn of the positions can mimic a named fault, so it must fit better than all.
+        named = [x for x in search.candidates if codes_of(x.faults) != ("frame-change",)]
+        limit = min((x.misfit for x in named), default=np.inf) - rule.TIE / 2
+        everything = search.candidates if search.candidates[0].misfit < limit else named
+        self.search, least = search, everything[0].cost
+        self._choose_among([x for x in everything if x.cost < least + rule.TIE])
+        if self.is_decided and not self.sure:
+            # A motion that confuses the variants of a fault needs more to rule out another fault.
+            near = [x for x in everything if x.faults and x.cost < least + rule.FAULT_COST]
+            self._choose_among(near)
+
+    def _choose_among(self, near: list[Candidate]) -> None:
+        kinds = [set(codes_of(x.faults)) for x in near]
+        # Each fault must earn its place, or noise would add a second one to every first.
+        self.tied = [
+            x for x, own in zip(near, kinds, strict=True) if not any(k < own for k in kinds)
+        ]
+        self.best = min(self.tied, key=self._oddness)
+        # Where a turned body and a fault fit alike, neither is to be undone.
+        is_turned = self.best.fit.frames.body.angle() > rule.LARGE_TURN
+        self.rivals = [x for x in near if x.faults] if is_turned and not self.best.faults else []
+        self.is_decided = len({codes_of(x.faults) for x in self.tied + self.rivals}) == 1
+        self.sure = self.is_decided and self._repair_alike()
+
+    def _oddness(self, candidate: Candidate) -> tuple[bool, float]:
+        frames, least = candidate.fit.frames, self.tied[0].cost
+        return candidate.cost > least + rule.TIE / 4, 2 * frames.body.angle() + frames.world.angle()
 
     @property
-    def faults(self) -> Explanation:
-        return self.explanations[self.best]
+    def tells_body(self) -> bool:
+        return bool(np.isfinite(self.best.fit.sigma(np.eye(14)[BODY])).all())
 
-    @property
-    def is_decided(self) -> bool:
-        return len(self._tied_codes()) == 1 and not self.variants_differ
+    def _repair_alike(self) -> bool:
+        """Tell whether the tied variants differ only by frames, which are known or not needed."""
+        if len(self.tied) == 1:
+            return True
+        fit, with_path = self.best.fit, self.search.pairs.channels == 2
+        poses = self.search.undone([x.faults for x in [self.best, *self.tied]], fit.rows)
+        poses = poses if isinstance(poses, SE3) else SE3.from_rotation(poses)
+        apart = fit_frames(poses[1:], poses[0], with_path).errors.max(0)
+        are_twins = (apart < fit.errors * self.search.weight**2 / 2 + 1e-5).all()
+        return bool(are_twins and (self.tells_body or self._oddness(self.best)[1] < rule.NEAR_AXES))
 
-    def with_variants_apart(self) -> Verdict:
-        """Leave tied variants open, except twins that differ by frames and so fit equally."""
-        are_twins = np.allclose(self.misfits[self.tied], self.misfits[self.best], 1e-3, 0)
-        return self._replace(variants_differ=self.is_decided and not are_twins)
-
-    def _tied_codes(self) -> set[tuple[str, ...]]:
-        return {codes_of(self.explanations[i]) for i in self.tied}
-
-    def findings(self, sure: bool, **evidence: Any) -> Iterator[Finding]:
+    def faults(self, evidence: dict[str, Any], sure: bool = True) -> Step:
         """Name the faults, or list the candidates."""
-        own = codes_of(self.faults)
-        if not own:
-            return
-        rivals = [i for i, each in enumerate(self.explanations) if _is_rival(codes_of(each), own)]
+        own, best = codes_of(self.best.faults), self.best
+        fix = "choose a candidate, or audit a longer motion with positions and turns about all axes"
         if not self.is_decided:
-            # One of the candidates may be no fault, but a lawful change of frame.
-            is_lawful = ("frame-change",) in self._tied_codes()
-            severity: Severity = "warning" if is_lawful else "error"
+            severity: Severity = "error" if own else "warning"
             message = "The data do not fit as they are, but cannot tell these explanations apart."
-            fix = "choose a candidate, or audit a motion with positions and turns about all axes"
-            facts = {**evidence, **self.listed(self.tied)}
-            yield Finding("ambiguous", severity, EVERYWHERE, message, facts, fix)
-            for code in sorted(set(own).intersection(*self._tied_codes()) - {"frame-change"}):
-                message = "Every explanation that fits has a fault of this kind."
-                yield Finding(code, "error", EVERYWHERE, message, evidence, fix)
-            return
-        rival = min(rivals, key=lambda i: self.misfits[i])
-        evidence["margin"] = self.misfits[rival] / self.misfits[self.best]
-        evidence["next_best"] = " and ".join(codes_of(self.explanations[rival])) or "no fault"
-        if len(self.tied) > 1:
-            evidence["equal_variants"] = len(self.tied)
-        if not sure and len(self.tied) > 1:
-            evidence["candidates"] = self.listed(self.tied)["candidates"]
-        for fault in self.faults:
-            for code in fault.codes:
-                severity = "warning" if code == "frame-change" else "error"
-                yield Finding(code, severity, EVERYWHERE, fault.message, evidence, fault.fix, sure)
+            facts = {**evidence, **_listed(self.tied + self.rivals)}
+            findings = [Finding("ambiguous", severity, EVERYWHERE, message, facts, fix)]
+            message = "Every explanation that fits has a fault of this kind."
+            shared = set(own).intersection(*(codes_of(x.faults) for x in self.tied))
+            findings += [
+                Finding(x, "error", EVERYWHERE, message, evidence, fix) for x in sorted(shared)
+            ]
+            return Step(findings)
+        others = [x for x in self.search.candidates if codes_of(x.faults) != own]
+        if rivals := [x for x in others if len(codes_of(x.faults)) <= len(own)]:
+            margin = np.exp((rivals[0].misfit - best.misfit) / self.search.weight)
+            next_best = " and ".join(codes_of(rivals[0].faults)) or "no fault"
+            evidence = {**evidence, "margin": margin, "next_best": next_best}
+        if not self.sure:
+            evidence = {**evidence, "candidates": _listed(self.tied)["candidates"]}
+        faults = tuple(fault for fault in best.faults if fault is not LEFT_HANDED)
+        sure, track, is_inverse = sure and self.sure, self.search.track, faults == (POSE_INVERTED,)
+        is_lossy = sure and not is_inverse and track.trajectory._covariances is not None
+        remark = " The repair drops the covariances, which described other poses." * is_lossy
+        findings = [
+            Finding(code, "error", EVERYWHERE, fault.message + remark, evidence, fault.fix, sure)
+            for fault in faults
+            for code in fault.codes
+        ]
+        stored = track.stored()
 
-    def listed(self, indices: list[int]) -> dict[str, list[str]]:
-        """Describe one explanation of each kind before any second one."""
-        kinds = [codes_of(self.explanations[i]) for i in indices]
-        order = sorted(range(len(indices)), key=lambda k: kinds[:k].count(kinds[k]))
-        shown = [described(self.explanations[indices[k]]) for k in order[:_CANDIDATES_SHOWN]]
-        return {"codes": [" and ".join(kind) for kind in dict.fromkeys(kinds)], "candidates": shown}
+        def change(tr: Trajectory) -> Trajectory:
+            if is_inverse:
+                return tr.inv()
+            return tr._with(undone([faults], tr.poses, stored)[0], tr._times)
+
+        return Step(findings, change)
+
+    def blind_spots(self, evidence: dict[str, Any]) -> Iterator[Finding]:
+        """Say which faults would not have shown, so that no error is not mistaken for no fault."""
+        alike = [x for x in self.search.candidates if x.misfit < self.best.misfit + rule.TIE]
+        hidden = [x for x in alike if len(codes_of(x.faults)) == 1]
+        if hidden and self.is_decided and not self.best.faults:
+            message = (
+                "The data fit as they are, but on this motion they would with these faults too."
+            )
+            fix = "audit a motion that turns about all axes, on a path that is not flat"
+            facts = {**evidence, "codes": _listed(hidden)["codes"]}
+            yield Finding("ambiguous", "note", EVERYWHERE, message, facts, fix)
+
+    def offset(self, other: str, tolerated_ns: float, may_repair: bool = True) -> Step:
+        """Report the offset between the clocks, which is no error up to `tolerated_ns`."""
+        search, fit = self.search, self.best.fit
+        offset, (sigma,) = self._in_whole_frames(), fit.sigma(np.eye(14)[LAG])
+        size = abs(seconds(offset))
+        is_apart = search.pairs.covers(fit.rows, 0).sum() < FEWEST_SAMPLES
+        # The speeds can fix an offset to a step where the fit cannot refine it.
+        doubt = rule.SIGNIFICANT * sigma if sigma < np.inf else seconds(search.pairs.step)
+        if not is_apart and size <= max(doubt, rule.SECONDS.least):
+            return Step([])
+        gain = search.gain(self.best, LAG, offset=0)
+        sure = is_apart or rule.is_clear(gain, size, rule.SECONDS, search.duration)
+        severity: Severity = "error" if sure and abs(offset) > tolerated_ns else "warning"
+        if not search.pairs.has_times:
+            # There is nothing to shift, and no pose to fill the end with.
+            rows = offset / ROW_NS
+            message = f"Row i matches the reference's row i {'+-'[rows < 0]} {abs(rows):.3g}."
+            fix = (
+                f"give the file times, with {option('rate')} or {option('times')}, and audit again"
+            )
+            return Step(
+                [Finding("time-offset", severity, EVERYWHERE, message, {"offset_rows": rows}, fix)]
+            )
+        amount = with_sigma(size, sigma) if sigma < np.inf else f"about {size:.6g}"
+        message = (
+            f"The times are {amount} s {'late' if offset < 0 else 'early'} against the {other}."
+        )
+        message += "" if sure else " That may be only latency."
+        facts = {"offset_s": seconds(offset), "sigma_s": sigma}
+        sure = sure and may_repair and (other == "reference" or severity == "error")
+        finding = Finding(
+            "time-offset", severity, EVERYWHERE, message, facts, f"tr.shifted(ns={offset})", sure
+        )
+        return Step([finding], lambda tr: tr.shifted(ns=offset))
+
+    def _in_whole_frames(self) -> int:
+        """Two records of the same frames are off by whole frames, if that fits as well."""
+        pairs, fit = self.search.pairs, self.best.fit
+        times = pairs.times[fit.rows] + fit.offset
+        misses = pairs.their_times[clock.nearest(pairs.their_times, times)] - times
+        miss = int(np.median(misses))
+        if np.median(abs(misses - miss)) * 20 < pairs.their_step > 4 * abs(miss):
+            is_as_good = (
+                self.search.gain(self.best, LAG, offset=fit.offset + miss) < rule.FAULT_COST
+            )
+            return fit.offset + miss * is_as_good
+        return fit.offset
 
 
-def _is_rival(codes: tuple[str, ...], own: tuple[str, ...]) -> bool:
-    return codes != own and len(codes) <= len(own)
+def _listed(candidates: list[Candidate]) -> dict[str, list[str]]:
+    """Describe one explanation of each kind before any second one."""
+    kinds = [codes_of(x.faults) or ("frame-change",) for x in candidates]
+    order = sorted(range(len(kinds)), key=lambda k: kinds[:k].count(kinds[k]))
+    shown = [described(candidates[k].faults) for k in order[:_CANDIDATES_SHOWN]]
+    return {"codes": [" and ".join(kind) for kind in dict.fromkeys(kinds)], "candidates": shown}
 
 
-def clear_margin(samples: int) -> float:
-    """Return the ratio of two errors that chance does not reach with this many samples."""
-    return max(1.5, math.exp(4 / math.sqrt(samples)))
+def repair(
+    search: Search, steps: list[Step], errors: Callable[[Array, Array], dict[str, float]]
+) -> list[Finding]:
+    """Apply the sure steps, less as many from the end as it takes to raise none of the `errors`."""
+    track, pairs = search.track, search.pairs
 
+    def measured(trajectory: Trajectory) -> dict[str, float]:
+        offset = int(trajectory.times_ns[0] - pairs.times[0]) if pairs.has_times else 0
+        if len(rows := pairs.rows(offset, _MEASURED_ROWS)) < FEWEST_SAMPLES:
+            return {}
+        ours = pairs.observed(trajectory.poses[pairs.ends(rows)], rows)
+        return errors(ours, pairs.theirs(rows, offset)[0])
 
-def caution(duration: float, is_slight: bool = False) -> float:
-    """Return how many times clearer a fitted constant must be on only this many seconds of data.
-
-    An estimator's errors change slowly, so for a while they look constant, however dense the
-    samples. Slight ones last longest.
-    """
-    return max(1.0, (60 if is_slight else 20) / max(duration, 1e-3))
-
-
-def decide(
-    explanations: list[Explanation],
-    misfits: Array,
-    margin: float,
-    oddness: Array,
-    extra_changes: Any = 0,
-) -> Verdict:
-    """Take the fewest changes that fit within `margin` of the best, and of those the least odd."""
-    kinds = [set(codes_of(each)) for each in explanations]
-    possible = np.flatnonzero(misfits <= margin * misfits.min()).tolist()
-    # Each fault must earn its place, or noise would add a second one to every first.
-    enough = {frozenset(kinds[i]) for i in possible}
-    needed = np.array([not any(other < kind for other in enough) for kind in kinds])
-    changes = np.where(needed, np.array(list(map(len, kinds))) + extra_changes, np.inf)
-    simplest = changes == changes[possible].min()
-    least = misfits[simplest].min()
-    tied = np.flatnonzero(simplest & (misfits <= margin * least)).tolist()
-    if not kinds[tied[0]]:
-        tied = tied[:1]
-    tied.sort(key=lambda i: (misfits[i] > 1.1 * least, oddness[i]))
-    return Verdict(explanations, misfits, tied[0], tied, possible)
+    sure = [step for step in steps if step.change and any(x.sure for x in step.findings)]
+    stages = [track.trajectory]
+    for step in sure:
+        stages.append(step.change(stages[-1]))  # type: ignore[misc]
+    before = measured(stages[0]) if sure else {}
+    while sure:
+        after = measured(stages[-1])
+        if all(after.get(name, np.inf) <= rule.NO_WORSE * x + 1e-9 for name, x in before.items()):
+            break
+        del sure[-1], stages[-1]
+    track.trajectory, findings = stages[-1], []
+    for step in steps:
+        for x in step.findings:
+            if any(step is each for each in sure):
+                figures = {f"{name}_before": value for name, value in before.items()}
+                figures |= {f"{name}_after": value for name, value in after.items()}
+                x = replace(x, evidence=x.evidence | figures)
+            elif x.sure:
+                message = f"{x.message} Its fix alone makes the fit worse."
+                x = replace(x, sure=False, message=message)
+            findings.append(x)
+    return findings
