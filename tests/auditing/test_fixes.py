@@ -161,3 +161,11 @@ def test_brief_turns_amid_rest_show_the_quaternion_order():
     assert ch.audit(estimate.trajectory(), gyro=rates).ok
     faulty = plant("quaternion-order", estimate, rng).trajectory()
     assert [x.code for x in ch.audit(faulty, gyro=rates).errors] == ["quaternion-order"]
+
+
+def test_code_bridges_hidden_rows():
+    poses = TRUTH.trajectory().poses.replace(slice(100, 103), SE3.exp([np.nan] * 6, invalid="nan"))
+    tr = ch.Trajectory(poses, seconds=TIMES)
+    (fix,) = {x.fix for x in ch.audit(tr).findings if x.code == "gap"}
+    filled = eval(fix, {"tr": tr, "rate": 20})
+    assert (len(filled), ch.audit(filled).findings) == (len(tr), [])

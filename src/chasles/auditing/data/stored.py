@@ -22,7 +22,7 @@ from .track import EVERYWHERE, Track, lines_of, listed
 # Rounding to four decimals stays below this.
 _ROUNDING = 2e-4
 _FURTHEST_TO_PROJECT = 0.1
-_FILL = "tr.resample(rate) bridges short dropouts in slow motion, and others only with max_gap="
+_FILL = "leave the rows out"
 
 
 def load(
@@ -38,6 +38,9 @@ def load(
             findings.append(_without_poses(listed("sample", missing), len(missing)))
     if track.trajectory.has_times:
         findings += _check_times(track)
+        if longest := int(np.diff(track.trajectory.times_ns).max(initial=0)):
+            fix = f"tr.resample(rate, max_gap={clock.as_text(longest)})"
+            findings = [replace(x, fix=fix) if x.fix == _FILL else x for x in findings]
     return track, findings
 
 
