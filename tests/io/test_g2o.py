@@ -145,6 +145,17 @@ def test_a_fault_is_named_with_its_line_or_node(path, line, cause):
         ch.read_g2o(path).optimize()
 
 
+@pytest.mark.parametrize("fixed", [0, 1, 2])
+def test_the_fixed_node_is_kept_whatever_the_order_of_the_ids(path, fixed):
+    ids = [2**62, 3, 5]
+    graph = ch.PoseGraph(
+        [[0, 1], [1, 2]], SE2.identity(2), np.eye(3), ids=ids, fixed=fixed, **ORDER
+    )
+    graph.write(path)
+    read = ch.read_g2o(path)
+    assert read.ids[read.fixed].tolist() == [ids[fixed]]
+
+
 def test_other_refusals(path):
     path.write_text("VERTEX_SE2 0 0 0 0")
     with pytest.raises(ValueError, match="there are no edges"):

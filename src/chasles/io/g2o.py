@@ -205,5 +205,6 @@ def write_g2o(graph: PoseGraph[Any], path: Path, poses: Any, convention: str, fo
             )
         measured = layout.encode(graph.measured)
         file.writelines(lines(f"EDGE_{name}", graph.ids[graph.edges], measured, information))
-        if graph.fixed.tolist() != [0]:
+        # Without FIX, the reader holds the least id.
+        if graph.fixed.tolist() != [graph.ids.argmin()]:
             file.writelines(f"FIX {own}\n".encode() for own in graph.ids[graph.fixed].tolist())
