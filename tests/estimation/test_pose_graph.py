@@ -124,6 +124,21 @@ def test_a_search_that_did_not_converge_says_so(rng):
     assert not found.converged
 
 
+@pytest.mark.parametrize(("G", "offset"), [(SO3, 0), (SE3, 0), (SE3, 1), (SE2, 1)])
+def test_the_start_ignores_a_turn_about_an_axis_that_an_edge_cannot_see(G, offset, rng):
+    graph, truth = generated(G, 100, rng, noise=1e-9)
+    m, n, angles = len(graph.edges), truth.log().shape[1], 1 if G is SE2 else 3
+    axes = rng.normal(size=(m, n))
+    axes[:, :angles] /= np.linalg.norm(axes[:, :angles], axis=1, keepdims=True)
+    axes[:, angles:] *= offset
+    is_closure = abs(np.diff(graph.edges)) > 1
+    measured = graph.measured.plus(axes * is_closure * rng.uniform(2, 3, (m, 1)), frame="body")
+    axes *= is_closure / np.linalg.norm(axes, axis=1, keepdims=True)
+    information = np.eye(n) - axes[:, :, None] * axes[:, None]
+    found = ch.PoseGraph(graph.edges, measured, information, **ORDER).optimize()
+    assert_close(found.poses, truth, 1e-5)
+
+
 def test_an_edge_may_tell_nothing_of_one_direction(rng):
     information = np.array([np.eye(3), np.diag([1, 1, 0])])
     graph = ch.PoseGraph([[0, 1], [1, 2]], SE2.random(2, rng), information, **ORDER)
@@ -155,6 +170,10 @@ def test_an_edge_may_tell_nothing_of_one_direction(rng):
         ({"guess": SE2.exp(np.diag([1, np.nan, 1]), invalid="nan")}, "not finite at node 1"),
         ({"fixed": 3}, "fixed has node 3"),
         ({"ids": [4, 4, 5]}, "a different number"),
+        ({"ids": 3}, r"ids must have shape \(nodes,\)"),
+        ({"guess": SE2.identity()}, r"guess must have shape \(nodes,\)"),
+        ({"ids": np.array([1, 2, 2**63], np.uint64)}, "ids must be below"),
+        ({"edges": [[4, 5], [5, 6]], "ids": [4, 5, 6]}, "from 0 to 2, not ids"),
     ],
 )
 def test_bad_graphs_are_refused(changes, cause):

@@ -16,6 +16,8 @@ from .sparse import Factor, Pattern
 
 # Relative to the largest. It keeps the systems regular where an edge tells nothing of one part.
 _LEAST_WEIGHT = 1e-10
+# Relative to an edge's own trace. It still ranks the edges if each is blind to some axis.
+_LEAST_SHARE = 1e-6
 
 
 def rotation_group(group: Any) -> Any:
@@ -32,7 +34,8 @@ def chordal_start(problem: GraphProblem, held: Array) -> Array:
 
     poses = np.where(is_free[:, None], 0.0, held)
     known, steps = (rotations._wrap(x[:, :turn]).as_matrix() for x in (poses, measured))
-    relaxed = _relaxed(pattern, steps, information[:, : lengths.start].sum(1), known.mT, 0.0)
+    weights = _turn_weights(problem.information, lengths.start)
+    relaxed = _relaxed(pattern, steps, weights, known.mT, 0.0)
     poses[pattern.nodes, :turn] = rotations.nearest(relaxed.mT)._data
 
     ones = np.ones((len(measured), 1, 1))
@@ -49,6 +52,28 @@ def chordal_start(problem: GraphProblem, held: Array) -> Array:
             known = poses[:, None, stored]
             poses[pattern.nodes, stored] = _relaxed(pattern, ones, shares, known, offsets)[:, 0]
     return poses
+
+
+def _turn_weights(information: Array, angles: int) -> Array:
+    """Return the inverse of each rotation's total variance, with the other parts marginalised.
+
+    So the least known axis decides, since the measurement may hold any turn about it.
+    """
+    rest = np.moveaxis(information, 0, -1).copy()
+    diagonal = np.einsum("mii->im", information)
+    for k in reversed(range(angles, len(rest))):
+        pivot = np.maximum(rest[k, k], _LEAST_SHARE * diagonal[k])
+        rest[:k, :k] -= rest[:k, k, None] * (rest[k, :k] / np.where(pivot > 0, pivot, np.inf))
+    trace = diagonal[:angles].sum(0)
+    shares = rest[:angles, :angles] / np.where(trace > 0, trace, np.inf)
+    if angles == 1:
+        share = shares[0, 0]
+    else:
+        (a, d, e), (_, b, f), (_, _, c) = shares
+        minors = a * b + b * c + c * a - d * d - e * e - f * f
+        determinant = a * (b * c - f * f) - d * (d * c - e * f) + e * (d * f - e * b)
+        share = determinant / np.maximum(minors, _LEAST_SHARE)
+    return trace * share.clip(_LEAST_SHARE, 1)
 
 
 def _relaxed(pattern: Pattern, maps: Array, weights: Array, known: Array, offsets: Array) -> Array:

@@ -78,9 +78,15 @@ class PoseGraph(Generic[G]):
             raise ValueError(f"information of shape {information.shape} does not fit {m} edges")
         self._information = _checked[measured](self.measured._data, information, options=(order,))
 
+        ids = None if ids is None else _integers("ids", ids)
+        guess = None if guess is None else checked_group(guess)
+        for name, given in ("ids", ids), ("guess", guess):
+            if given is not None and len(given.shape) != 1:
+                raise ValueError(f"{name} must have shape (nodes,), not {given.shape}")
         counts = [len(x) for x in (ids, guess) if x is not None]
         count = counts[0] if counts else int(self.edges.max()) + 1
-        _refuse_edges(((self.edges < 0) | (self.edges >= count)).any(1), "there is no such node")
+        cause = f"there is no such node: edges hold places from 0 to {count - 1}, not ids"
+        _refuse_edges(((self.edges < 0) | (self.edges >= count)).any(1), cause)
         _refuse_edges(self.edges[:, 0] == self.edges[:, 1], "the edge joins a node to itself")
         if not counts and count > 2 * m:
             unused = np.setdiff1d(np.arange(2 * m + 1), self.edges)[0]
@@ -297,6 +303,8 @@ def _integers(name: str, given: Array) -> Array:
     numbers = np.array(to_numpy(given))
     if numbers.size and numbers.dtype.kind not in "iu":
         raise ValueError(f"{name} must be integers, not {numbers.dtype}")
+    if int(numbers.max(initial=0)) >= 2**63:
+        raise ValueError(f"{name} must be below 2⁶³, not {numbers.max()}")
     numbers = numbers.astype(np.int64)
     numbers.flags.writeable = False
     return numbers
