@@ -1,5 +1,7 @@
 """Set-up shared by the tests and by the examples in docstrings and docs."""
 
+from importlib import import_module
+
 import jax
 import numpy as np
 import pytest
@@ -7,6 +9,11 @@ import torch
 from hypothesis import settings
 
 import chasles
+from chasles.storage.catalog import HOMES
+
+# To collect its examples, pytest loads a module by its path, past the hook that makes it storable.
+for home in HOMES:
+    import_module(f"chasles.{home}")
 
 jax.config.update("jax_enable_x64", True)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)

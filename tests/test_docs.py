@@ -34,10 +34,19 @@ def folder(tmp_path, monkeypatch):
     tr = ch.read("examples/sample.tum")
     Path("poses").mkdir()
     Path("sequences/00").mkdir(parents=True)
-    for name in ("groundtruth.txt", "slam.txt", "camera.txt"):
+    for name in ("groundtruth.txt", "slam.txt", "camera.txt", "imu.tum"):
         tr.write(name, "tum")
-    for name in ("groundtruth.csv", "mocap.csv", "imu.txt"):
+    for name in ("mocap.csv", "imu.txt", "px4.csv"):
         tr.write(name, "csv")
+    drive = ch.Trajectory(
+        ch.SE3.from_parts(tr.rotations, 12 * tr.positions), times_ns=tr.times_ns, length_unit="m"
+    )
+    Path("runs").mkdir()
+    for name, kind in [("vio.txt", "tum"), ("groundtruth.csv", "csv")]:
+        drive.write(name, kind)
+    for name in ("00.txt", "runs/a.txt", "runs/b.txt"):
+        np.savetxt(name, drive.poses.as_matrix()[:, :3].reshape(-1, 12))
+    np.savetxt("T_imu_camera.txt", tr.poses[9].as_matrix())
     np.savetxt("poses/00.txt", tr.poses.as_matrix()[:, :3].reshape(-1, 12))
     np.savetxt("sequences/00/times.txt", tr.seconds)
     np.savetxt("quaternions.txt", tr.rotations.as_xyzw())

@@ -287,7 +287,8 @@ def test_jax_hands_xla_one_kernel_for_each_operation(gpu, monkeypatch, rng):
     monkeypatch.setattr(jax_devices, "passes_probe", lambda platform: True)
     xi, point = jnp.asarray(rng.normal(size=(300, 6))), jnp.ones(3)
     assert len(custom_calls(jax.grad(lambda xi: SE3.exp(xi).apply(point).sum()), xi)) == 3
-    assert len(custom_calls(ch.Chain.example_arm().inverse, xi[:, :3])) == 1
+    # The search, and the identity that carries its derivatives.
+    assert len(custom_calls(ch.Chain.example_arm().inverse, xi[:, :3])) == 2
     assert not custom_calls(SE3.exp, xi[:0])
 
     (call,) = custom_calls(lambda v, w: ch.wxyz.multiply(v, w), xi[:, :4], xi[0, :4])
