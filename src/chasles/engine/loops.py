@@ -28,6 +28,9 @@ def total(kernel: Kernel, samples: Sequence[Array], *shared: Array) -> Array:
 
     An invalid item makes its sum NaN.
     """
+    entry = None if arrays.is_compiling() else kernel.entries.get(SUM)
+    if entry and (sums := entry(*samples, *shared)) is not None:
+        return on_numpy.over_pieces_and_lanes(sums, samples[0])
     return kernel.run(SUM, (*samples, *shared), (), "nan")
 
 

@@ -66,7 +66,9 @@ def run(kernel: Any, way: Way, options: tuple[Any, ...], invalid: str, *arrays: 
         return result
     program, refuses = kernel.program(options, arrays[0].itemsize, way), invalid == "raise"
     if way is SUM:
-        return add_up(program, arrays, most_threads)
+        sums = add_up(program, arrays, most_threads)
+        kernel.entries[SUM] = program.cache.get("entry")
+        return sums
     plan = _plan(program, arrays)
     if way is MAP:
         entry = plan.extended_entry(entry, program, arrays, refuses)
@@ -93,7 +95,11 @@ def add_up(program: Program, arrays: Sequence[Any], threads: Callable[[], int]) 
         plan = _plan(program, arrays)
         program.cache["entry"] = plan.extended_entry(entry, program, arrays, refuses=False)
         sums = plan.add_up(arrays, threads)
-    return np.asarray(np.add.reduce(sums, (0, -1)), arrays[0].dtype)
+    return over_pieces_and_lanes(sums, arrays[0])
+
+
+def over_pieces_and_lanes(sums: Any, like: Any) -> Any:
+    return np.asarray(np.add.reduce(sums, (0, -1)), like.dtype)
 
 
 def _add_up_sets(
