@@ -256,7 +256,9 @@ def as_integers(x: Array) -> Array:
 
 def is_traced(x: Any) -> bool:
     """Tell whether reading an array, or a list of them, would lose a derivative or a trace."""
-    return any(map(is_traced, x)) if isinstance(x, list | tuple) else backend_of(x).is_traced(x)
+    if isinstance(x, (list, tuple)):
+        return any([is_traced(part) for part in x])
+    return backend_of(x).is_traced(x)
 
 
 def may_be_differentiated(x: Array) -> bool:

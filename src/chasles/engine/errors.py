@@ -44,7 +44,7 @@ def batch_shape(program: _Function, shapes: Sequence[Shape]) -> Shape:
             )
         batches.append(tuple(shape[:rank]))
     # By hand, because sizes are symbols under compilation.
-    batch: list[int] = [1] * max(map(len, batches))
+    batch: list[int] = [1] * max([len(own) for own in batches])
     for own in batches:
         for axis, length in enumerate(own, len(batch) - len(own)):
             if batch[axis] == 1:

@@ -197,7 +197,7 @@ class Batch:
     def _unified(cls, values: Sequence[Self], *others: Array) -> list[Array]:
         """Bring the values' numbers, and then other parts, to one library and float type."""
         _, parts = unify([*[cls._checked(value)._stored for value in values], *others])
-        own = [value._converted(x) for value, x in zip(values, parts, strict=False)]
+        own = [value._converted(x) for value, x in zip(values, parts[: len(values)], strict=True)]
         return own + parts[len(own) :]
 
     def _converted(self, numbers: Array) -> Array:

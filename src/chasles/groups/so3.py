@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from typing import Any, Self
 
 from ..engine.arrays import Array, to_numpy, unify
@@ -295,7 +294,7 @@ class SO3(Rotation):
                [1., 0., 0.],
                [0., 1., 0.]])
         """
-        for axis, other in itertools.permutations("xyz", 2):
+        for axis, other in ("xy", "xz", "yx", "yz", "zx", "zy"):
             for plane in (axis + other, other + axis):
                 if len(vectors) == 2 and axis in vectors and plane in vectors:
                     options = "xyz".index(axis), "xyz".index(other)
