@@ -31,10 +31,6 @@ def permuted(x: Array, order: tuple[int, ...]) -> Array:
     return x.permute(order) if _library(x) == "torch" else x.transpose(order)
 
 
-def as_indices(x: Array) -> Array:
-    return x.long() if _library(x) == "torch" else x.astype(int)
-
-
 def with_items(x: Array, index: tuple[Any, ...], items: Array) -> Array:
     if _library(x) == "jax":
         if is_readable(x, *index):

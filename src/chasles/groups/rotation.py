@@ -7,10 +7,9 @@ from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from ..engine.arrays import Array, backend_of, take_along
+from ..engine.arrays import Array, as_integers, backend_of, take_along
 from ..engine.kernel import Kernel
 from ..engine.program import several
-from ..engine.rearranging import as_indices
 from ..engine.scalars import require
 from ..formulas.linear import Mat
 from ..formulas.operands import matrix, vector
@@ -134,7 +133,7 @@ class Rotation(Group):
         search: Array = [math.inf, 0.0, 0.0]
         for i in range(len(blocks)):
             search = self._kernels.search(data, search, blocks[i]._data)
-        places = as_indices(search[..., 1])
+        places = as_integers(search[..., 1])
         return (
             None if left is None else places // rs.size,
             None if right is None else places % rs.size,
