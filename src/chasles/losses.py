@@ -27,7 +27,10 @@ R = TypeVar("R", SO2, SO3)
 
 _plain = {
     kernels.group: Kernel(
-        "losses", lambda a, b, name: LOSSES[name](in_space(b.to(a))), kernels.item, kernels.item
+        "losses",
+        lambda a, b, name: LOSSES[name](in_space(b.between(a))),
+        kernels.item,
+        kernels.item,
     )
     for kernels in (SO2._kernels, SO3._kernels)
 }
@@ -44,7 +47,7 @@ _nearest = {
 }
 _about_axis = Kernel(
     "losses",
-    lambda a, b, axis, name: LOSSES[name](without_twist(b.to(a), axis)),
+    lambda a, b, axis, name: LOSSES[name](without_twist(b.between(a), axis)),
     SO3._kernels.item,
     SO3._kernels.item,
     vector("the axis of symmetry", 3),

@@ -30,7 +30,7 @@ MISS = Residual("miss", lambda g, a, b: g.apply(a) - b, [element("g", Pose3)], [
 )
 def test_jacobians_of_a_relative_pose_match_the_closed_form(G, kind):
     g = element("g", kind)
-    between = Residual("between", lambda a, b, m: m.to(a.to(b)).log(), [g, g], [g])
+    between = Residual("between", lambda a, b, m: m.between(a.between(b)).log(), [g, g], [g])
     a, b, m = G.random((3, 20), rng=0)
     error, jacobian = between.linearized(a._data, b._data, m._data)
     by_b = G.right_jacobian_inv((m.inv() @ a.inv() @ b).log())

@@ -52,7 +52,7 @@ def exceeds(xi: Vec, limits: Vec) -> Condition:
 
 def karcher_terms(sample: Element, weight: Scalar, mean: Element) -> Vec:
     """Return the log from the mean, and minus its derivative in the mean."""
-    xi = mean.to(_counted(sample, weight)).log()
+    xi = mean.between(_counted(sample, weight)).log()
     return Vec(*xi, *mean.left_jacobian_inverse(xi).flat()) * weight
 
 
@@ -64,7 +64,7 @@ def karcher_step(mean: Element, sums: Vec, reach: Scalar) -> tuple[Element, Scal
 
 
 def scatter_terms(sample: Element, weight: Scalar, mean: Element) -> Vec:
-    xi = mean.to(_counted(sample, weight)).log()
+    xi = mean.between(_counted(sample, weight)).log()
     return Vec(*(xi.outer(xi) * weight).flat(), weight * (1 - weight))
 
 
@@ -74,17 +74,17 @@ def unbiased(sums: Vec) -> Mat:
 
 
 def distance_term(sample: Element, weight: Scalar, centre: Element) -> Scalar:
-    return centre.to(_counted(sample, weight)).decoupled_log().norm() * weight
+    return centre.between(_counted(sample, weight)).decoupled_log().norm() * weight
 
 
 def distance_if_counted(sample: Element, weight: Scalar, centre: Element) -> Scalar:
-    return select(weight > 0, centre.to(sample).decoupled_log().norm(), math.inf)
+    return select(weight > 0, centre.between(sample).decoupled_log().norm(), math.inf)
 
 
 def median_terms(sample: Element, weight: Scalar, centre: Element, reach: Scalar) -> Vec:
     """Return a sample's pull, Hessian, nearness and log; and its log again if at the centre."""
     n, turning = centre.tangent_size, centre.turning_size()
-    xi = centre.to(_counted(sample, weight)).decoupled_log()
+    xi = centre.between(_counted(sample, weight)).decoupled_log()
     is_apart = exceeds(xi, rounding(type(centre), reach))
     safe = select(is_apart, xi, Vec.axis(0, n))
     pull, nearness = safe.normalized(), 1 / sqrt(safe.squared_norm())

@@ -71,7 +71,7 @@ def cubic_row(
 
 
 def straight_row(a: Element, b: Element, h: Scalar, method: str) -> Vec:
-    between = a.to(b)
+    between = a.between(b)
     return Vec(h, *a, *(between.log() if method == "geodesic" else between.decoupled_log()))
 
 

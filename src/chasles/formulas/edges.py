@@ -25,7 +25,7 @@ def in_order(measured: Element, information: Mat, order: str | None) -> Mat:
 
 
 def squared_error(start: Element, end: Element, measured: Element, information: Mat) -> Scalar:
-    error = measured.to(start.to(end)).log()
+    error = measured.between(start.between(end)).log()
     return maximum(0.0, error.dot(symmetric(information) @ error))
 
 
@@ -33,8 +33,8 @@ def normal_terms(
     start: Element, end: Element, measured: Element, information: Mat, weight: Scalar
 ) -> tuple[Vec, Vec]:
     """Return the edge's share of JᵀΩJ, as `packed_blocks`, and of JᵀΩr, for start and end."""
-    between = start.to(end)
-    error = measured.to(between).log()
+    between = start.between(end)
+    error = measured.between(between).log()
     # A step ξ of the start acts as the step -Ad(between⁻¹) ξ of the end, which halves the work.
     jacobian, back = start.left_jacobian_inverse(-error), between.inverse().adjoint().T * -1.0
     weighted = jacobian.T @ symmetric(information * weight)

@@ -52,7 +52,7 @@ class Element(ABC):
     def inverse(self) -> Self: ...
 
     @abstractmethod
-    def to(self, other: Self) -> Self:
+    def between(self, other: Self) -> Self:
         """Return self⁻¹ other, to full relative accuracy however close the two are."""
 
     @abstractmethod
@@ -129,7 +129,7 @@ class Element(ABC):
         return self
 
     def is_close(self, other: Self, atol: float, eps: float) -> Condition:
-        return self.to(other).angle() <= atol
+        return self.between(other).angle() <= atol
 
     def power(self, t: Scalar) -> Self:
         return self.exp(self.log() * t)
@@ -154,7 +154,7 @@ class Element(ABC):
         return self @ self.exp(self.from_frame(frame) @ xi)
 
     def minus(self, other: Self, frame: str) -> Vec:
-        return other.to_frame(frame) @ other.to(self).log()
+        return other.to_frame(frame) @ other.between(self).log()
 
     @classmethod
     def turning_size(cls) -> int:
@@ -179,7 +179,7 @@ class Element(ABC):
         return 0.0
 
     def geodesic(self, other: Self, t: Scalar) -> Self:
-        return self @ self.to(other).power(t)
+        return self @ self.between(other).power(t)
 
     def decoupled(self, other: Self, t: Scalar) -> Self:
         return self.geodesic(other, t)

@@ -95,7 +95,7 @@ class Normal:
 
     def towards(self, anchor: Element) -> Mat:
         """Return the matrix that takes this frame's tangent vectors to those of another anchor."""
-        return anchor.inverse().to(self.anchor.inverse()).adjoint()
+        return anchor.inverse().between(self.anchor.inverse()).adjoint()
 
     def in_frame(self, frame: str, order: str | None) -> Mat:
         change = reordering(type(self.mean), order) @ self.towards(self.mean.seen_from(frame))
@@ -119,7 +119,7 @@ class Normal:
 
     def _standardised(self, g: Element, slack: float = 1.0) -> tuple[Vec, Scalar]:
         """Undo `displaced`. The number after it is infinite if g cannot occur, and else zero."""
-        root, xi = self.root, self.anchor.adjoint() @ self.mean.to(g).log()
+        root, xi = self.root, self.anchor.adjoint() @ self.mean.between(g).log()
         reach = maximum(self.mean.reach(), g.reach(), self.anchor.reach())
         reach = reach * exp(self.anchor.log_scale())
         is_excluded = root.excludes(xi, rounding(type(g), reach) * slack)
@@ -201,7 +201,7 @@ class Normal:
 
     def around(self, estimate: Element, anchor: Element) -> Vec:
         """Pack the mean and covariance as seen from a nearby estimate, and then the reach."""
-        xi = anchor.adjoint() @ estimate.to(self.mean).log()
+        xi = anchor.adjoint() @ estimate.between(self.mean).log()
         spread = transformed(self.covariance, estimate.left_jacobian(xi) @ self.towards(anchor))
         return Vec(*xi, *spread.flat(), self.mean.reach() + anchor.reach())
 

@@ -69,9 +69,9 @@ class Pose(Element, Generic[R]):
         rotation = self.rotation.inverse()
         return type(self)(rotation, -rotation.apply(self.translation))
 
-    def to(self, other: Self) -> Self:
+    def between(self, other: Self) -> Self:
         step = self.rotation.inverse().apply(other.translation - self.translation)
-        return type(self)(self.rotation.to(other.rotation), step)
+        return type(self)(self.rotation.between(other.rotation), step)
 
     def renormalized(self) -> Self:
         return type(self)(self.rotation.renormalized(), self.translation)

@@ -52,7 +52,7 @@ def _times_from(at: int, steps: Sequence[Scalar]) -> list[Scalar]:
 def sample_velocity(g: Sequence[Element], steps: Sequence[Scalar], at: int, frame: str) -> Vec:
     """Differentiate, at one of two or three samples, the polynomial through their logs."""
     zero = Vec.zero(g[1].tangent_size)
-    logs = [zero if i == 1 else g[1].to(other).log() for i, other in enumerate(g)]
+    logs = [zero if i == 1 else g[1].between(other).log() for i, other in enumerate(g)]
     slope = rate_of(_polynomial(_times_from(at, steps), logs), 0.0)
     return g[at].to_frame(frame) @ (g[at].left_jacobian(-logs[at]) @ slope)
 
@@ -94,7 +94,7 @@ def step_of(kind: type[Element], xi: Vec, frame: str) -> Element:
 
 def aligned_step(a: Element, b: Element, duration: Scalar) -> Vec:
     """Return the turn from a to b and the origin's shift, along the axes of space; and the time."""
-    return Vec(*(a.to_frame("aligned") @ a.to(b).decoupled_log()), duration)
+    return Vec(*(a.to_frame("aligned") @ a.between(b).decoupled_log()), duration)
 
 
 class Window(NamedTuple):

@@ -69,8 +69,8 @@ class ScaledRotation(Element):
     def inverse(self) -> Self:
         return type(self)(self.rotation.inverse(), -self.sigma)
 
-    def to(self, other: Self) -> Self:
-        return type(self)(self.rotation.to(other.rotation), other.sigma - self.sigma)
+    def between(self, other: Self) -> Self:
+        return type(self)(self.rotation.between(other.rotation), other.sigma - self.sigma)
 
     def renormalized(self) -> Self:
         return type(self)(self.rotation.renormalized(), self.sigma)

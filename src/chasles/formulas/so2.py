@@ -53,7 +53,7 @@ class Rotation2(Element):
     def inverse(self) -> Self:
         return type(self)(self.cosine, -self.sine)
 
-    def to(self, other: Self) -> Self:
+    def between(self, other: Self) -> Self:
         a, b = Vec(*self), Vec(*other)
         cosine = a.dot(b)
         return type(self)(cosine, self.inverse().apply(b - a * sign(cosine))[1])
@@ -104,6 +104,6 @@ class Rotation2(Element):
 
     def nlerp(self, other: Self, t: Scalar) -> Self:
         # On half angles, like a quaternion about z: whole angles would pass through zero.
-        half = self.exp(self.to(other).log() / 2)
+        half = self.exp(self.between(other).log() / 2)
         blend = self.rebuilt(Vec(1 + (half.cosine - 1) * t, half.sine * t).normalized())
         return self @ blend @ blend

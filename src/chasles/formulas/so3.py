@@ -53,7 +53,7 @@ class Rotation3(Element):
     def inverse(self) -> Self:
         return type(self)(self.q.conjugate())
 
-    def to(self, other: Self) -> Self:
+    def between(self, other: Self) -> Self:
         # Conjugate a times a is real, so taking ±a from b first changes only the rounding.
         a, b = self.q, other.q
         w = a.vec.dot(b.vec)

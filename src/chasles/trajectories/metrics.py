@@ -25,11 +25,11 @@ _KITTI_OVERSHOOT = 0.03
 
 def _absolute(estimate: Pose3, reference: Pose3) -> tuple[Any, Any]:
     distance = (estimate.translation - reference.translation).norm()
-    return distance, reference.rotation.to(estimate.rotation).angle()
+    return distance, reference.rotation.between(estimate.rotation).angle()
 
 
 def _relative(a: Pose3, b: Pose3, reference_a: Pose3, reference_b: Pose3) -> tuple[Any, Any]:
-    return _absolute(a.to(b), reference_a.to(reference_b))
+    return _absolute(a.between(b), reference_a.between(reference_b))
 
 
 _pose = element("the pose", Pose3)

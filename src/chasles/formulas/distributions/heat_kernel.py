@@ -94,14 +94,14 @@ def _log_density(half_cosine: Scalar, sine_squared: Scalar, sigma: Scalar) -> Sc
 
 
 def log_density(mean: Rotation3, sigma: Scalar, r: Rotation3) -> Scalar:
-    q = mean.to(r).q
+    q = mean.between(r).q
     return _log_density(abs(q.w), q.v.squared_norm(), sigma)
 
 
 def score(mean: Rotation3, sigma: Scalar, r: Rotation3, frame: str) -> Vec:
     one_of("frame", frame, FRAMES)
     # A turn by ξ changes w by -v·ξ/2, and |v|² by w v·ξ.
-    q = mean.to(r).q
+    q = mean.between(r).q
     (slope,) = derivative_along(
         lambda x: [_log_density(x[0], x[1], sigma)],
         [abs(q.w), q.v.squared_norm()],
@@ -141,7 +141,7 @@ def sample(mean: Rotation3, sigma: Scalar, seeds: Vec) -> Rotation3:
 def spread_term(r: Rotation3, weight: Scalar, mean: Rotation3) -> Scalar:
     # A weight of zero hides a missing sample.
     r = select((weight <= 0) & not_(r.q.vec.is_finite()), mean, r)
-    return mean.to(r).q.v.squared_norm() * weight
+    return mean.between(r).q.v.squared_norm() * weight
 
 
 def fitted_sigma(sine_squared: Scalar) -> Scalar:
