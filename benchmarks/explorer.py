@@ -10,7 +10,8 @@ import numpy as np
 
 import chasles as ch
 from chasles.explorer.pages import PAGES
-from tests.explorer.browser import CHROMIUM, chromium, serving
+from tests.explorer.server import serving
+from tests.support.browser import CHROMIUM, chromium
 
 from .timing import duration, print_table, race
 
