@@ -1,6 +1,7 @@
 """Values of the types and with the fields that came after version 0.2.0."""
 
 import numpy as np
+import torch
 
 import chasles as ch
 from chasles import SE3, SO3
@@ -51,3 +52,9 @@ def later_values():
         "RelativeErrors": comparison.relative_errors(2),
         "Drift": comparison.kitti_drift([0.01, 0.02], 1),
     }
+
+
+def later_modules():
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        return {"FisherHead": ch.nn.FisherHead(2), "with joints": ch.nn.PoseHead(2, joints=3)}

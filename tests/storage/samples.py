@@ -1,15 +1,6 @@
-"""One value of each type that version 0.2.0 had, from generated data, and what can be seen of it.
-
-This made the files in `files/bf6461d`, which must open for ever. To add those of a later release:
-
-    PYTHONPATH=<its checkout>/src python tests/storage/samples.py tests/storage/files/<its commit>
-"""
+"""One value of each type that version 0.2.0 had, from generated data, and what it shows."""
 
 import contextlib
-import json
-import os
-import pickle
-import sys
 import tempfile
 from pathlib import Path
 
@@ -156,13 +147,6 @@ def modules():
         }
 
 
-SETS = {
-    "numpy.pkl": numpy_values,
-    "jax.pkl": jax_values,
-    "tensors.pt": torch_values,
-    "modules.pt": modules,
-}
-
 # What only a call shows.
 CALLS = {
     "Gaussian": lambda x: [x.covariance(frame="body", order=order_for(x.mean))],
@@ -178,6 +162,7 @@ CALLS = {
     "GroupParameter": lambda x: [x()],
     "RotationHead": lambda x: [x(torch.ones(2))],
     "PoseHead": lambda x: [x(torch.ones(2))],
+    "FisherHead": lambda x: [x(torch.ones(2))],
 }
 
 
@@ -208,22 +193,3 @@ def seen(x):
     if isinstance(x, list | tuple):
         return [seen(item) for item in x]
     return x if isinstance(x, bool | int | float | str | None) else str(x)
-
-
-def write(folder):
-    folder.mkdir(parents=True)
-    expected = {}
-    for name, make in SETS.items():
-        values = make()
-        with open(folder / name, "wb") as file:
-            (torch.save if name.endswith(".pt") else pickle.dump)(values, file)
-        expected[name] = seen(values)
-    (folder / "expected.json").write_text(json.dumps(expected, separators=(",", ":")) + "\n")
-    moving = ch.Trajectory(SE3.exp(TWISTS), times_ns=TIMES_NS)
-    for rotation, options in CSV_FORMS.items():
-        moving.write(os.fspath(folder / f"{rotation}.csv"), rotation=rotation, **options)
-    ch.Trajectory(moving.rotations).write(folder / "rotations-only.csv")
-
-
-if __name__ == "__main__":
-    write(Path(sys.argv[1]))

@@ -1,4 +1,4 @@
-"""What released versions stored opens whole. `samples.py` made the files."""
+"""What released versions stored opens whole. `pin_release.py` made the files."""
 
 import json
 import pickle
