@@ -347,3 +347,11 @@ def test_a_reference_of_positions_alone(run):
     assert run("convert prism.csv metres.csv")[0] == 0
     assert_close(read_positions("metres.csv").positions, tr.positions + 0.005, 1e-14)
     assert run("convert prism.csv out.tum")[0] == 2
+
+
+def test_a_colmap_model_that_was_stored_from_camera_to_world(run):
+    Path("images.txt").write_text("1 1 0 0 0 1 2 3 1 a.png\n\n")
+    assert run("convert images.txt a.csv --not-inverted")[0] == 0
+    assert run("convert images.txt b.csv")[0] == 0
+    assert ch.read("a.csv").positions.tolist() == [[1, 2, 3]]
+    assert ch.read("b.csv").positions.tolist() == [[-1, -2, -3]]

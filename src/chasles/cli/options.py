@@ -26,7 +26,10 @@ _READING: dict[str, dict[str, Any]] = {
     "sensor": {"metavar": "NAME", "help": "Which of several sensors or bodies to read."},
     "topic": {"metavar": "NAME", "help": "A bag's topic, or /tf:PARENT.CHILD."},
     "sheet": {"metavar": "NAME", "help": "Which of a workbook's sheets to read."},
-    "inverted": {"is_flag": True, "help": "The file's poses go from world to body."},
+    "inverted": {
+        "default": None,
+        "help": "Whether the file's poses go from world to body. Default: only COLMAP's do.",
+    },
     "time_unit": {"metavar": "UNIT", "help": "s, ms, us, ns, min, h, days, or such as 100us."},
     "length_unit": {"metavar": "UNIT", "help": "m, cm, mm, um, km, in or ft."},
     "angle_unit": {"metavar": "UNIT", "help": "rad or deg."},
@@ -48,9 +51,14 @@ _READING: dict[str, dict[str, Any]] = {
         "type": click.Choice(["first", "last"]),
         "help": "Keep only this one of the rows that share a time.",
     },
-    "sort": {"is_flag": True, "help": "Sort the rows even where the clock starts again."},
+    "sort": {
+        "is_flag": True,
+        "default": None,
+        "help": "Sort the rows even where the clock starts again.",
+    },
 }
 
+degrees_option = click.option("--degrees", is_flag=True, help="Write angles in degrees.")
 force_option = click.option("--force", is_flag=True, help="Replace an existing output file.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
@@ -97,15 +105,28 @@ def reading_options(prefix: str = "", **renamed: str) -> Callable[[_Command], _C
         @functools.wraps(command)
         def gathered(*args: Any, **kwargs: Any) -> Any:
             values = {name: kwargs.pop(f"read_{lead}{name}") for name in _READING}
-            given = {name: x for name, x in values.items() if x is not None and x is not False}
+            given = {name: x for name, x in values.items() if x is not None}
             return command(*args, **kwargs, **{f"{lead}reading": Reading(given, flags)})
 
         for name, settings in reversed(_READING.items()):
-            names = flags[_flag(name)], f"read_{lead}{name}"
-            click.option(*names, hidden=bool(prefix), **settings)(gathered)
+            flag = flags[_flag(name)]
+            if name == "inverted":
+                flag += f"/{_flag(lead + 'not_inverted')}"
+            click.option(flag, f"read_{lead}{name}", hidden=bool(prefix), **settings)(gathered)
         return gathered
 
     return decorate
+
+
+def target_option(default: str) -> Callable[[_Command], _Command]:
+    """Add --to, for a command that writes poses. `default` is the format if OUT does not tell."""
+    return click.option(
+        "--to",
+        "target",
+        metavar="NAME",
+        help="tum, kitti, euroc, csv, colmap, nerfstudio, or a representation for a CSV. "
+        f"Default: by OUT's suffix, or else {default}.",
+    )
 
 
 def format_and_rotation(name: str | None) -> tuple[str | None, str | None]:

@@ -9,7 +9,15 @@ import click
 from ..io.imu import ACCEL_UNITS, read_imu
 from ..io.output import check_output
 from .display import long_work, show_written
-from .options import Reading, force_option, format_and_rotation, json_option, reading_options
+from .options import (
+    Reading,
+    degrees_option,
+    force_option,
+    format_and_rotation,
+    json_option,
+    reading_options,
+    target_option,
+)
 
 
 @click.command()
@@ -20,13 +28,8 @@ from .options import Reading, force_option, format_and_rotation, json_option, re
 @click.option(
     "--accel-unit", type=click.Choice([*ACCEL_UNITS]), help="For a file that does not state it."
 )
-@click.option(
-    "--to",
-    "target",
-    metavar="NAME",
-    help="tum, euroc, csv, or a representation for a CSV. Default: by OUT's suffix, or else csv.",
-)
-@click.option("--degrees", is_flag=True, help="Write angles in degrees.")
+@target_option("csv")
+@degrees_option
 @json_option
 @force_option
 @reading_options()

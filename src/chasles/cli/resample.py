@@ -10,7 +10,14 @@ from ..io.reading import read_any_times
 from ..trajectories.lookup import METHODS
 from .copying import Copy
 from .display import long_work, show_written
-from .options import Reading, force_option, json_option, reading_options
+from .options import (
+    Reading,
+    degrees_option,
+    force_option,
+    json_option,
+    reading_options,
+    target_option,
+)
 
 
 @click.command()
@@ -32,14 +39,8 @@ from .options import Reading, force_option, json_option, reading_options
     help="Bridge all steps up to this long. Default: up to five usual steps or 0.2 s, and only "
     "where that is good to about a degree.",
 )
-@click.option(
-    "--to",
-    "target",
-    metavar="NAME",
-    help="tum, kitti, euroc, csv, colmap, nerfstudio, or a representation for a CSV. "
-    "Default: by OUT's suffix, or else as IN.",
-)
-@click.option("--degrees", is_flag=True, help="Write angles in degrees.")
+@target_option("as IN")
+@degrees_option
 @json_option
 @force_option
 @reading_options(rate="--input-rate")

@@ -15,7 +15,14 @@ from ..trajectories.alignment import moved
 from ..trajectories.gaps import visible_rows
 from .copying import Copy
 from .display import long_work, show_written
-from .options import Reading, force_option, json_option, reading_options
+from .options import (
+    Reading,
+    degrees_option,
+    force_option,
+    json_option,
+    reading_options,
+    target_option,
+)
 from .poses import PoseText
 
 
@@ -50,13 +57,8 @@ def _nanoseconds(context: click.Context, option: click.Parameter, text: str | No
 @click.option("--body-axes", callback=_axes, metavar="OLD:NEW", help="Such as opencv:ros.")
 @click.option("--offset", callback=_nanoseconds, metavar="SECONDS", help="Add this to the times.")
 @click.option("--start-at", callback=_nanoseconds, metavar="SECONDS", help="Or: the first time.")
-@click.option(
-    "--to",
-    "target",
-    metavar="NAME",
-    help="A format, or a representation for a CSV. Default: by OUT's suffix, or else as IN.",
-)
-@click.option("--degrees", is_flag=True, help="Write angles in degrees.")
+@target_option("as IN")
+@degrees_option
 @json_option
 @force_option
 @reading_options()

@@ -75,7 +75,7 @@ def _first_kind(cells: Cells, profile: Profile, options: Options, kinds: tuple[s
     if kinds[0] == "poses" and options.rotation:
         kinds = kinds[:1]
     elif "positions" in kinds and (options.length_unit or options.origin is not None):
-        kinds = tuple(kind for kind in kinds if kind != "rates")
+        kinds = tuple(sorted(kinds, key="rates".__eq__))
     errors = []
     for kind in kinds:
         try:

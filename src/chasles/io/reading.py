@@ -123,13 +123,13 @@ def read_poses_or_rates(path: Path, *others: str, **options: Any) -> Recording:
 
 
 def read_each(paths: Sequence[Path], **options: Any) -> list[Recording]:
-    """Read the poses or rates of several files. An option must apply to one of them at least."""
+    """Read each file's poses, rates or positions. An option must apply to one file at least."""
     recordings, idle = [], dict[str, list[Exception]]()
     for path in paths:
         own = dict(options)
         while True:
             try:
-                recordings.append(read_poses_or_rates(path, **own))
+                recordings.append(read_poses_or_rates(path, "positions", **own))
                 break
             except (IdleOptionError, NoSamplesError) as error:
                 name = getattr(error, "option", "rotation")
