@@ -11,7 +11,7 @@ demo: .venv/.has-core
 	mkdir -p $(DEMO)
 	$(BIN)/chasles convert examples/sample.tum $(DEMO)/angles.csv --to euler-zyx-intrinsic --degrees --force
 	$(BIN)/chasles resample examples/sample.tum $(DEMO)/even.tum --rate 100 --method cubic --force
-	$(BIN)/python examples/planted_fault.py $(DEMO)
+	$(BIN)/python examples/simulate.py mistake --folder $(DEMO)
 	@# The audit exits with 1 when it finds an error, as it must here.
 	$(BIN)/chasles audit $(DEMO)/faulty.tum --reference $(DEMO)/truth.tum --fix $(DEMO)/repaired.tum --force; test $$? -eq 1
 

@@ -11,13 +11,13 @@ import pytest
 import chasles as ch
 from chasles.cli import main
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "planted_fault.py"
+EXAMPLE = Path(__file__).parents[2] / "examples" / "simulate.py"
 
 
 @pytest.fixture(scope="module")
 def samples(tmp_path_factory):
     folder = tmp_path_factory.mktemp("samples")
-    subprocess.check_output([sys.executable, EXAMPLE, folder])
+    subprocess.check_output([sys.executable, EXAMPLE, "mistake", "--folder", folder])
     return folder
 
 
