@@ -5,10 +5,10 @@ import sys
 from functools import partial
 
 import torch
-from smplx.lbs import batch_rigid_transform
+from smplx.lbs import batch_rigid_transform, batch_rodrigues
 
 import chasles as ch
-from chasles import SE3, SO3
+from chasles import SO3
 
 from .timing import compare, duration, print_table, race
 
@@ -59,25 +59,41 @@ def isotropic(count):
     return raced(ours, isotropic_by_series, rotvec, sigma)
 
 
-def skeleton(count):
-    """Each starts from its own form of the rotations, and gives the joints' positions."""
+def skeleton(count, from_vectors=False):
+    """Give the joints' positions, from rotation vectors as SMPL does, or from each one's own form.
+
+    Only chasles checks and normalises its own form, the quaternions.
+    """
     rest, parents = torch.randn(count, 24, 3), torch.tensor(SMPL)
     bones = torch.cat([rest[:, :1], rest[:, 1:] - rest[:, parents[1:]]], 1)
     r = SO3.random((count, 24), like=rest)
+    our_form, their_form = (r.log(), r.log()) if from_vectors else (r.as_wxyz(), r.as_matrix())
 
-    def ours(q, bones):
-        return ch.kinematics.world_poses(SE3.from_parts(SO3.from_wxyz(q), bones), SMPL).translation
+    def ours(x, bones):
+        turns = SO3.exp(x) if from_vectors else SO3.from_wxyz(x)
+        return ch.kinematics.world_poses(turns, SMPL, bones=bones).translation
 
-    def theirs(matrices, rest):
+    def theirs(x, rest):
+        matrices = batch_rodrigues(x.view(-1, 3)).view(count, 24, 3, 3) if from_vectors else x
         return batch_rigid_transform(matrices, rest, parents)[0]
 
-    torch.testing.assert_close(
-        ours(r.as_wxyz(), bones), theirs(r.as_matrix(), rest), atol=1e-4, rtol=0
-    )
+    torch.testing.assert_close(ours(our_form, bones), theirs(their_form, rest), atol=1e-4, rtol=0)
     return {
-        "chasles": training_step(ours, r.as_wxyz(), bones),
-        "smplx": training_step(theirs, r.as_matrix(), rest),
+        "chasles": training_step(ours, our_form, bones),
+        "smplx": training_step(theirs, their_form, rest),
     }
+
+
+class Idle(torch.autograd.Function):
+    """What PyTorch itself takes for any operation that is defined in Python."""
+
+    @staticmethod
+    def forward(ctx, x):
+        return x.new_zeros(x.shape)
+
+    @staticmethod
+    def backward(ctx, cotangent):
+        return cotangent
 
 
 def first_call(joints):
@@ -96,9 +112,16 @@ def main(count=16_384):
         ("MatrixFisher.log_prob, against an SVD and quadrature", fisher, USUAL),
         ("IsotropicGaussian.log_prob, against a series of 1,000 terms", isotropic, USUAL),
         ("world_poses on SMPL's 24 joints", skeleton, "smplx"),
+        ("The same, from rotation vectors", partial(skeleton, from_vectors=True), "smplx"),
     ]:
         cases = {f"batch of {size:,}": case(size) for size in sizes}
         compare(f"{title}: forward and backward", cases, [peer])
+
+    x = torch.zeros(64)
+    floors = {"one": Idle.apply, "three": lambda x: Idle.apply(Idle.apply(Idle.apply(x)))}
+    times = race({name: training_step(f, x) for name, f in floors.items()})
+    print("### A step with autograd functions that compute nothing\n")
+    print_table(["Functions", "PyTorch"], [[name, duration(t)] for name, t in times.items()])
 
     distributions = {
         "MatrixFisher": ch.MatrixFisher(30 * torch.randn(3, 3)),

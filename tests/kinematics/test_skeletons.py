@@ -48,12 +48,31 @@ def test_matches_smplx():
     rest = torch.randn(5, 24, 3, generator=torch.Generator().manual_seed(0), requires_grad=True)
     joints, skinning = lbs.batch_rigid_transform(rotations.as_matrix(), rest, parents)
     bones = torch.cat([rest[:, :1], rest[:, 1:] - rest[:, parents[1:]]], 1)
-    world = world_poses(SE3.from_parts(rotations, bones), parents)
+    world = world_poses(rotations, parents, bones=bones)
     assert_close(world.translation, joints, 2e-5)
     assert_close(world @ SE3.from_translation(-rest), skinning, 2e-5)
     assert_close(
         *(torch.autograd.grad(x.sum(), rest)[0] for x in (world.translation, joints)), 1e-4
     )
+
+
+@pytest.mark.parametrize(
+    ("count", "shape"), [(9, (9, 3)), (9, (2, 1, 9, 3)), (9, (3,)), (90, (90, 3))]
+)
+def test_bones_are_the_translations(count, shape, backend, rng):
+    parents, turns = shuffled_forest(count, rng), SO3.random((4, count), rng)
+    bones = rng.normal(size=shape)
+    expected = by_matrices(torch.tensor(SE3.from_parts(turns, bones).as_matrix()), parents)
+    assert_close(world_poses(turns, parents, bones=backend(bones)).as_matrix(), expected, 1e-13)
+
+
+def test_bad_bones():
+    with pytest.raises(TypeError, match="bones go with an SO3"):
+        world_poses(SE3.identity(2), [-1, 0], bones=np.ones((2, 3)))
+    with pytest.raises(ValueError, match="NaN in the bones"):
+        world_poses(SO3.identity(2), [-1, 0], bones=np.full((2, 3), np.nan))
+    with pytest.raises(ValueError, match="broadcast"):
+        world_poses(SO3.identity(2), [-1, 0], bones=np.ones((3, 3)))
 
 
 def test_matches_a_real_clip(data):

@@ -6,7 +6,7 @@ import operator
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, overload
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from ..engine.kernel import Kernel
 from ..engine.loops import Recurrence
 from ..engine.program import several
 from ..formulas import chains
-from ..formulas.operands import element
+from ..formulas.operands import element, vector
 from ..groups.se3 import SE3
 from ..groups.so3 import SO3
 
@@ -29,33 +29,52 @@ class _Carried(NamedTuple):
     pose: Any
 
 
-_POSE = element("the poses", SE3._kernels.kind)
+_POSE, _ROTATION = (element("the poses", group._kernels.kind) for group in (SE3, SO3))
 _along_a_line = Recurrence(
     "world_poses",
     lambda last, local: _Carried(chains.followed_by(last.pose, local).renormalized()),
     _Carried(_POSE),
     _POSE,
 )
+
+
+def _in_space(local: Sequence[Any], parents: tuple[int, ...]) -> list[Any]:
+    return chains.world_poses(parents, _parents_first(parents), local)
+
+
+def _in_space_with_bones(turns: list[Any], bones: list[Any], parents: tuple[int, ...]) -> list[Any]:
+    return _in_space([*map(SE3._kernels.kind.from_parts, turns, bones)], parents)
+
+
 # These are made now, since torch.compile could not make one on first use.
 _UNROLLED = {
-    (group.__name__, count): Kernel(
-        "world_poses",
-        lambda local, parents: chains.world_poses(parents, _parents_first(parents), local),
-        several(element("the poses", group._kernels.kind), count),
-    )
-    for group in (SO3, SE3)
+    (name, count): Kernel("world_poses", formula, *(several(x, count) for x in operands))
+    for name, formula, operands in [
+        ("SO3", _in_space, [_ROTATION]),
+        ("SE3", _in_space, [_POSE]),
+        ("bones", _in_space_with_bones, [_ROTATION, vector("the bones", 3)]),
+    ]
     for count in range(1, MOST_UNROLLED + 1)
 }
 
 
-def world_poses(local: G, parents: Sequence[int] | Array) -> G:
-    """Compose poses or rotations (..., joints), each given in its parent, into those in space.
+@overload
+def world_poses(local: G, parents: Sequence[int] | Array) -> G: ...
+@overload
+def world_poses(local: SO3, parents: Sequence[int] | Array, *, bones: Array) -> SE3: ...
+def world_poses(local: Any, parents: Sequence[int] | Array, *, bones: Array = None) -> Any:
+    """Do the forward kinematics of a tree: compose each joint's pose with those of its ancestors.
 
-    `parents` has each joint's parent, in any order, and -1 for a root. The translations are the
-    bones, which may differ by sample and have gradients.
+    - `local`: an `SE3` or `SO3` (..., joints), each joint in its parent.
+    - `parents`: the number of each joint's parent, in any order, and -1 for a root.
+    - `bones`: beside an `SO3`, each joint's position in its parent (..., joints, 3). This is
+      `SE3.from_parts(local, bones)` without the time that it takes.
 
-    >>> bones = SE3.from_parts(SO3.about_z([90, -90, 0], degrees=True), [1, 0, 0])
-    >>> ch.kinematics.world_poses(bones, [-1, 0, 1]).translation.round(9) + 0
+    The result (..., joints) is in space. Bones may differ by sample and have gradients.
+
+    >>> turns = SO3.about_z([90, -90, 0], degrees=True)
+    >>> world = ch.kinematics.world_poses(turns, [-1, 0, 1], bones=[[1, 0, 0]] * 3)
+    >>> world.translation.round(9) + 0
     array([[1., 0., 0.],
            [1., 1., 0.],
            [2., 1., 0.]])
@@ -69,6 +88,12 @@ def world_poses(local: G, parents: Sequence[int] | Array) -> G:
             f"the poses must have shape (..., {len(tree)}), one for each of the parents, "
             f"not {local.shape}"
         )
+    if bones is not None:
+        if not isinstance(local, SO3):
+            raise TypeError("bones go with an SO3: an SE3 has them as its translations")
+        if 0 < len(tree) <= MOST_UNROLLED and getattr(bones, "shape", ())[-2:] == (len(tree), 3):
+            return SE3._wrap(_UNROLLED["bones", len(tree)](local._data, bones, options=(tree,)))
+        local = SE3.from_parts(local, bones)
     if not tree:
         return local
     if len(tree) <= MOST_UNROLLED:
