@@ -61,7 +61,7 @@ def mistake(folder):
 
 
 def camera(folder):
-    """An arm's hand in its base at 100 Hz, and a camera on that hand in a board's frame at 25 Hz."""
+    """An arm's hand in its base at 100 Hz, and a camera on it in a board's frame at 25 Hz."""
     t = np.arange(3000) / 100
     swing = np.sin(np.outer(t, [0.5, 0.7, 0.4, 0.9, 1.1, 1.3])) * [0.4, 0.2, 0.2, 0.3, 0.7, 0.4]
     hand = ch.Chain.example_arm().forward(swing + np.array([0, 0.4, 0, 1.3, 0, 1.1]))
