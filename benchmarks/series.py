@@ -16,6 +16,7 @@ from scipy.spatial.transform import Rotation, RotationSpline, Slerp
 
 import chasles as ch
 from chasles import SE3, SO3
+from chasles.groups.group import Group
 
 from .timing import duration, print_table, race
 
@@ -184,8 +185,17 @@ def on_numpy(count):
     }
 
 
+def as_tensors(arguments):
+    """A group value is moved as a whole, as one rebuilt from its leaf is normalised at each use."""
+
+    def moved(x):
+        return x.to(torch.float64) if isinstance(x, Group) else torch.from_numpy(x.copy())
+
+    return jax.tree.map(moved, arguments, is_leaf=lambda x: isinstance(x, Group))
+
+
 def each_back_end(function, arguments):
-    in_torch = jax.tree.map(lambda x: torch.from_numpy(x.copy()), arguments)
+    in_torch = as_tensors(arguments)
     jitted, in_jax = jax.jit(function), jax.device_put(arguments)
     return {
         "NumPy": partial(function, *arguments),

@@ -11,7 +11,14 @@ from .program import SUM, Operand, Program, Shape
 
 
 class InvalidItemError(ValueError):
-    """An item of a batch is invalid. `cause` says why, and `index` is the first such item."""
+    """An item of a batch is invalid. `cause` says why, and `index` is the first such item.
+
+    >>> try:
+    ...     SO3.from_wxyz([[1, 0, 0, 0], [0, 0, 0, 0]])
+    ... except ch.InvalidItemError as error:
+    ...     print(error.index)
+    (1,)
+    """
 
     def __init__(self, message: str, cause: str = "", index: Shape = ()) -> None:
         super().__init__(message)

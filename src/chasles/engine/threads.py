@@ -33,7 +33,11 @@ def set_num_threads(count: int | None) -> None:
 
 
 def get_num_threads() -> int:
-    """Return how many threads a large batch may use."""
+    """Return how many threads a large batch may use.
+
+    >>> ch.get_num_threads() >= 1
+    True
+    """
     if _chosen:
         return _chosen
     has_affinity = hasattr(os, "sched_getaffinity")

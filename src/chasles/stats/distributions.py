@@ -117,11 +117,21 @@ class MatrixFisher(_Distribution):
 
     @classmethod
     def from_bingham(cls, a: Array, *, order: QuaternionOrder, invalid: Invalid = "raise") -> Self:
-        """Take the density ∝ exp(qᵀ a q) of unit quaternions, for matrices `a` (..., 4, 4)."""
+        """Take the density ∝ exp(qᵀ a q) of unit quaternions, for matrices `a` (..., 4, 4).
+
+        >>> ch.MatrixFisher.from_bingham(np.diag([3, -1, -1, -1]), order="wxyz").f
+        array([[1., 0., 0.],
+               [0., 1., 0.],
+               [0., 0., 1.]])
+        """
         return cls._wrap(_from_bingham(a, options=(order,), invalid=invalid))
 
     def as_bingham(self, *, order: QuaternionOrder) -> Array:
-        """Return the symmetric `a` (..., 4, 4) of trace zero for which qᵀ a q is tr(fᵀR)."""
+        """Return the symmetric `a` (..., 4, 4) of trace zero for which qᵀ a q is tr(fᵀR).
+
+        >>> ch.MatrixFisher(np.eye(3)).as_bingham(order="xyzw").diagonal()
+        array([-1., -1., -1.,  3.])
+        """
         return _as_bingham(*self._parts, options=(order,))
 
     @classmethod
@@ -130,6 +140,10 @@ class MatrixFisher(_Distribution):
 
         The samples must spread about all three axes, which takes four or more. First derivatives
         are exact, and higher ones are not.
+
+        >>> samples = ch.MatrixFisher(5 * np.eye(3)).sample(20_000, rng=0)
+        >>> ch.MatrixFisher.fit(samples).f.diagonal().round()
+        array([5., 5., 5.])
         """
         weighted = weighted_samples(SO3._checked(samples), weights, axis)
         return cls._wrap(_in_float64(lambda *x: _fisher_fit(total(_scatter, x)), *weighted))
@@ -145,7 +159,14 @@ class MatrixFisher(_Distribution):
         return SO3._wrap(_fisher_mode(*self._parts))
 
     def log_prob(self, r: SO3) -> Array:
-        """Return the log density (...), which is zero everywhere for the uniform distribution."""
+        """Return the log density (...) at rotations `r`, which broadcast with the batch.
+
+        It is zero everywhere for the uniform distribution. The normalising constant is the
+        inverse Laplace transform of Kume and Wood (2005), taken along Talbot's contour.
+
+        >>> ch.MatrixFisher(np.eye(3)).log_prob(SO3.about_x([0, 90], degrees=True)).round(3)
+        array([2.373, 0.373])
+        """
         data = SO3._data_of(r)
         shapes = {"the distribution": self.shape, "the rotation": r.shape}
         if check_broadcast("MatrixFisher.log_prob", shapes) == self.shape:
@@ -156,15 +177,30 @@ class MatrixFisher(_Distribution):
         )
 
     def score(self, r: SO3, *, frame: Frame) -> Array:
-        """Return the gradient (..., 3) of `log_prob(r.plus(ξ, frame=frame))` at ξ = 0."""
+        """Return the gradient (..., 3) of `log_prob(r.plus(ξ, frame=frame))` at ξ = 0.
+
+        >>> ch.MatrixFisher(np.eye(3)).score(SO3.about_x(90, degrees=True), frame="body") + 0
+        array([-2.,  0.,  0.])
+        """
         return _fisher_score(*self._parts, SO3._data_of(r), options=(frame,))
 
     def entropy(self) -> Array:
-        """Return minus the mean of `log_prob` (...): zero if uniform, and otherwise negative."""
+        """Return minus the mean of `log_prob` (...): zero if uniform, and otherwise negative.
+
+        >>> ch.MatrixFisher([0.1 * np.eye(3), 10 * np.eye(3)]).entropy().round(2)
+        array([-0.01, -4.57])
+        """
         return _in_float64(_fisher_entropy, *self._parts)
 
     def sample(self, n: ShapeLike, rng: Any = None) -> SO3:
-        """Draw exact samples (n, ...), without gradients. `rng` is as in `SO3.random`."""
+        """Draw exact samples (n, ...), without gradients. `rng` is as in `SO3.random`.
+
+        This is rejection sampling from an angular central Gaussian (Kent, Ganeiber and Mardia,
+        2018).
+
+        >>> ch.MatrixFisher(np.ones((5, 3, 3))).sample(100, rng=0).shape
+        (100, 5)
+        """
         return self._sample(
             lambda f, seeds: _fisher_sample(*_envelope(f), seeds), self._parts, n, rng
         )
@@ -206,6 +242,10 @@ class IsotropicGaussian(_Distribution):
         """Match the samples' mean matrix, exp(-σ²) times the mean. Arguments are as in `ch.mean`.
 
         This agrees with the maximum of the likelihood in the limits of small and of large σ.
+
+        >>> samples = ch.IsotropicGaussian(SO3.about_z(1.0), 0.3).sample(10_000, rng=0)
+        >>> print(ch.IsotropicGaussian.fit(samples).sigma.round(2))
+        0.3
         """
         weighted = weighted_samples(SO3._checked(samples), weights, axis)
         centre = mean(samples, weights, axis, "chordal")
@@ -213,6 +253,7 @@ class IsotropicGaussian(_Distribution):
 
     @property
     def mean(self) -> SO3:
+        """The centre (...) from which the diffusion starts."""
         return self._parts[0]
 
     @property
@@ -226,21 +267,43 @@ class IsotropicGaussian(_Distribution):
         return self._parts[1] * 1
 
     def log_prob(self, r: SO3) -> Array:
-        """Return the log density (...), which is zero everywhere for the uniform distribution."""
+        """Return the log density (...) at rotations `r`, which broadcast with the batch.
+
+        It tends to zero everywhere as σ grows.
+
+        >>> ch.IsotropicGaussian(SO3.identity(), 0.5).log_prob(SO3.about_x([0, 0.5])).round(2)
+        array([3.72, 3.23])
+        """
         return _heat_density(*self._operands, SO3._data_of(r))
 
     def score(self, r: SO3, *, frame: Frame) -> Array:
-        """Return the gradient (..., 3) of `log_prob(r.plus(ξ, frame=frame))` at ξ = 0."""
+        """Return the gradient (..., 3) of `log_prob(r.plus(ξ, frame=frame))` at ξ = 0.
+
+        This is what a diffusion model learns to predict.
+
+        >>> noise = ch.IsotropicGaussian(SO3.identity(), [0.1, 0.2])
+        >>> noise.score(SO3.about_z(0.1), frame="space")[:, 2].round(1)
+        array([-10. ,  -2.5])
+        """
         return _heat_score(*self._operands, SO3._data_of(r), options=(frame,))
 
     def entropy(self) -> Array:
-        """Return minus the mean of `log_prob` (...), which rises to zero with σ."""
+        """Return minus the mean of `log_prob` (...), which rises to zero with σ.
+
+        >>> ch.IsotropicGaussian(SO3.identity(), [0.1, 1.0]).entropy().round(2)
+        array([-7.02, -0.52])
+        """
         count, sigma = heat_kernel.ENTROPY_NODES, self._parts[1]
         shares = ((np.arange(count) + 0.5) / count).reshape((count, *[1] * len(self.shape)))
         return total(_heat_entropy, unify([shares], like=sigma)[1], sigma)
 
     def sample(self, n: ShapeLike, rng: Any = None) -> SO3:
-        """Draw exact samples (n, ...), without gradients. `rng` is as in `SO3.random`."""
+        """Draw exact samples (n, ...), without gradients. `rng` is as in `SO3.random`.
+
+        >>> samples = ch.IsotropicGaussian(SO3.identity(), 0.1).sample(10_000, rng=0)
+        >>> samples.log().std(axis=0).round(2)
+        array([0.1, 0.1, 0.1])
+        """
         return self._sample(_heat_sample, self._operands, n, rng)
 
     def __getstate__(self) -> dict[str, Any]:
