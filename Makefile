@@ -3,7 +3,7 @@ BIN := .venv/bin
 DEMO := build/demo
 BENCHMARKS ?= core footprint gradients compiled motion series kinematics learning files evaluation sensors calibration graphs audit explorer survey soak accuracy
 
-.PHONY: demo test lint docs bench
+.PHONY: demo test lint docs serve bench
 
 demo: .venv/.has-core
 	$(BIN)/python examples/tour.py
@@ -26,6 +26,9 @@ lint: .venv/.has-dev
 
 docs: .venv/.has-dev
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
+
+serve: .venv/.has-dev
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs serve
 
 bench: .venv/.has-bench
 	@# pip has done the same for the peers, and it shows in the time that a process takes to start.

@@ -4,9 +4,10 @@ site_dir: build/manual
 use_directory_urls: false
 strict: true
 exclude_docs: |
-  hooks.py
+  *.py
   __pycache__/
-hooks: [docs/hooks.py]
+hooks: [docs/hooks.py, docs/search.py]
+extra_css: [style.css]
 
 validation:
   omitted_files: warn
@@ -22,24 +23,30 @@ theme:
   palette:
     primary: white
     accent: blue
-  features: [content.code.copy, navigation.footer, navigation.sections]
+  features: [content.code.copy, navigation.footer, navigation.sections, toc.integrate]
 
 markdown_extensions:
   - tables
-  - pymdownx.highlight
+  - pymdownx.highlight:
+      pygments_lang_class: true
   - pymdownx.superfences
   - toc:
       permalink: true
 
 plugins:
-  - search
+  - search:
+      separator: '[\s\-–,:;=?!\[\]()"/]+|\.(?!\d)'
+      # docs/search.py adds the tags. They count as much as a heading.
+      fields: {tags: {boost: 1000.0}}
   - mkdocstrings:
       handlers:
         python:
           paths: [src]
           options:
             extensions: ["docs/hooks.py:Docstrings"]
-            docstring_style: null
+            docstring_style: google
+            docstring_options: {warnings: false}
+            docstring_section_style: list
             filters: ["!^_"]
             inherited_members: true
             members_order: source
@@ -55,10 +62,17 @@ plugins:
             show_source: false
 
 nav:
-  - Quick start: index.md
-  - Conventions: conventions.md
-  - Moving from other libraries: moving.md
-  - Guides:
+  - Start here: index.md
+  - How to:
+      - Evaluate a SLAM run: howto/slam.md
+      - Calibrate a camera on an arm: howto/camera.md
+      - Find a convention mistake: howto/mistake.md
+      - Go from IMUs to joint angles: howto/joints.md
+      - Train a pose network: howto/network.md
+      - Solve inverse kinematics: howto/ik.md
+  - Reference:
+      - Conventions: conventions.md
+      - Moving from other libraries: moving.md
       - Rotations and poses: groups.md
       - PyTorch and JAX: backends.md
       - Storing values: storing.md

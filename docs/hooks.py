@@ -1,5 +1,7 @@
 """What MkDocs needs to show these pages and docstrings as they are written."""
 
+import doctest
+import html
 import re
 from pathlib import Path
 
@@ -9,6 +11,9 @@ from mkdocs.structure.files import File
 ROOT = Path(__file__).parents[1]
 # A link from a page to a file of the repository outside docs/.
 OUTSIDE = re.compile(r"\]\(\.\./([\w./-]+\.(?:py|toml|tum))\)")
+SESSION = re.compile(r'<div class="language-(pycon|console) highlight">(?=(.*?)</div>)', re.DOTALL)
+TABLE = re.compile(r"<table>.*?</table>", re.DOTALL)
+CODE = re.compile(r"(?<=<code>)[^<]+(?=</code>)")
 
 
 def on_files(files, config):
@@ -24,6 +29,26 @@ def on_files(files, config):
 
 def on_page_markdown(markdown, **_):
     return OUTSIDE.sub(r"](\1.txt)", markdown)
+
+
+def on_page_content(content, **_):
+    content = SESSION.sub(_with_text_to_copy, content)
+    return TABLE.sub(lambda table: CODE.sub(_in_whole_words, table[0]), content)
+
+
+def _with_text_to_copy(session):
+    """Give the copy button what the reader would type, without prompts or output."""
+    text = html.unescape(re.sub(r"<[^>]+>", "", session[2]))
+    if session[1] == "pycon":
+        typed = "".join(example.source for example in doctest.DocTestParser().get_examples(text))
+    else:
+        typed = "".join(re.findall(r"(?m)^\$ (.*\n)", text))
+    return f'{session[0][:-1]} data-copy="{html.escape(typed)}">'
+
+
+def _in_whole_words(code):
+    """Let code in a table wrap at its spaces only. No style stops a break after a hyphen alone."""
+    return re.sub(r"\S+", r'<span class="word">\g<0></span>', code[0])
 
 
 class Docstrings(Extension):

@@ -42,12 +42,11 @@ def write(path, poses, seconds):
 def slam(folder):
     """A flight's ground truth at 100 Hz, and an estimate at 20 Hz that drifts."""
     t = np.arange(3000) / 100
-    write(folder / "groundtruth.tum", flight(t), t)
-    t = t[::5]
-    drift = SE3.exp(noise(len(t), 0.0008, 0.006).cumsum(0))
+    truth = flight(t - 15)
+    write(folder / "groundtruth.tum", truth, t)
+    estimate = SE3.exp(noise(600, 0.0008, 0.006).cumsum(0)) @ truth[::5]
     # Like any SLAM system, it takes its first pose as the origin of its world.
-    estimate = drift @ flight(t)
-    write(folder / "slam.tum", estimate[0].inv() @ estimate, t)
+    write(folder / "slam.tum", estimate[0].inv() @ estimate, t[::5])
 
 
 def mistake(folder):

@@ -1,9 +1,8 @@
-"""The manual's examples that need files. Those in `pycon` blocks run as doctests."""
+"""The reference pages' examples that need files. Those in `pycon` blocks run as doctests."""
 
 import os
 import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import numpy as np
 import pytest
 
 import chasles as ch
+from docs.transcripts import run_command
 from tests.kinematics.robots import BIPED
 from tests.support.bags import write_bag
 from tests.support.graphs import generated
@@ -60,16 +60,16 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.mark.usefixtures("folder")
 @pytest.mark.parametrize(("language", "code"), BLOCKS)
-def test_example(language, code):
+def test_example(language, code, monkeypatch):
     if language == "python":
         names = {"ch": ch}
         exec(code, names)
         assert set(re.findall(r"^(\w+) =", code, re.MULTILINE)) < set(names)
         return
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    monkeypatch.setattr("click.launch", lambda _: 0)
     for line in (line for line in code.splitlines() if not line.startswith(RUN_ELSEWHERE)):
         if output := re.match(r"chasles convert \w\S+ (\w\S+)", line):
             Path(output[1]).unlink(missing_ok=True)
-        environment = {**os.environ, "PATH": path, "BROWSER": "true"}
-        done = subprocess.run(line, shell=True, env=environment, capture_output=True, text=True)
-        assert done.returncode == ("faulty" in line), (line, done.stderr)
+        status, printed = run_command(line)
+        assert status == ("faulty" in line), (line, printed)

@@ -1,0 +1,67 @@
+"""Make the manual's shown output and pictures again, from the code on its own pages.
+
+python -m docs.refresh              # everything; pictures need Chromium
+python -m docs.refresh --text       # only the shown output
+python -m docs.refresh slam ik      # only these pages
+"""
+
+import argparse
+import io
+import shutil
+import tempfile
+from contextlib import chdir
+from pathlib import Path
+
+from .transcripts import PAGES, ROOT, agrees, run_page
+
+WIDTH = 760
+
+
+def with_current_output(text, steps):
+    for step in reversed(steps):
+        if agrees(step.shown, step.printed):
+            continue
+        if step.span is None or "..." in step.shown.split():
+            print(f"Mend by hand the output of:\n{step.source}\nIt is now:\n{step.printed}")
+        else:
+            text = text[: step.span[0]] + step.printed + text[step.span[1] :]
+    return text
+
+
+def photograph(figure, path):
+    """Save a Plotly figure as a PNG with a palette, which keeps it to tens of kilobytes."""
+    from PIL import Image
+
+    from tests.support.browser import chromium
+
+    figure.update_layout(width=WIDTH)
+    with chromium() as browser:
+        tab = browser.new_page(device_scale_factor=1.5)
+        tab.set_content(
+            figure.to_html(config={"displayModeBar": False}, post_script="window.drawn = true")
+        )
+        tab.wait_for_function("window.drawn")
+        shot = tab.locator(".plotly-graph-div").screenshot()
+    picture = Image.open(io.BytesIO(shot)).convert("RGB")
+    picture.quantize(256, Image.Quantize.MAXCOVERAGE).save(path, optimize=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("pages", nargs="*", help="such as README or slam; by default all")
+    parser.add_argument("--text", action="store_true", help="leave the pictures")
+    options = parser.parse_args()
+    for page in PAGES:
+        if options.pages and page.stem not in options.pages:
+            continue
+        text = page.read_text()
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+            shutil.copytree(ROOT / "examples", Path("examples"))
+            steps, variables = run_page(text)
+        page.write_text(with_current_output(text, steps))
+        if "figure" in variables and not options.text:
+            photograph(variables["figure"], page.with_suffix(".png"))
+
+
+if __name__ == "__main__":
+    main()
