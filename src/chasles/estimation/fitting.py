@@ -15,8 +15,10 @@ from .pairs import FEWEST_SAMPLES, LEVER, SHIFT, WORLD, Frames, Pairs, PosesAt
 
 _LOSS = Cauchy(4.0)
 _MOST_ROUNDS = 8
-# The parts of a recording disagree by this much more than their noise, just by chance.
-_PARTS, _CHANCE_QUARREL = 8, 1.5
+# The jackknife's variance exceeds the noise model's by this share just by chance.
+_BLOCKS, _CHANCE_EXCESS = 8, 1.5
+# A block that holds nearly all that is known of a direction cannot be checked by the others.
+_MOST_LEVERAGE = 0.75
 # A round that moves the unknowns by less than this many standard deviations is the last.
 _SETTLED = 0.5
 # The motion tells a direction if both records show this share of its effect, beyond chance.
@@ -59,7 +61,7 @@ class _Round:
         self._pairs, self._data = pairs, (observed, *theirs[:2])
         self._second_opinion = observed, pairs.implied(frames, observed), theirs[2]
         self.errors = self._errors(frames)[..., 0]
-        self.noise = Noise(self.errors, pairs.floors(observed))
+        self.noise = Noise(self.errors, pairs.floors(observed), pairs.drifts)
         self.basis = np.eye(14)
         self._start, self._linearized = frames, self._linearize(frames, self._data)
 
@@ -85,23 +87,24 @@ class _Round:
         return jacobian.T @ jacobian, errors @ jacobian
 
     def covariance(self) -> Array:
-        """Return the larger, in each direction, of what the noise and the parts' quarrel suggest.
+        """Return the larger, in each direction, of two sandwich estimates (Huber, 1967).
 
-        Both are sandwich estimates (Huber, 1967). The second sees errors that follow the motion.
+        One follows from the noise model. The other is a jackknife over blocks of time (Künsch,
+        1989), which also sees errors that follow the motion.
         """
         errors, jacobian, roots = self._linearized
-        weighted = (jacobian * roots).reshape(-1, 14) @ self.basis
-        influence = np.linalg.solve(weighted.T @ weighted, weighted.T)
-        spread = (
-            influence * np.broadcast_to(np.sqrt(self.noise.trust), jacobian[..., :1].shape).ravel()
-        )
-        root = np.transpose(np.linalg.qr(spread.T, "r"))
-        part = np.repeat((self.noise.moments * _PARTS).astype(int), len(errors) // len(roots))
-        pulls = np.linalg.solve(root, (influence * errors) @ np.eye(_PARTS)[part])
-        ratios, directions = np.linalg.eigh(pulls @ pulls.T * _PARTS / (_PARTS - 1))
-        root = self.basis @ root @ (directions * np.sqrt(np.maximum(ratios - _CHANCE_QUARREL, 1)))
+        # The columns of q are orthonormal, so in their terms the Hessian is the identity.
+        q, r = np.linalg.qr((jacobian * roots).reshape(-1, 14) @ self.basis)
+        spread = np.broadcast_to(np.sqrt(self.noise.trust), jacobian[..., :1].shape).reshape(-1, 1)
+        root = np.linalg.qr(q * spread, "r").T
+        block = np.repeat((self.noise.moments * _BLOCKS).astype(int), len(errors) // len(roots))
+        shifts = [_without(q[block == i], errors[block == i]) for i in range(_BLOCKS)]
+        shifts = np.linalg.solve(root, np.transpose(shifts))
+        ratios, directions = np.linalg.eigh(shifts @ shifts.T * (_BLOCKS - 1) / _BLOCKS)
+        root = root @ (directions * np.sqrt(np.maximum(ratios - _CHANCE_EXCESS, 1)))
+        root = self.basis @ np.linalg.solve(r, root)
         # The fit has taken up one of the errors for each unknown.
-        return root @ root.T * len(errors) / max(len(errors) - 2 * len(influence), 1)
+        return root @ root.T * len(errors) / max(len(errors) - 2 * len(r), 1)
 
     def moved(self, frames: Frames, step: Array) -> Frames:
         return frames.moved(self.basis @ step)
@@ -123,6 +126,12 @@ class _Round:
         to_unit = np.linalg.inv(np.linalg.cholesky(needed))
         ratios, directions = np.linalg.eigh(to_unit @ (a.T @ b + b.T @ a) @ to_unit.T / 2)
         return np.eye(14)[:, free] @ np.linalg.qr(to_unit.T @ directions[:, ratios < 1])[0]
+
+
+def _without(q: Array, errors: Array) -> Array:
+    """Return how far the solution moves when these rows of an orthonormal Jacobian are left out."""
+    leverages, directions = np.linalg.eigh(q.T @ q)
+    return directions @ (errors @ q @ directions / (1 - leverages.clip(max=_MOST_LEVERAGE)))
 
 
 def fit(

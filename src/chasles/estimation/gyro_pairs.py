@@ -43,7 +43,8 @@ class GyroPairs(Pairs):
 
     residual = Residual("calibrate", _rate_error, UNKNOWNS, [vector("the rates", 3)] * 3)
     channels, unknowns, has_times = 1, np.r_[BODY, SHIFT, LAG, SCALE], True
-    handedness = 1
+    # An orientation that drifts as a random walk has white errors of rate.
+    drifts, handedness = False, 1
 
     def __init__(self, estimate: Trajectory, gyro: Any) -> None:
         times, rates = _samples(gyro)
@@ -67,10 +68,11 @@ class GyroPairs(Pairs):
 
     def ends(self, rows: Array) -> Array:
         later = np.searchsorted(self.times, self.times[rows] + self._window * 9 // 10)
-        return np.stack([rows, later.clip(max=len(self.times) - 1)], -1)
+        later = later.clip(max=len(self.times) - 1)
+        return np.stack([rows, (rows + later) // 2, later], -1)
 
     def covers(self, rows: Array, offset: int) -> Array:
-        start, end = self.times[self.ends(rows)].T + offset
+        start, _, end = self.times[self.ends(rows)].T + offset
         before, after = np.searchsorted(self._gaps, [start, end])
         inside = (start >= self.their_times[0]) & (end <= self.their_times[-1])
         is_whole = (2 * (end - start) > self._window) & (end - start < 3 * self._window)
@@ -78,13 +80,17 @@ class GyroPairs(Pairs):
 
     def observed(self, poses: Any, rows: Array) -> Array:
         r = poses.rotation if isinstance(poses, SE3) else poses
-        turns = r[..., 1].minus(r[..., 0], frame="body")
-        return self.handedness * turns / seconds(np.diff(self.times[self.ends(rows)]))
+        halves = r[..., 1:].minus(r[..., :-1], frame="body")
+        first, second = halves[..., 0, :], halves[..., 1, :]
+        a, b = seconds(np.diff(self.times[self.ends(rows)])).T[..., None]
+        # Turns do not commute. This coning term is exact for a rate that changes evenly.
+        coning = np.cross(first, second) * ((a * a - a * b + b * b) / np.maximum(6 * a * b, 1e-18))
+        return self.handedness * (first + second - coning * (a * b > 0)) / (a + b)
 
     def theirs(self, rows: Array, offset: int) -> tuple[Array, Array, Array]:
         span = max(self._window // 4, self.their_step)
         shifts = offset + span * np.array([[0], [-1], [1], [-2], [2]])
-        start, end = self.times[self.ends(rows)].T
+        start, _, end = self.times[self.ends(rows)].T
         rates, back, on, far_back, far_on = self._mean_rates(start + shifts, end + shifts)
         return rates, (on - back) / seconds(2 * span), (far_on - far_back) / seconds(4 * span)
 

@@ -89,10 +89,13 @@ haar = lru_cache(maxsize=32)(Haar)
 
 
 class Noise:
-    """What one set of errors shows of their kind. Nothing below `floors` (channels,) counts."""
+    """What one set of errors shows of their kind. Nothing below `floors` (channels,) counts.
 
-    def __init__(self, errors: Array, floors: Array) -> None:
-        self._floors = floors
+    With `drifts`, the errors may go on growing at scales too slow to measure.
+    """
+
+    def __init__(self, errors: Array, floors: Array, drifts: bool = True) -> None:
+        self._floors, self._most_growth = floors, 2 if drifts else 1
         smooth = running_median(errors, _NEIGHBOURS)
         jitter = median(lengths(np.diff(errors, axis=0))) + floors
         is_brief = lengths(errors - smooth) > _GLITCH * jitter
@@ -126,7 +129,8 @@ class Noise:
         """From one level to the next coarser, jitter stays as it is, and a random walk doubles."""
         for i in reversed(range(len(sizes) - 1)):
             finer = sizes[i + 1 : i + 4]
-            growth = np.minimum((finer[0] / finer[-1]) ** (1 / max(len(finer) - 1, 1)), 2)
+            growth = (finer[0] / finer[-1]) ** (1 / max(len(finer) - 1, 1))
+            growth = np.minimum(growth, self._most_growth)
             is_few = self._haar.counts[i] < _FEWEST_COEFFICIENTS
             sizes[i] = np.maximum(sizes[i], finer[0] * (growth if is_few else 1))
         return sizes

@@ -98,6 +98,8 @@ class Pairs(ABC):
     channels: int
     has_times: bool
     unknowns: Array
+    # Whether the errors can be a random walk.
+    drifts = True
     # How the reference moves, on steps of `step`: the turns, then any path.
     speeds: list[clocks.Speed]
 
