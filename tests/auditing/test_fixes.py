@@ -22,6 +22,7 @@ TRUTH = AT(TIMES)
 ESTIMATE = noisy(TRUTH, np.random.default_rng(1), 0.002, 0.002)
 RATES = Gyro(*gyro(AT, 25, [], np.random.default_rng(2)))
 OPTION = re.compile(r"(\w+=(?:'[^']*'|True))\)? \((--[a-z-]+(?: '[^']*'| [^)]*)?)\)")
+HIDDEN = SE3.exp([np.nan] * 6, invalid="nan")
 NAMES = {"ch": ch, "np": np, "SO3": SO3, "SE3": SE3}
 
 
@@ -32,7 +33,7 @@ def typed(fix, tr):
     if isinstance(result, ch.Trajectory):
         return result
     parts = (result, tr.positions) if isinstance(result, SO3) else (tr.rotations, result)
-    return ch.Trajectory(SE3.from_parts(*parts), times_ns=tr.times_ns)
+    return ch.Trajectory(SE3.from_parts(*parts, invalid="nan"), times_ns=tr.times_ns)
 
 
 def faulty_trajectories():
@@ -41,6 +42,8 @@ def faulty_trajectories():
         yield pytest.param(plant(fault, ESTIMATE, np.random.default_rng(3)).trajectory(), id=fault)
     flipped = ESTIMATE._replace(positions=ESTIMATE.positions * [1, -1, 1])
     yield pytest.param(flipped.trajectory(), id="mirrored positions")
+    turned = Rotation.from_quat(ESTIMATE.rotations.as_quat() * [1, -1, -1, 1])
+    yield pytest.param(ESTIMATE._replace(rotations=turned).trajectory(), id="mirrored rotations")
     yield pytest.param(clean @ SE3.exp([0.5, 0.3, -0.2, 0.1, 0, 0.2]), id="mount")
     yield pytest.param(turn @ clean @ turn, id="near other axes")
     yield pytest.param(clean.change_axes(world=("enu", "ned"), body=("flu", "frd")), id="axes")
@@ -48,11 +51,13 @@ def faulty_trajectories():
 
 @pytest.mark.parametrize("tr", list(faulty_trajectories()))
 def test_code_does_what_the_repair_does(tr):
+    tr = ch.Trajectory(tr.poses.replace(7, HIDDEN), times_ns=tr.times_ns)
     report = ch.audit(tr, TRUTH.trajectory())
     fixes = [x.fix for x in report.findings if x.sure]
     assert fixes
     for fix in fixes:
         tr = typed(fix, tr)
+    tr = tr[np.delete(np.arange(len(tr)), 7)]
     assert tr.poses.isclose(report.repaired().poses, atol=1e-5).all()
     assert not [
         x for x in ch.audit(tr, TRUTH.trajectory()).findings if x.sure or x.severity != "note"
@@ -164,8 +169,8 @@ def test_brief_turns_amid_rest_show_the_quaternion_order():
 
 
 def test_code_bridges_hidden_rows():
-    poses = TRUTH.trajectory().poses.replace(slice(100, 103), SE3.exp([np.nan] * 6, invalid="nan"))
+    poses = TRUTH.trajectory().poses.replace(slice(100, 103), HIDDEN)
     tr = ch.Trajectory(poses, seconds=TIMES)
-    (fix,) = {x.fix for x in ch.audit(tr).findings if x.code == "gap"}
-    filled = eval(fix, {"tr": tr, "rate": 20})
+    (fix,) = [x.fix for x in ch.audit(tr).findings if x.code == "gap"]
+    filled = eval(fix, {"tr": tr})
     assert (len(filled), ch.audit(filled).findings) == (len(tr), [])

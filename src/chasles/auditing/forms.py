@@ -83,9 +83,9 @@ class Form(NamedTuple):
 
     def mistakes_for(self, other: Form) -> list[str]:
         """Return the codes for confusing the two, which are none unless they look alike."""
-        if other not in self.lookalikes():
+        codes = [code for x, code in _LOOKALIKES.items() if self.name in x and other.name in x]
+        if not codes and self.name != other.name:
             return []
-        codes = [code for names, code in _LOOKALIKES.items() if self.name in names]
         return codes * (self.name != other.name) + ["angle-unit"] * (self.degrees != other.degrees)
 
     def encode(self, g: Any) -> Array:

@@ -12,7 +12,7 @@ from .options import Reading, force_option, json_option, reading_options
 
 @click.command()
 @click.argument("file")
-@click.option("--reference", metavar="FILE", help="Another record of the same motion.")
+@click.option("--reference", metavar="FILE", help="Another record of the motion, or of its path.")
 @click.option("--gyro", metavar="FILE", help="A gyro's rates for the same motion.")
 @click.option("--fix", metavar="OUT", help="Write a new file, with the sure repairs only.")
 @click.option("--to", metavar="FORMAT", help="OUT's format. Default: by its suffix, or FILE's.")
@@ -73,7 +73,7 @@ def audit(
 
     with long_work() as notes:
         order = {name: reading[name] for name in ("repeated", "sort") if name in reading}
-        truth = reference_reading.read(reference) if reference else None
+        truth = reference_reading.read(reference, or_positions=True) if reference else None
         with gyro_reading.naming_flags():
             rates = io.read_gyro(gyro, **gyro_reading) if gyro else None
         found, table = open_file(file, Options(**reading), "poses"), None

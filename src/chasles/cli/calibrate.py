@@ -63,8 +63,11 @@ def calibrate(
         check_output(out, force)
     with long_work() as notes:
         ours = reading.read(estimate)
-        with reference_reading.naming_flags():
-            theirs = (io.read_gyro if gyro else io.read)(reference, **reference_reading)
+        if gyro:
+            with reference_reading.naming_flags():
+                theirs = io.read_gyro(reference, **reference_reading)
+        else:
+            theirs = reference_reading.read(reference, or_positions=True)
         found = calibration.calibrate(ours, theirs, scale)
         if out:
             found.apply(ours).write(out, to, force=force)

@@ -32,7 +32,8 @@ def agreement(pairs: Pairs, poses_at: PosesAt, found: Fit) -> Agreement:
     ours, floor = pairs.ours(poses_at, found.rows, found.frames), 1e-300
     theirs, slope, other_slope = pairs.theirs(found.rows, found.offset)
     # Against a reference that stands still, the errors are the motion itself.
-    still = pairs.residual.values(*found.frames.operands(), ours, theirs[len(ours) // 2], slope)
+    middle = np.tile(theirs[len(ours) // 2], (len(ours), 1))
+    still = pairs.residual.values(*found.frames.operands(), ours, middle, slope)
     motion = pairs.by_channel(still)[..., 0]
     overall = found.errors / (typical(lengths(motion - median(motion)).T) + floor)
     shares = np.minimum(overall, np.exp(found.misfit - Noise(motion, pairs.floors(ours)).misfit()))

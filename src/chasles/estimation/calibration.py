@@ -8,23 +8,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.arrays import Array, to_numpy
+from ..engine.arrays import Array
 from ..groups.se3 import SE3
 from ..groups.so3 import SO3
 from ..trajectories import Trajectory
+from ..trajectories.positions import Positions
 from .agreement import agreement
 from .clocks import seconds
 from .fitting import Fit, fit
 from .gyro_pairs import GyroPairs
+from .hidden import visible
 from .noise import lengths
 from .pairs import BODY, FEWEST_SAMPLES, LAG, LEVER, SCALE, SHIFT, WORLD, Pairs, PosesAt
-from .pose_pairs import PosePairs
+from .pose_pairs import PosePairs, cannot_pair
+from .position_pairs import PositionPairs
 
 _FIRST_PAIRS, _MOST_PAIRS = 400, 2000
 # Another offset must leave this many times less unexplained than the clocks as they are.
 _CLEARLY = 1.5
 # Beyond this factor, a scale is no estimator's own error.
 _LARGEST_SCALE_DRIFT = 1.25
+_CLEAR_SIGMAS = 3
 
 
 class Sigma(NamedTuple):
@@ -92,16 +96,16 @@ class Calibration:
 
     def __repr__(self) -> str:
         sigma, unit = self.sigma, f" ({self.length_unit})" if self.length_unit else ""
-        rows = []
+        rows: list[tuple[str, Any, Any]] = []
         for name, frame, spread in [
             ("body", self.body, sigma.body),
             ("world", self.world, sigma.world),
         ]:
             if frame is not None:
                 turn = frame.rotation if isinstance(frame, SE3) else frame
-                rows.append(
-                    (f"{name} rotvec (deg)", np.degrees(turn.log()), np.degrees(spread[:3]))
-                )
+                # A free turn about any axis changes every entry of a rotation vector.
+                angles = np.where(np.isinf(spread[:3]).any(), np.inf, np.degrees(spread[:3]))
+                rows.append((f"{name} rotvec (deg)", np.degrees(turn.log()), angles))
             if isinstance(frame, SE3):
                 rows.append((f"{name} translation{unit}", frame.translation, spread[3:]))
         rows += [("time offset (s)", self.time_offset, sigma.time_offset)] * (sigma.time_offset > 0)
@@ -149,13 +153,13 @@ def calibrate(estimate: Trajectory, reference: Any, scale: bool = False) -> Cali
     >>> bool(cal.body.isclose(mount, atol=1e-5)), round(cal.time_offset, 5)
     (True, -3.0)
     """
-    estimate = visible(estimate)[0]
+    source, (estimate, rows) = estimate, visible(estimate)
     is_gyro = hasattr(reference, "rates") or hasattr(reference, "gyro")
     pairs: Pairs
     if is_gyro:
         pairs = GyroPairs(estimate, reference)
     else:
-        pairs = PosePairs(estimate, visible(reference)[0])
+        pairs = trajectory_pairs(estimate, reference, rows, len(source))
         if scale and pairs.channels == 1:
             raise ValueError("a scale needs positions in both trajectories")
     found = _best_fit(pairs, estimate.poses.__getitem__, scale or is_gyro)
@@ -163,17 +167,19 @@ def calibrate(estimate: Trajectory, reference: Any, scale: bool = False) -> Cali
     return _calibration(pairs, estimate.poses.__getitem__, found, unit)
 
 
-def visible(trajectory: Trajectory) -> tuple[Trajectory, Array]:
-    """Return the valid samples in NumPy's float64, and their rows, or None if that is all."""
-    if not isinstance(trajectory, Trajectory):
-        raise TypeError(f"expected a Trajectory, not {type(trajectory).__name__}")
-    poses, covariances = trajectory.poses.like(np.zeros(0)), trajectory._covariances
-    covariances = None if covariances is None else to_numpy(covariances)
-    whole = trajectory._with(poses, trajectory._times, covariances)
-    valid = np.isfinite(poses._data.sum(-1))
-    if not valid.any():
-        raise ValueError("a trajectory has no valid pose")
-    return (whole, None) if valid.all() else (whole[valid], np.flatnonzero(valid))
+def trajectory_pairs(
+    estimate: Trajectory, reference: Trajectory | Positions, rows: Array, count: int
+) -> PosePairs:
+    """Pair an `estimate` that is only these `rows` of `count`, or all of them if that is None."""
+    kind = PositionPairs if isinstance(reference, Positions) else PosePairs
+    reference = reference.as_trajectory() if isinstance(reference, Positions) else reference
+    if not isinstance(reference, Trajectory):
+        raise TypeError(f"expected a Trajectory, not {type(reference).__name__}")
+    if not (estimate.has_times and reference.has_times) and rows is not None:
+        if len(reference) != count:
+            raise cannot_pair(count, len(reference))
+        reference = Trajectory(reference.poses[rows])
+    return kind(estimate, reference)
 
 
 def _best_fit(pairs: Pairs, poses_at: PosesAt, with_scale: bool) -> Fit:
@@ -192,7 +198,9 @@ def _best_fit(pairs: Pairs, poses_at: PosesAt, with_scale: bool) -> Fit:
         if not with_scale:
             _require_same_unit(found)
             frames, held = frames._replace(log_scale=np.zeros(1)), [*held, *SCALE]
-        found = fit(pairs, poses_at, rows, found.offset, frames, held)
+        bias = np.zeros(14) if with_scale else _bias_of_held_scale(found)
+        if found := fit(pairs, poses_at, rows, found.offset, frames, held):
+            found = found._replace(covariance=found.covariance + np.outer(bias, bias))
     if not found:
         raise ValueError(
             f"the estimate and the reference share fewer than {FEWEST_SAMPLES} samples, "
@@ -214,11 +222,20 @@ def _require_agreement(pairs: Pairs, poses_at: PosesAt, found: Fit) -> None:
 
 def _require_same_unit(found: Fit) -> None:
     scale, (sigma,) = found.frames.scale, found.sigma(np.eye(14)[SCALE])
-    if abs(math.log(scale)) > math.log(_LARGEST_SCALE_DRIFT) + 3 * sigma:
+    if abs(math.log(scale)) > math.log(_LARGEST_SCALE_DRIFT) + _CLEAR_SIGMAS * sigma:
         raise ValueError(
             f"the estimate's lengths are {1 / scale:.4g} times the reference's: pass scale=True "
             "(--scale), or read each with its length_unit= (--length-unit)"
         )
+
+
+def _bias_of_held_scale(found: Fit) -> Array:
+    """Return how far the other unknowns move if a scale that clearly differs is held at one."""
+    (sigma,), column = found.sigma(np.eye(14)[SCALE]), found.covariance[:, SCALE[0]]
+    excess = found.frames.log_scale[0] ** 2 - (_CLEAR_SIGMAS * sigma) ** 2
+    if not excess > 0 < sigma:
+        return np.zeros(14)
+    return math.sqrt(excess) * (column / column[SCALE] - np.eye(14)[SCALE[0]])
 
 
 def _calibration(pairs: Pairs, poses_at: PosesAt, found: Fit, length_unit: Any) -> Calibration:
@@ -232,7 +249,7 @@ def _calibration(pairs: Pairs, poses_at: PosesAt, found: Fit, length_unit: Any) 
     if isinstance(pairs, GyroPairs):
         world, bias, bias_sigma = None, frames.shift, found.sigma(eye[SHIFT])
         rate = _rms(lengths(ours - theirs))
-    else:
+    elif pairs.has_turns:
         angle = _rms(SE3._wrap(ours).angle_to(SE3._wrap(theirs)))
     if pairs.channels == 2:
         arm = frames.scale * world.apply(frames.centre)
@@ -246,7 +263,14 @@ def _calibration(pairs: Pairs, poses_at: PosesAt, found: Fit, length_unit: Any) 
     counts = len(found.rows), len(found.rows) - len(rows)
     fitted = world, body, found.offset, frames.scale, bias
     return Calibration(
-        *fitted, sigma, _in_words(found), *counts, angle, position, rate, length_unit
+        *fitted,
+        sigma,
+        _in_words(found, pairs.has_turns),
+        *counts,
+        angle,
+        position,
+        rate,
+        length_unit,
     )
 
 
@@ -254,7 +278,7 @@ def _rms(errors: Array) -> float:
     return float(np.sqrt(np.mean(errors**2)))
 
 
-def _in_words(found: Fit) -> tuple[str, ...]:
+def _in_words(found: Fit, has_turns: bool) -> tuple[str, ...]:
     words, eye, untold = [], np.eye(14), found.untold / found.units[:, None]
     for what, along, part in [
         ("the body's turn", "about", found.frames.body.as_matrix() @ untold[BODY]),
@@ -270,4 +294,5 @@ def _in_words(found: Fit) -> tuple[str, ...]:
                 what + f", except {along} the estimate's axis {axes[2].tolist()}" * (count == 2)
             )
     names = {"the time offset": LAG, "the scale": SCALE}
-    return *words, *(name for name, place in names.items() if np.isinf(found.sigma(eye[place])[0]))
+    names |= {} if has_turns else {"the world's turn": WORLD}
+    return *words, *(name for name, x in names.items() if np.isinf(found.sigma(eye[x])).any())

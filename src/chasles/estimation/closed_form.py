@@ -48,12 +48,18 @@ def fit_frames(ours: SE3, theirs: SE3, with_positions: bool) -> Start:
     return Start(frames, errors[best], np.array(spread))
 
 
+def _mean(rotations: SO3, weights: Array) -> SO3:
+    """Return the chordal mean along the last axis (Markley et al., 2007)."""
+    q = rotations._data
+    return SO3._wrap(np.linalg.eigh((q.mT * weights) @ q)[1][..., -1].copy())
+
+
 class Turns:
     """Solves world @ ours @ body = theirs by the Kronecker product (Shah, 2013)."""
 
     def __init__(self, ours: SO3, theirs: SO3) -> None:
         self._ours, self._theirs, self.axes = ours, theirs, theirs.as_matrix()
-        self.spread = typical(theirs.angle_to(SO3.nearest(self.axes.mean(0))))
+        self.spread = typical(theirs.angle_to(_mean(theirs, np.ones(len(theirs)))))
         flat = ours.as_matrix().reshape(*ours.shape, 9)
         self._weights = np.full(ours.shape, 1 / len(theirs))
         for _ in range(2):
@@ -74,8 +80,7 @@ class Turns:
 
     def _errors(self, world: SO3) -> tuple[SO3, Array]:
         needed = (world[..., None] @ self._ours).inv() @ self._theirs
-        q = needed._data
-        body = SO3.from_wxyz(np.linalg.eigh((q.mT * self._weights[:, None]) @ q)[1][..., -1])
+        body = _mean(needed, self._weights[:, None])
         return body, needed.angle_to(body[..., None])
 
 

@@ -45,8 +45,10 @@ class Fit(NamedTuple):
     def sigma(self, of: Array) -> Array:
         """Return the standard deviations of linear functions (n, 14) of a step."""
         variances = np.einsum("ij,jk,ik->i", of, self.covariance, of)
-        shares = lengths(of @ self.untold) / np.maximum(abs(of * self.units).max(-1), 1e-300)
-        return np.where(shares > _INVOLVED, np.inf, np.sqrt(np.maximum(variances, 0)))
+        # What has only a small part in an unobservable direction is uncertain by that part.
+        parts = lengths(of @ self.untold)
+        is_unknown = parts > _INVOLVED * abs(of * self.units).max(-1)
+        return np.where(is_unknown, np.inf, np.sqrt(np.maximum(variances, 0) + parts**2))
 
     def significance(self, places: Array, change: Array) -> float:
         """Return by how many standard deviations some unknowns differ by `change`, where told."""
@@ -96,10 +98,10 @@ class _Round:
         # The columns of q are orthonormal, so in their terms the Hessian is the identity.
         q, r = np.linalg.qr((jacobian * roots).reshape(-1, 14) @ self.basis)
         spread = np.broadcast_to(np.sqrt(self.noise.trust), jacobian[..., :1].shape).reshape(-1, 1)
-        root = np.linalg.qr(q * spread, "r").T
+        root = np.transpose(np.linalg.qr(q * spread, "r"))
         block = np.repeat((self.noise.moments * _BLOCKS).astype(int), len(errors) // len(roots))
-        shifts = [_without(q[block == i], errors[block == i]) for i in range(_BLOCKS)]
-        shifts = np.linalg.solve(root, np.transpose(shifts))
+        steps = [_without(q[block == i], errors[block == i]) for i in range(_BLOCKS)]
+        shifts = np.linalg.solve(root, np.transpose(steps))
         ratios, directions = np.linalg.eigh(shifts @ shifts.T * (_BLOCKS - 1) / _BLOCKS)
         root = root @ (directions * np.sqrt(np.maximum(ratios - _CHANCE_EXCESS, 1)))
         root = self.basis @ np.linalg.solve(r, root)
@@ -125,7 +127,10 @@ class _Round:
         needed += np.diag(1 + 1e-11 * own.diagonal())
         to_unit = np.linalg.inv(np.linalg.cholesky(needed))
         ratios, directions = np.linalg.eigh(to_unit @ (a.T @ b + b.T @ a) @ to_unit.T / 2)
-        return np.eye(14)[:, free] @ np.linalg.qr(to_unit.T @ directions[:, ratios < 1])[0]
+        found = np.eye(14)[:, free] @ np.linalg.qr(to_unit.T @ directions[:, ratios < 1])[0]
+        stated = self._pairs.unobservable(self._start, self._data[0])
+        both, sizes, _ = np.linalg.svd(np.c_[found, stated][free], full_matrices=False)
+        return np.eye(14)[:, free] @ both[:, sizes > 0.5]
 
 
 def _without(q: Array, errors: Array) -> Array:

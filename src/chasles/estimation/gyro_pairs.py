@@ -100,6 +100,9 @@ class GyroPairs(Pairs):
         turns = np.stack([np.interp(ends, self._seconds, x) for x in self._angles], -1)
         return (turns[1] - turns[0]) / np.maximum(ends[1] - ends[0], 1e-9)[..., None]
 
+    def error_units(self, frames: Frames) -> Array:
+        return np.array([frames.scale])
+
     def implied(self, frames: Frames, observed: Array) -> Array:
         return frames.body.inv().apply(observed) * frames.scale + frames.shift
 

@@ -100,6 +100,8 @@ class Pairs(ABC):
     unknowns: Array
     # Whether the errors can be a random walk.
     drifts = True
+    # Whether the reference shows how the body turns.
+    has_turns = True
     # How the reference moves, on steps of `step`: the turns, then any path.
     speeds: list[clocks.Speed]
 
@@ -126,6 +128,10 @@ class Pairs(ABC):
     @abstractmethod
     def start(self, observed: Array, theirs: Array) -> Start: ...
 
+    def unobservable(self, frames: Frames, observed: Array) -> Array:
+        """Return unit steps (14, k) that comparing the two records would wrongly take as known."""
+        return np.zeros((14, 0))
+
     def centred(self, frames: Frames, observed: Array) -> Array:
         return observed
 
@@ -135,6 +141,10 @@ class Pairs(ABC):
     def by_channel(self, x: Array) -> Array:
         """Give errors, slopes or Jacobians the shape (samples, channels, 3, n)."""
         return x[:, : 3 * self.channels].reshape(len(x), self.channels, 3, -1)
+
+    def error_units(self, frames: Frames) -> Array:
+        """Return what takes each channel's error to the reference's unit."""
+        return np.array([1, frames.scale])[: self.channels]
 
     def floors(self, observed: Array) -> Array:
         return np.array([ROUNDING])

@@ -152,10 +152,12 @@ class PoseGraph(Generic[G]):
             threshold = default_threshold(self._information.shape[-1])
         if not (0 < threshold < math.inf and 0 <= tolerance < 1 and max_iterations >= 1):
             raise ValueError("threshold and max_iterations must be positive, and tolerance below 1")
+        if max_iterations % 1:
+            raise ValueError(f"max_iterations must be a whole number, not {max_iterations}")
         nodes = self.fixed if fixed is None else np.unique(self._nodes("fixed", fixed))
         problem = self._problem(nodes, self._trusted(trusted))
         held = self._held(start, nodes)
-        limits = tolerance, max_iterations
+        limits = tolerance, int(max_iterations)
 
         if loss == "graduated":
             found, weights = graduated(problem, held, threshold, *limits)

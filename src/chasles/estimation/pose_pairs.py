@@ -20,11 +20,13 @@ from ..trajectories import Trajectory
 from ..trajectories.lookup import Lookup
 from . import clocks
 from .closed_form import fit_frames
+from .hidden import visible
 from .least_squares import Residual
 from .pairs import BODY, LAG, LEVER, ROUNDING, SCALE, SHIFT, UNKNOWNS, WORLD, Frames, Pairs, Start
 
 # Rows without times pair in order, as if they were this far apart.
 ROW_NS = 10**8
+POSE_DATA = [element("the estimate", Pose3), element("the reference", Pose3), vector("velocity", 6)]
 
 
 def _pose_error(
@@ -50,35 +52,37 @@ def _pose_error(
     return Vec(*turn.v * (2 * sign(turn.w)), *miss)
 
 
+def cannot_pair(estimates: int, references: int) -> ValueError:
+    return ValueError(
+        f"without times, {estimates} and {references} poses cannot be paired: "
+        "read them with times= (--times) or rate= (--rate)"
+    )
+
+
 class PosePairs(Pairs):
     """Rotations without positions are held as poses at the origin, and have one channel."""
 
-    residual = Residual(
-        "calibrate",
-        _pose_error,
-        UNKNOWNS,
-        [element("the estimate", Pose3), element("the reference", Pose3), vector("velocity", 6)],
-    )
+    residual = Residual("calibrate", _pose_error, UNKNOWNS, POSE_DATA)
 
     def __init__(self, estimate: Trajectory, reference: Trajectory) -> None:
         self.has_times = estimate.has_times and reference.has_times
+        whole, (reference, rows) = len(reference), visible(reference)
         if self.has_times:
             reference = reference.without_repeats()
             times, their_times = estimate.times_ns, reference.times_ns
-        elif len(estimate) == len(reference):
-            times = their_times = np.arange(len(estimate)) * ROW_NS
+        elif len(estimate) == whole:
+            times = np.arange(whole) * ROW_NS
+            their_times = times if rows is None else times[rows]
         else:
-            raise ValueError(
-                f"without times, {len(estimate)} and {len(reference)} poses cannot be paired: "
-                "read them with times= (--times) or rate= (--rate)"
-            )
+            raise cannot_pair(len(estimate), whole)
         super().__init__(times, their_times)
         self.channels = 1 + (estimate.has_positions and reference.has_positions)
         self.unknowns = np.r_[WORLD, BODY, LAG]
         poses = reference.rotations
         if self.channels == 2:
             self.unknowns, poses = np.r_[self.unknowns, SHIFT, LEVER, SCALE], reference.poses
-        self._covers = Lookup(their_times, poses, "decoupled", None).covers
+        max_gap = None if self.has_times else clocks.seconds(ROW_NS)
+        self._covers = Lookup(their_times, poses, "decoupled", max_gap).covers
         self.speeds = clocks.speeds(their_times, poses.__getitem__, self.step)
         if len(poses) > 1:
             self._curve = Spline(their_times, self._as_poses(poses), "decoupled", outside="hold")
@@ -112,9 +116,10 @@ class PosePairs(Pairs):
         return observed - np.append(np.zeros(4), frames.centre)
 
     def implied(self, frames: Frames, observed: Array) -> Array:
-        scaled = SE3._wrap(observed * np.repeat([1, frames.scale], [4, 3]))
-        world = SE3.from_parts(frames.world, frames.shift)
-        return (world @ scaled @ SE3.from_parts(frames.body, frames.lever))._data
+        poses = SE3._wrap(observed)
+        axes = frames.world @ poses.rotation
+        origin = frames.world.apply(poses.translation * frames.scale) + frames.shift
+        return SE3.from_parts(axes @ frames.body, origin + axes.apply(frames.lever))._data
 
     def floors(self, observed: Array) -> Array:
         size = np.ptp(observed[:, 4:], axis=0).max()

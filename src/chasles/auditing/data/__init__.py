@@ -6,9 +6,11 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from ...io import Gyro, Recording, read, read_gyro, read_recording
-from ...io.options import Path
+from ...io import Gyro, Recording, read_gyro, read_recording
+from ...io.options import Options, Path
+from ...io.reading import read_samples
 from ...trajectories import Trajectory
+from ...trajectories.positions import Positions
 from ..report import Finding, Report
 from .gyro import check_against_gyro
 from .motion import check_motion, check_signs
@@ -27,7 +29,7 @@ _NO_EVIDENCE = (
 
 def audit(
     trajectory: Trajectory | Recording | Path,
-    reference: Trajectory | Path | None = None,
+    reference: Trajectory | Positions | Path | None = None,
     gyro: Gyro | Path | None = None,
     **options: Any,
 ) -> Report:
@@ -53,7 +55,7 @@ def audit(
     elif options:
         raise ValueError(f"{', '.join(options)}: options for reading need the path of a file")
     if isinstance(reference, str | os.PathLike):
-        reference = read(reference)
+        reference = read_samples(reference, Options(), "poses", "positions")
     if isinstance(gyro, str | os.PathLike):
         gyro = read_gyro(gyro)
 
@@ -62,7 +64,7 @@ def audit(
     if len(track.trajectory):
         findings += check_signs(track)
         if reference is not None:
-            findings += check_against_reference(track, Track.of(reference).trajectory)
+            findings += check_against_reference(track, reference)
         if gyro is not None:
             findings += check_against_gyro(track, gyro, may_repair=reference is None)
         # After the repairs, so that a misreading does not also show as jumps and locks.
@@ -83,7 +85,7 @@ def audit(
         _repaired=repaired,
         _rows=track.rows,
         _before=before,
-        _reference=reference,
+        _reference=reference.as_trajectory() if isinstance(reference, Positions) else reference,
     )
 
 

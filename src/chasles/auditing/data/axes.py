@@ -13,6 +13,7 @@ from . import rule
 
 _WORLDS = [("ned", "enu"), ("y-up", "z-up"), ("opencv", "opengl"), ("opencv", "ros")]
 _BODIES = [("opencv", "opengl"), ("opencv", "ros"), ("opengl", "ros"), ("frd", "flu")]
+_MOUNTS = np.stack([change_of_axes(pair) for pair in _BODIES])
 _SIGNED = [
     np.eye(3)[list(order)] * signs
     for order in itertools.permutations(range(3))
@@ -21,9 +22,15 @@ _SIGNED = [
 _SWAPS = np.stack([m for m in _SIGNED if np.linalg.det(m) > 0]) + 0.0
 
 
+def _angles(turns: SO3, matrices: Array) -> Array:
+    """Return the angle (..., K) to each of K matrices, from the chordal distance."""
+    chords = np.linalg.norm(turns.as_matrix()[..., None, :, :] - matrices, axis=(-1, -2))
+    return 2 * np.arcsin(np.minimum(chords / 8**0.5, 1))
+
+
 def nearest_swap(turns: SO3) -> tuple[Array, Array]:
     """Return the nearest matrices that only reorder and negate axes, and the angles that remain."""
-    angles = turns[..., None].angle_to(SO3.from_matrix(_SWAPS))
+    angles = _angles(turns, _SWAPS)
     return _SWAPS[angles.argmin(-1)], angles.min(-1)
 
 
@@ -41,6 +48,5 @@ def turn_charges(bodies: SO3, is_mirror: Array = None) -> Array:
     is_large = bodies.angle() > rule.LARGE_TURN
     if is_mirror is not None:
         return np.where(is_mirror, nearest_swap(bodies)[1] > rule.NEAR_AXES, is_large)
-    known = SO3.from_matrix(np.stack([change_of_axes(pair) for pair in _BODIES]))
-    to_known = bodies[:, None].angle_to(SO3.concatenate([known, known.inv()])).min(-1)
+    to_known = _angles(bodies, np.concatenate([_MOUNTS, _MOUNTS.mT])).min(-1)
     return is_large * np.where(to_known < rule.NEAR_AXES, 0.5, 1)

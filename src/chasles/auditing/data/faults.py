@@ -98,15 +98,16 @@ def _mirror(axis: int, part: str) -> Fault:
     signs = 1.0 - 2 * np.eye(3)[axis]
 
     def undo(poses: SE3, _: Array) -> SE3:
-        q = poses.rotation.as_wxyz() * (1 if part == "positions" else np.append(1, -signs))
+        q = poses.rotation._data * (1 if part == "positions" else np.append(1, -signs))
         positions = poses.translation * (1 if part == "rotations" else signs)
-        return SE3.from_parts(SO3.from_wxyz(q), positions)
+        return SE3.from_parts(SO3._wrap(q), positions)
 
+    half_turn = f"SO3.about_{'xyz'[axis]}(180, degrees=True)"
     flipped = "rfu"[:axis] + "lbd"[axis] + "rfu"[axis + 1 :]
     fix = {
         "poses": f'tr.change_axes(world=("{flipped}", "rfu"), body=("{flipped}", "rfu"))',
         "positions": f"tr.positions * {signs.astype(int).tolist()}",
-        "rotations": f"SO3.from_xyzw(r.as_xyzw() * {[*(-signs).astype(int).tolist(), 1]})",
+        "rotations": f"{half_turn} @ r @ {half_turn}",
     }[part]
     scope = "poses" if part == "poses" else f"{part} alone"
     message = f"The {scope} are mirrored in {'xyz'[axis]}, as between left- and right-handed axes."
@@ -118,6 +119,12 @@ def with_mirrors(faults: Explanation) -> Iterator[Explanation]:
     for part, axis in itertools.product(("poses", "positions", "rotations"), range(3)):
         is_rare = bool(faults) and part != "poses"
         yield (*faults, _mirror(axis, part)._replace(extra_charge=is_rare / 2))
+
+
+def path_explanations() -> list[Explanation]:
+    """Return the faults that positions alone can show."""
+    mirrors = [(_mirror(axis, part),) for part in ("poses", "positions") for axis in range(3)]
+    return [(), (POSE_INVERTED,), *mirrors, *((POSE_INVERTED, *each) for each in mirrors[:3])]
 
 
 LEFT_HANDED = Fault(
@@ -166,16 +173,13 @@ def _read_as(track: Track, rotation: str, step: int = 1) -> str:
 
 
 def _quaternion_order(track: Track, true: str, read: str) -> Fault:
-    fix = f"SO3.from_{true}(r.as_{read}())"
+    fix = f"SO3.from_{true}(r.as_{read}(){track.past_hidden})"
     if track.recording and track.form == Form(read) and track.recording.columns.get("rotation"):
         fix = _read_as(track, true)
     message = f"Quaternions in the order {true} were read as {read}."
+    order = ["wxyz".index(read[true.index(x)]) for x in "wxyz"]
     return _misreading(
-        track,
-        ["quaternion-order"],
-        message,
-        fix,
-        lambda r, _: Form(true).decode(Form(read).encode(r)),
+        track, ["quaternion-order"], message, fix, lambda r, _: SO3._wrap(r._data.take(order, -1))
     )
 
 
@@ -203,7 +207,7 @@ def _stored_angles(track: Track) -> Iterator[Fault]:
 def _lost_angles(track: Track, with_positions: bool) -> Iterator[Fault]:
     """Angles that an earlier program misread can be taken out of the rotations again."""
     poses = track.trajectory.poses
-    is_shrunk = poses.angle().max() < _LARGEST_SHRUNK_TURN
+    is_shrunk = rotation_of(poses).angle().max() < _LARGEST_SHRUNK_TURN
     reads = [Form(f"euler-{letters}-intrinsic") for letters in _TAIT_BRYAN]
     pairs = list(itertools.product(reads, _USUAL_EULER))
     if is_shrunk:
@@ -214,10 +218,9 @@ def _lost_angles(track: Track, with_positions: bool) -> Iterator[Fault]:
         is_hidden = is_shift and not (with_positions or read.degrees)
         if not is_hidden and (codes := read.mistakes_for(true)):
             message = f"Angles in {_with_unit(true, codes)} were read as {_with_unit(read, codes)}."
-            angles = (
-                f'ch.convert(r.as_wxyz(), "wxyz", "{read.name}"{", degrees=True" * read.degrees})'
-            )
-            fix = f'SO3.from_wxyz(ch.convert({angles}, "{true.name}", "wxyz"))'
+            unit, end = ", degrees=True" * read.degrees, f"{track.past_hidden})"
+            angles = f'ch.convert(r.as_wxyz(), "wxyz", "{read.name}"{unit}{end}'
+            fix = f'SO3.from_wxyz(ch.convert({angles}, "{true.name}", "wxyz"{end}{end}'
             fault = _misreading(track, codes, message, fix, partial(_from_extracted, read, true))
             # Nearly all programs put y in the middle.
             is_rare = any(x.is_euler and x.name[7] != "y" for x in (read, true))
@@ -230,8 +233,15 @@ def _with_unit(form: Form, codes: list[str]) -> str:
 
 
 def _from_extracted(read: Form, true: Form, rotations: SO3, _: Array) -> SO3:
-    angles = Form(read.name).encode(rotations)
+    angles = _euler_angles(rotations, read.name[6:9]) if read.is_euler else rotations.log()
     return _from_stored(true, rotations, np.degrees(angles) if read.degrees else angles)
+
+
+def _euler_angles(rotations: SO3, letters: str) -> Array:
+    """Rename the axes, so that one kernel serves all six intrinsic three-axis sequences."""
+    sign = 1 if letters in "zyxzy" else -1
+    q = rotations._data.take([0, *("wxyz".index(x) for x in letters[::-1])], -1)
+    return sign * SO3._wrap(q * [1, sign, sign, sign]).as_euler("zyx", axes="intrinsic")
 
 
 def _from_stored(true: Form, _: SO3, angles: Array, step: int = 1) -> SO3:

@@ -78,10 +78,12 @@ def _scaled(factor: float, tr: Trajectory) -> Trajectory:
     return tr._with(poses, tr._times, covariances)
 
 
-def frame_steps(verdict: Verdict) -> Iterator[Step]:
+def frame_steps(verdict: Verdict, with_lever: bool) -> Iterator[Step]:
     search, fit = verdict.search, verdict.best.fit
     world, body = fit.frames.world, fit.frames.body
-    if not verdict.tells_body:
+    # Against positions alone, the body keeps its axes, and only the world can turn.
+    is_known = verdict.tells_body or np.isfinite(fit.sigma(np.eye(14)[WORLD])).all()
+    if not is_known:
         if max(world.angle(), body.angle()) > rule.NEAR_AXES:
             message = "The frames differ, but this motion cannot tell the world's from the body's."
             fix = "audit a motion that turns about two axes, or whose path is not a line"
@@ -101,7 +103,7 @@ def frame_steps(verdict: Verdict) -> Iterator[Step]:
     is_mounted = is_turned and rule.is_clear(gain, body.angle(), rule.TURN, search.duration)
     if is_turned:
         yield _turn_step(verdict, "body", body, is_mounted)
-    if search.judged[1:].any():
+    if with_lever and search.judged[1:].any():
         yield _lever_step(verdict, is_mounted)
 
 
@@ -158,6 +160,8 @@ def _lever_step(verdict: Verdict, is_mounted: bool) -> Step:
     is_expected = is_mounted and search.weight == 1
     gain = math.inf if is_expected else search.gain(verdict.best, LEVER, lever=np.zeros(3))
     sigma = fit.sigma(to_axes.as_matrix() @ np.eye(14)[LEVER])
+    if np.isinf(sigma).all():
+        return Step([])
     sure = is_expected or rule.is_clear(gain, size, rule.LEVER_SHARE, search.duration)
     shift = numbers(to_axes.apply(lever))
     message = (

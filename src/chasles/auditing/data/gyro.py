@@ -40,10 +40,13 @@ def check_against_gyro(track: Track, gyro: Any, may_repair: bool) -> list[Findin
     evidence = {"residual_fitted": share, "windows": len(verdict.best.fit.rows)}
     if share > UNRELATED or not search.judged[0]:
         severity: Severity = "error" if is_unexplained else "warning"
-        why = "and no known fault explains it" if is_unexplained else "which may turn too little"
-        message = f"The gyro does not follow the trajectory, {why}."
-        fix = (
-            "check that both record one motion, and audit a stretch with brisk turns about all axes"
+        message = "The body turns too little, beside the errors, for the gyro to show any fault."
+        fix = "audit a stretch with brisk turns about all axes"
+        if is_unexplained:
+            message = "The gyro does not follow the trajectory, and no known fault explains it."
+            fix = f"check that both record one motion, or {fix}"
+        track.scope.append(
+            "Not checked: the rotations' convention, as the gyro did not confirm it."
         )
         return [Finding("ambiguous", severity, "gyro", message, evidence, fix)]
     track.scope.append("Checked against the gyro: the rotations' convention, axes, unit and clock.")

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from ...engine.arrays import Array
-from ...estimation.pose_pairs import PosePairs
+from ...estimation.calibration import trajectory_pairs
+from ...estimation.pairs import Pairs
 from ...groups.se3 import SE3
 from ...groups.so3 import SO3
 from ...trajectories import Trajectory
+from ...trajectories.positions import Positions
 from ..report import Finding, Severity
 from . import rule
-from .faults import codes_of, turning_explanations
+from .faults import codes_of, path_explanations, turning_explanations
 from .frames import frame_steps, scale_step
 from .search import Search
 from .track import EVERYWHERE, Track
@@ -24,23 +26,30 @@ from .verdict import Verdict, repair
 _TRACE_BACK = "check the code that wrote the file, or audit the file that it was made from"
 
 
-def check_against_reference(track: Track, reference: Trajectory) -> list[Finding]:
-    ours = track.trajectory
-    if ours.has_times and not reference.has_times and len(ours) == len(reference):
-        reference = reference._with(
-            reference.poses, ours.times_ns if np.diff(ours.times_ns).all() else None
-        )
-    pairs = PosePairs(ours, reference)
-    search = Search(track, pairs, turning_explanations(track, pairs.channels == 2))
+def check_against_reference(track: Track, reference: Trajectory | Positions) -> list[Finding]:
+    times = track.trajectory._times
+    is_untimed = isinstance(reference, Trajectory) and not reference.has_times
+    if is_untimed and times is not None and len(reference) == track.count and np.diff(times).all():
+        # Rows pair in order, so the reference shares the trajectory's clock.
+        rows = slice(None) if track.places is None else track.places
+        reference = Trajectory(reference.poses[rows], times_ns=times)  # type: ignore[union-attr]
+    pairs = trajectory_pairs(track.trajectory, reference, track.places, track.count)
+    if pairs.has_turns:
+        search = Search(track, pairs, turning_explanations(track, pairs.channels == 2))
+    else:
+        search = Search(track, pairs, path_explanations())
     verdict = Verdict(search)
     fit = verdict.best.fit
-    evidence = {"angle_error_deg_fitted": math.degrees(fit.errors[0]), "pairs": len(fit.rows)}
+    evidence = {"angle_error_deg_fitted": math.degrees(fit.errors[0])} if pairs.has_turns else {}
+    evidence["pairs"] = len(fit.rows)
     if search.judged[1:].any():
         evidence["position_error_fitted"] = fit.errors[1] * fit.frames.scale
     unexplained = search.agreement(verdict.best).unexplained
     if mismatch := _mismatch(verdict, unexplained, evidence):
         return [mismatch]
     _describe_scope(search)
+    if unexplained.any() and not (pairs.has_turns and search.judged.any()):
+        return [_stray_path(search, evidence)]
     if not search.judged.any():
         message = "The reference moves too little, beside the errors, for any fault to show."
         fix = "audit a motion that turns about all axes, on a path that is not flat"
@@ -53,17 +62,13 @@ def check_against_reference(track: Track, reference: Trajectory) -> list[Finding
     if pairs.channels == 2 and not unexplained[1] and np.ptp(scales) < rule.NEAR_UNIT:
         steps.append(scale_step(verdict))
     if verdict.sure and not (unexplained.any() and search.weight < 1):
-        steps += frame_steps(verdict)
-    findings = repair(search, steps, partial(_errors, pairs.channels))
+        steps += frame_steps(verdict, with_lever=not unexplained.any())
+    findings = repair(search, steps, partial(_errors, pairs))
     is_whole = sum(x.sure for step in steps for x in step.findings) == sum(x.sure for x in findings)
     if verdict.sure and verdict.tells_body and is_whole:
         track.has_open_mirror = False
     if unexplained[1:].any():
-        # A short path is a simple curve, which an estimator's error can outgrow.
-        severity: Severity = "error" if search.weight == 1 else "warning"
-        message = "The positions do not follow the reference's, and no known fault explains it."
-        fix = "check the position columns, and their unit and frame"
-        return [*findings, Finding("ambiguous", severity, "positions", message, evidence, fix)]
+        return [*findings, _stray_path(search, evidence)]
     if fit.errors[0] > rule.LARGE_ERROR:
         left = math.degrees(fit.errors[0])
         message = f"The best fit still leaves {left:.3g}°: much drift, or an unknown fault."
@@ -72,6 +77,14 @@ def check_against_reference(track: Track, reference: Trajectory) -> list[Finding
             Finding("ambiguous", "warning", EVERYWHERE, message, evidence, _TRACE_BACK),
         ]
     return [*findings, *verdict.blind_spots(evidence)]
+
+
+def _stray_path(search: Search, evidence: dict[str, Any]) -> Finding:
+    # A short path is a simple curve, which an estimator's error can outgrow.
+    severity: Severity = "error" if search.weight == 1 else "warning"
+    message = "The positions do not follow the reference's, and no known fault explains it."
+    fix = "check the position columns, and their unit and frame"
+    return Finding("ambiguous", severity, "positions", message, evidence, fix)
 
 
 def _mismatch(verdict: Verdict, unexplained: Array, evidence: dict[str, Any]) -> Finding | None:
@@ -96,13 +109,13 @@ def _mismatch(verdict: Verdict, unexplained: Array, evidence: dict[str, Any]) ->
     return Finding("ambiguous", "error", EVERYWHERE, message, facts, _TRACE_BACK)
 
 
-def _errors(channels: int, *pair: Array) -> dict[str, float]:
+def _errors(pairs: Pairs, *pair: Array) -> dict[str, float]:
     """Return root mean squares, each after the change of world frame that suits it best."""
     ours, theirs = map(SE3._wrap, pair)
     turns = theirs.rotation @ ours.rotation.inv()
     angles = turns.angle_to(SO3.nearest(turns.as_matrix().mean(0)), degrees=True)
-    errors = {"angle_error_deg": math.sqrt(np.mean(angles**2))}
-    if channels == 2:
+    errors = {"angle_error_deg": math.sqrt(np.mean(angles**2))} if pairs.has_turns else {}
+    if pairs.channels == 2:
         a, b = (x.translation - x.translation.mean(0) for x in (ours, theirs))
         misses = SO3.nearest(b.T @ a).apply(a) - b
         errors["position_error"] = math.sqrt(np.mean(misses**2) * 3)
@@ -114,7 +127,8 @@ def _describe_scope(search: Search) -> None:
     if turns:
         scope.append("Checked against the reference: the rotations' convention, frames and clock.")
     else:
-        scope.append("Not checked: the rotations, as the reference turns too little.")
+        why = "turns too little" if search.pairs.has_turns else "has none"
+        scope.append(f"Not checked: the rotations, as the reference {why}.")
     if any(path):
         scope.append(
             "Checked against the reference: the positions' direction, handedness and unit."

@@ -16,7 +16,8 @@ from ...estimation.clocks import seconds
 from ...estimation.closed_form import Paths, Turns
 from ...estimation.fitting import Fit, fit
 from ...estimation.gyro_pairs import GyroPairs
-from ...estimation.pairs import FEWEST_SAMPLES, LAG, UNRELATED, Frames, Pairs, Start
+from ...estimation.noise import lengths, typical
+from ...estimation.pairs import FEWEST_SAMPLES, LAG, ROUNDING, UNRELATED, Frames, Pairs, Start
 from ...groups.se3 import SE3
 from ...groups.so3 import SO3
 from . import rule
@@ -62,15 +63,18 @@ class Search:
         # A few rows without times are separate poses, and no motion that could lag.
         self._held = [] if pairs.has_times or len(self._poses) > rule.FULL_SAMPLES else [*LAG]
         screen = self._on_best_clock()
-        self._rows = pairs.rows(screen.offset, _ROWS)
+        self._rows, best = pairs.rows(screen.offset, _ROWS), int(screen.costs.argmin())
         # A wrong clock hides a wrong convention and the reverse, so settle them in turns.
-        first = self._calibrated(screen, int(screen.costs.argmin()))
-        if first and screen.judged.any():
-            screen = self._screen(first.offset) or screen
-        self._rows, self.judged = pairs.rows(screen.offset, _ROWS), screen.judged
+        first = self._calibrated(screen, best)
+        if first and self._cost_of_lag(screen, first) > rule.TIE / 2:
+            screen, first = self._screen(first.offset) or screen, None
+            self._rows = pairs.rows(screen.offset, _ROWS)
+        elif first:
+            screen = screen._replace(offset=first.offset)
+        self.judged = screen.judged
         self.duration = pairs.duration(self._rows)
         self.weight = self._weight(self._rows)
-        self.candidates = sorted(self._candidates(screen), key=lambda x: x.cost)
+        self.candidates = sorted(self._candidates(screen, {best: first}), key=lambda x: x.cost)
         if not self.candidates:
             raise self._no_overlap()
 
@@ -109,7 +113,7 @@ class Search:
     def _calibrated(self, screen: Screen, i: int) -> Fit | None:
         return self._fit(screen.explanations[i], screen.offset, screen.start.frames.at(i), [])
 
-    def _candidates(self, screen: Screen) -> Iterator[Candidate]:
+    def _candidates(self, screen: Screen, known: dict[int, Fit | None]) -> Iterator[Candidate]:
         """Fit the data as they are, and the best of each kind before any second one."""
         seen: Counter[tuple[str, ...]] = Counter()
         ranked, least = [], screen.costs.min()
@@ -118,7 +122,7 @@ class Search:
             if kind and screen.costs[i] < least + rule.FAULT_COST + rule.TIE:
                 ranked.append((screen.costs[i] + rule.TIE * (seen[kind] - 1), i))
         for _, i in [(0, 0), *sorted(ranked)[: _MOST_FITS * bool(screen.judged.any())]]:
-            if found := self._calibrated(screen, i):
+            if found := known.get(i) or self._calibrated(screen, i):
                 faults, misfit = screen.explanations[i], self._misfit(found)
                 charge = self._charges([faults], found.frames.body[None], screen.judged)[0]
                 yield Candidate(faults, found, misfit, misfit + charge)
@@ -146,6 +150,13 @@ class Search:
             raise self._no_overlap()
         return max(screens, key=lambda screen: screen.gain)
 
+    def _cost_of_lag(self, screen: Screen, found: Fit) -> float:
+        """Return by how much the screen's rougher offset has raised the log of the errors."""
+        slopes = self.pairs.by_channel(self.pairs.theirs(found.rows, found.offset)[1])[..., 0]
+        lagging = typical(lengths(slopes).T) * seconds(found.offset - screen.offset)
+        errors = (found.errors + ROUNDING) * self.pairs.error_units(found.frames)
+        return float(np.log(np.hypot(1, lagging / errors))[screen.judged].sum())
+
     def _no_overlap(self) -> ValueError:
         other = "gyro" if isinstance(self.pairs, GyroPairs) else "reference"
         return ValueError(
@@ -159,7 +170,7 @@ class Search:
             return None
         theirs, weight = pairs.theirs(rows, offset)[0], self._weight(rows)
         explanations = self._explanations
-        if pairs.channels == 2:
+        if pairs.channels == 2 and pairs.has_turns:
             explanations = self._shortlist(rows, SE3._wrap(theirs))
         observed = pairs.observed(self.undone(explanations, pairs.ends(rows)), rows)
         if isinstance(pairs, GyroPairs):
@@ -190,9 +201,12 @@ class Search:
         result = [everything[i] for i in sorted({*plain, *good})]
         singles = [everything[i] for i in good if len(everything[i]) < 2][:_MIRRORED] or [()]
         result += [x for each in singles for x in with_mirrors(each)]
-        turns = Turns(poses.rotation[:1], theirs.rotation)
-        apart = turns.world.inv() @ Paths(poses.translation[:1], theirs.translation, turns).world
-        return result + [(split_worlds(apart[0]),)] * bool(apart[0].angle() > rule.NEAR_AXES)
+        # A batch of one would compile kernels of its own.
+        turns = Turns(poses.rotation[:2], theirs.rotation)
+        apart = (turns.world.inv() @ Paths(poses.translation[:2], theirs.translation, turns).world)[
+            0
+        ]
+        return [*result, (split_worlds(apart),)] if apart.angle() > rule.NEAR_AXES else result
 
 
 def is_orbit(poses: SE3) -> bool:

@@ -22,7 +22,6 @@ from .track import EVERYWHERE, Track, lines_of, listed
 # Rounding to four decimals stays below this.
 _ROUNDING = 2e-4
 _FURTHEST_TO_PROJECT = 0.1
-_FILL = "leave the rows out"
 
 
 def load(
@@ -31,17 +30,32 @@ def load(
     """Return the valid samples in order of time, and what was wrong with the rest."""
     if isinstance(source, Recording):
         track, findings = _from_recording(source, repeated, sort)
+        hidden = np.union1d(source.dropouts, source.lines[~source.is_whole()])
+        where, places = lines_of(source, hidden), source.lines[track.rows]
     else:
         track, findings = Track.of(source), []
-        if track.rows is not None:
-            missing = np.setdiff1d(np.arange(len(source)), track.rows)
-            findings.append(_without_poses(listed("sample", missing), len(missing)))
+        places = np.arange(len(source)) if track.rows is None else track.rows
+        hidden = np.flatnonzero(np.bincount(places, minlength=len(source)) == 0)
+        where = listed("sample", hidden)
+    fill = "leave the rows out"
     if track.trajectory.has_times:
-        findings += _check_times(track)
-        if longest := int(np.diff(track.trajectory.times_ns).max(initial=0)):
-            fix = f"tr.resample(rate, max_gap={clock.as_text(longest)})"
-            findings = [replace(x, fix=fix) if x.fix == _FILL else x for x in findings]
+        fill = _filling(track.trajectory.times_ns) or fill
+        findings += _check_times(track, np.diff(np.searchsorted(hidden, places)) != 0, fill)
+    if len(hidden):
+        facts = {"count": len(hidden)}
+        findings.append(Finding("gap", "warning", where, "Some rows have no pose.", facts, fill))
     return track, findings
+
+
+def _filling(times: Array) -> str | None:
+    """Return the code that interpolates across every gap."""
+    if not (usual := clock.usual_step(times)):
+        return None
+    steps = np.diff(times)
+    distinct = "tr" if steps.all() else "tr.without_repeats()"
+    return (
+        f"{distinct}.resample({1 / seconds(usual):.4g}, max_gap={clock.as_text(int(steps.max()))})"
+    )
 
 
 def _from_recording(
@@ -70,8 +84,6 @@ def _from_recording(
         facts = {"count": len(back), "largest_step_back_s": seconds(steps.max())}
         where, fix = lines_of(recording, recording.lines[back]), "sort by time, as ch.read does"
         findings.append(Finding("time-order", "error", where, message, facts, fix, sure=True))
-    if count := len(dropouts := np.union1d(recording.dropouts, recording.lines[hidden])):
-        findings.append(_without_poses(lines_of(recording, dropouts), count))
     times, covariances = (
         x if x is None else x[rows] for x in (recording.times_ns, recording.covariances)
     )
@@ -79,11 +91,9 @@ def _from_recording(
         poses[rows], times, covariances, "m" if recording.length_unit else None
     )
     is_mirrored = any(x.code == "mirrored" and x.evidence["count"] == len(valid) for x in findings)
-    return Track(trajectory, recording, rows, is_mirrored), findings
-
-
-def _without_poses(where: str, count: int) -> Finding:
-    return Finding("gap", "warning", where, "Some rows have no pose.", {"count": count}, _FILL)
+    lines = np.union1d(recording.lines, recording.dropouts)
+    places = np.searchsorted(lines, recording.lines[rows])
+    return Track(trajectory, recording, rows, is_mirrored, places, len(lines)), findings
 
 
 def _invalid(where: str, count: int) -> Finding:
@@ -172,7 +182,8 @@ def _steps(rotations: SO3) -> Array:
     return rotations[1:].angle_to(rotations[:-1])
 
 
-def _check_times(track: Track) -> Iterator[Finding]:
+def _check_times(track: Track, is_hidden: Array, fill: str) -> Iterator[Finding]:
+    """`is_hidden` marks the steps across rows without a pose, which have their own finding."""
     times = track.trajectory.times_ns
     steps = np.diff(times)
     if len(repeats := np.flatnonzero(steps == 0) + 1):
@@ -188,10 +199,10 @@ def _check_times(track: Track) -> Iterator[Finding]:
     # On a steady clock, even one lost sample stands out.
     if not len(gaps) and usual and np.percentile(steps, 95) < 1.2 * usual:
         gaps, severity = np.flatnonzero(steps > 1.8 * usual), "note"
-    if len(gaps):
+    if len(gaps := gaps[~is_hidden[gaps]]):
         longest = seconds(steps[gaps].max())
         message = (
             f"Samples are missing in {counted(len(gaps), 'place')}, for up to {longest:.3g} s."
         )
         facts = {"count": len(gaps), "longest_s": longest, "usual_step_s": seconds(usual)}
-        yield Finding("gap", severity, track.where(gaps + 1), message, facts, _FILL)
+        yield Finding("gap", severity, track.where(gaps + 1), message, facts, fill)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...engine.arrays import Array
-from ...estimation.calibration import visible
+from ...estimation.hidden import visible
 from ...groups.se3 import SE3
 from ...groups.so3 import SO3
 from ...io import Recording
@@ -29,6 +29,9 @@ class Track:
     rows: Array = None
     # The file holds reflections, and nothing has yet shown which of its axes is flipped.
     has_open_mirror: bool = False
+    # Where the samples stand among all `count` rows, those without a pose included.
+    places: Array = None
+    count: int = 0
     scope: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -38,7 +41,7 @@ class Track:
     def of(cls, trajectory: Trajectory) -> Track:
         """Take a trajectory of any library to NumPy's float64."""
         whole, rows = visible(trajectory)
-        return cls(whole, rows=rows)
+        return cls(whole, rows=rows, places=rows, count=len(trajectory))
 
     @property
     def form(self) -> Form | None:
@@ -46,6 +49,11 @@ class Track:
         if self.recording is None or self.trajectory.poses is not self._as_read:
             return None
         return Form.named(self.recording.rotation, self.recording.degrees)
+
+    @property
+    def past_hidden(self) -> str:
+        """The argument that lets a line of code pass over the hidden rows, if there are any."""
+        return ', invalid="nan"' * (len(self.trajectory) < self.count)
 
     def stored(self, rows: Any = slice(None)) -> Array:
         """Return the file's angles for these samples, if it holds angles."""

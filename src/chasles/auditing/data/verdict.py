@@ -127,9 +127,7 @@ class Verdict:
         alike = [x for x in self.search.candidates if x.misfit < self.best.misfit + rule.TIE]
         hidden = [x for x in alike if len(codes_of(x.faults)) == 1]
         if hidden and self.is_decided and not self.best.faults:
-            message = (
-                "The data fit as they are, but on this motion they would with these faults too."
-            )
+            message = "No convention is seen to be wrong, but this motion would hide these faults."
             fix = "audit a motion that turns about all axes, on a path that is not flat"
             facts = {**evidence, "codes": _listed(hidden)["codes"]}
             yield Finding("ambiguous", "note", EVERYWHERE, message, facts, fix)

@@ -18,7 +18,10 @@ from .calling import Subject
 ORDINARY = "at ordinary angles"
 NEAR_ZERO, NEAR_HALF_TURN, NEAR_LOCK = "near zero", "near a half turn", "near gimbal lock"
 SKEW_AXIS = np.array([1, 2, 2]) / 3
-BASE = SO3.from_euler([0.3, 0.5, 0.2], "zyx", axes="intrinsic")
+# Yaw 0.3, pitch 0.5 and roll 0.2, as numbers, so that no kernel is compiled on import.
+BASE = SO3._wrap(
+    np.array([0.9569374069273544, 0.058856783978165426, 0.2578588952842697, 0.11964726626912243])
+)
 # Beyond this, a result is a different answer and not a rounded one.
 GROSS = 1e-2
 _ALONG_X, _ASKEW = np.array([1.0, 0, 0]), np.array([0.5, -1, 0.25])

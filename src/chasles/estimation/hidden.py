@@ -1,0 +1,21 @@
+"""Leaving out the hidden (NaN) samples of a trajectory."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..engine.arrays import Array, to_numpy
+from ..trajectories import Trajectory
+
+
+def visible(trajectory: Trajectory) -> tuple[Trajectory, Array]:
+    """Return the valid samples in NumPy's float64, and their rows, or None if that is all."""
+    if not isinstance(trajectory, Trajectory):
+        raise TypeError(f"expected a Trajectory, not {type(trajectory).__name__}")
+    poses, covariances = trajectory.poses.like(np.zeros(0)), trajectory._covariances
+    covariances = None if covariances is None else to_numpy(covariances)
+    whole = trajectory._with(poses, trajectory._times, covariances)
+    valid = np.isfinite(poses._data.sum(-1))
+    if not valid.any():
+        raise ValueError("a trajectory has no valid pose")
+    return (whole, None) if valid.all() else (whole[valid], np.flatnonzero(valid))
