@@ -10,13 +10,14 @@ import numpy as np
 
 import chasles as ch
 from chasles.explorer.pages import PAGES
+from chasles.explorer.state import replay
 from tests.explorer.server import serving
 from tests.support.browser import CHROMIUM, chromium
 
 from .timing import duration, print_table, race
 
 SLIDERS = {
-    "converter": "angle-first",
+    "converter": "first",
     "rotations": "end-yaw",
     "poses": "tool",
     "averaging": "spread",
@@ -24,8 +25,8 @@ SLIDERS = {
     "arm": "target-z",
 }
 
-# Presses a key on a slider, and times the read-out's change and the main figure's redrawing.
-MOVE = """async ([id, key]) => {
+# Moves a slider by one step, and times the read-out's change and the main figure's redrawing.
+MOVE = """async (id) => {
     const changes = {subtree: true, characterData: true, childList: true};
     const table = new Promise(done => new MutationObserver((_, observer) => {
         observer.disconnect();
@@ -33,10 +34,11 @@ MOVE = """async ([id, key]) => {
     }).observe(document.querySelector("table"), changes));
     const figure = new Promise(done => document.querySelector(".stage .js-plotly-plot")
         .once("plotly_react", () => done(performance.now())));
-    const thumb = document.querySelector(`#${id} [role=slider]`);
+    const thumb = document.querySelector(`#${id}-slider`);
     thumb.focus();
     const start = performance.now();
-    thumb.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}));
+    thumb.stepDown();
+    thumb.dispatchEvent(new Event("input", {bubbles: true}));
     const late = new Promise((_, fail) => setTimeout(fail, 20000, `${id} did not answer`));
     const ends = await Promise.race([Promise.all([table, figure]), late]);
     return ends.map(end => (end - start) / 1000);
@@ -44,18 +46,19 @@ MOVE = """async ([id, key]) => {
 
 
 def in_python(page):
-    values = page.defaults()
-    link = page.link or (lambda values, changed: {})
-    return race({"": lambda: page.view(values | link(values, SLIDERS[page.name]))})[""]
+    state, name = replay(page, []), SLIDERS[page.name]
+    slider = page.controls[name]
+    edits = [*state.edits, (name, slider.show(state.values[name] - slider.step))]
+    return race({"": lambda: page.view(replay(page, edits).values)})[""]
 
 
 def in_browser(tab, address, page, moves):
     tab.goto(f"{address}/{page.name}")
-    tab.wait_for_selector(".stage .main-svg")
+    tab.wait_for_selector("main[aria-busy=false]")
     times = []
     for _ in range(1 + moves):
         tab.wait_for_timeout(300)
-        times.append(tab.evaluate(MOVE, [f"{page.name}-{SLIDERS[page.name]}", "ArrowLeft"]))
+        times.append(tab.evaluate(MOVE, SLIDERS[page.name]))
     return map(statistics.median, zip(*times[1:], strict=True))
 
 

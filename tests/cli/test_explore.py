@@ -20,8 +20,8 @@ def test_it_serves_at_the_address_that_it_prints():
             connection.close()
         finally:
             process.terminate()
-    assert "<title>chasles explorer</title>" in page
-    assert all(re.match("/[^/]", link) for link in re.findall(r'(?:src|href)="(.*?)"', page))
+    assert "<title>Converter · chasles explorer</title>" in page
+    assert all(re.match("/[^/]|data:", link) for link in re.findall(r'(?:src|href)="(.*?)"', page))
 
 
 def test_a_port_in_use_is_named():
@@ -33,7 +33,7 @@ def test_a_port_in_use_is_named():
 
 
 def test_a_missing_extra_says_how_to_install_it():
-    code = "import sys; sys.modules['dash'] = None; from chasles.cli import main; main()"
+    code = "import sys; sys.modules['flask'] = None; from chasles.cli import main; main()"
     done = subprocess.run([sys.executable, "-c", code, "explore"], capture_output=True, text=True)
     assert done.returncode == 2
     assert 'pip install ".[plot]"' in done.stderr

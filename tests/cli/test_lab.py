@@ -9,7 +9,7 @@ from chasles.lab import faulty
 
 
 def test_json_without_any_optional_package():
-    blocked = "dict.fromkeys(['plotly', 'dash', 'scipy', 'torch', 'jax', 'rosbags'])"
+    blocked = "dict.fromkeys(['plotly', 'flask', 'scipy', 'torch', 'jax', 'rosbags'])"
     code = f"import sys; sys.modules.update({blocked}); from chasles.cli import main; main()"
     printed = subprocess.check_output([sys.executable, "-c", code, "lab", "--json"])
     experiments = json.loads(printed)["experiments"]

@@ -3,14 +3,14 @@
 import threading
 from contextlib import contextmanager
 
+from chasles.explorer import create_server
+
 
 @contextmanager
-def serving():
+def serving(port=0):
     """Run the explorer in a thread, and give its address."""
-    from chasles.explorer import create_server
-
-    server = create_server()
-    thread = threading.Thread(target=server.serve_forever, daemon=True)
+    server = create_server(port)
+    thread = threading.Thread(target=server.serve_forever, args=[0.02], daemon=True)
     thread.start()
     try:
         yield f"http://{server.host}:{server.port}"

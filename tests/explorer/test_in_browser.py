@@ -1,183 +1,284 @@
-"""Every page, driven as a person would."""
+"""Every page, driven as a person would. A page takes a second to load, so each test does much."""
+
+from urllib.parse import parse_qsl, urlsplit
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
+from scipy.spatial.transform import Rotation
 
-import chasles as ch
-from chasles import SE2, SE3, SO3
+from chasles.explorer.controls import Slider
+from chasles.explorer.pages import PAGES
+from chasles.explorer.state import replay
+from tests.explorer.server import serving
 
-expect.set_options(timeout=20_000)
-CAMERA = "document.querySelector('.stage .js-plotly-plot')._fullLayout.scene._scene.getCamera().eye"
+expect.set_options(timeout=60_000)
+STAGE = "document.querySelector('.stage .figure')"
+INVISIBLE = "rgba(0, 0, 0, 0)"
+CUT_OFF = """all => all.filter(x => {
+    const box = x.getBoundingClientRect();
+    const overflows = x.scrollWidth > x.clientWidth + 1 || x.scrollHeight > x.clientHeight + 1;
+    return box.left < 0 || box.right > innerWidth || x.matches("[name]") && overflows;
+}).map(x => x.id || x.textContent)"""
 
 
-def zyx(*degrees):
-    return SO3.from_euler(degrees, "zyx", axes="intrinsic", degrees=True)
+def settle(tab):
+    expect(tab.locator("main")).to_have_attribute("aria-busy", "false")
 
 
-@pytest.fixture
 def visit(tab, address):
-    def visit(name):
-        tab.goto(f"{address}/{name}")
-        tab.wait_for_selector(".stage .main-svg")
-
-    return visit
+    tab.set_default_timeout(60_000)
+    tab.goto(address)
+    settle(tab)
 
 
-def press(tab, id, key):
-    tab.locator(f"#{id} [role=slider]").press(key)
+def type_in(tab, name, text):
+    tab.locator(f"#{name}").select_text()
+    tab.keyboard.type(text)
+    tab.keyboard.press("Tab")
 
 
-def enter(tab, id, value):
-    tab.locator(f"#{id} input[type=number]").fill(str(value))
-    tab.locator(f"#{id} input[type=number]").press("Enter")
+def paste(tab, name, text):
+    tab.fill(f"#{name}", text)
+    settle(tab)
 
 
-def cell(tab, row, column=0):
-    heading = tab.get_by_role("rowheader", name=row, exact=True)
-    return tab.locator("tbody tr", has=heading).locator("td").nth(column)
+def cell(tab, row):
+    return tab.locator("tr", has=tab.get_by_role("rowheader", name=row, exact=True)).locator("td")
 
 
-def numbers_in(tab, id):
-    return np.array(tab.locator(f"#{id}").input_value().split(), float)
+def shown(tab):
+    """Return the controls' texts, and the table."""
+    settle(tab)
+    texts = tab.evaluate("Object.fromEntries(new FormData(document.forms[0]))")
+    rows = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
+    return texts, tab.locator("tbody tr").evaluate_all(rows)
 
 
-def test_converter(tab, visit):
-    visit("converter")
-    press(tab, "converter-angle-first", "ArrowRight")
-    expect(cell(tab, "Angle of the rotation")).to_have_text(
-        f"{zyx(61, 30, 45).angle(degrees=True):.2f}°"
-    )
-    assert numbers_in(tab, "converter-xyzw") == pytest.approx(zyx(61, 30, 45).as_xyzw(), abs=1e-6)
-    enter(tab, "converter-angle-second", 89)
+def wait_for_address(tab, name, text):
+    """Wait until the address is the server's short form, with this entry."""
+    script = "([name, text]) => String(new URL(location).searchParams.getAll(name)) === text"
+    tab.wait_for_function(script, arg=[name, text])
+
+
+def assert_converter_holds(tab, *yaw_pitch_roll):
+    peer = Rotation.from_euler("ZYX", yaw_pitch_roll, degrees=True)
+    matrix = np.array(shown(tab)[0]["matrix"].split(), float)
+    assert matrix == pytest.approx(peer.as_matrix().ravel(), abs=1e-6)
+
+
+def camera(tab):
+    view = tab.evaluate(f"{STAGE}._fullLayout.scene._scene.getCamera()")
+    return [view[part][axis] for part in ("eye", "center") for axis in "xyz"]
+
+
+def resize(tab, width):
+    tab.set_viewport_size({"width": width, "height": 720})
+    tab.wait_for_function(f"Math.abs({STAGE}._fullLayout.width - {STAGE}.clientWidth) < 2")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_narrow_window_and_the_keyboard_alone(tab, address, page):
+    tab.set_viewport_size({"width": 390, "height": 720})
+    visit(tab, f"{address}/{page.name}")
+    # Tab reaches every control in order, and each has a name of its own.
+    tab.locator("nav a").last.focus()
+    tab.evaluate("reached = []; addEventListener('focusin', e => reached.push(e.target.id))")
+    expected = []
+    for name, control in page.controls.items():
+        expected += [f"{name}-slider", name] if isinstance(control, Slider) else [name]
+    for _ in expected:
+        tab.keyboard.press("Tab")
+    assert tab.evaluate("reached") == expected
+    lines = map(str.strip, tab.locator("form").aria_snapshot().splitlines())
+    roles = ("- slider", "- textbox", "- combobox")
+    named = {tuple(line.split('"')[:2]) for line in lines if line.startswith(roles) and '"' in line}
+    assert len(named) == len(expected)
+
+    name, slider = [(k, c) for k, c in page.controls.items() if isinstance(c, Slider)][1]
+    before = shown(tab)
+    tab.press(f"#{name}-slider", "PageDown")
+    texts, table = shown(tab)
+    assert float(texts[name]) < slider.default
+    assert table != before[1]
+    # The address alone gives all that the page shows.
+    wait_for_address(tab, name, texts[name])
+    state = replay(page, parse_qsl(urlsplit(tab.url).query))
+    assert (state.texts, page.view(state.values).table[1:]) == (texts, table)
+
+    if page.name == "converter":
+        paste(tab, "rotvec", "-71.5 -82.5 -93.5")
+    for width in (390, 900, 1280):
+        resize(tab, width)
+        assert tab.locator("[name], label, td, th, nav a").evaluate_all(CUT_OFF) == []
+        assert tab.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_the_converter_computes_with_what_is_typed_or_pasted(tab, address):
+    visit(tab, f"{address}/?convention=<b>zyx</b>")
+    expect(tab.locator("#convention-message")).to_have_text("“<b>zyx</b>” is not in the list.")
+    tab.select_option("#convention", "euler-zyx-intrinsic")
+    for text in ("270", "22.5"):
+        type_in(tab, "first", text)
+        assert_converter_holds(tab, float(text), 30, 45)
+        expect(tab.get_by_role("textbox", name="yaw, about z")).to_have_value(text)
+        assert float(tab.input_value("#first-slider")) == pytest.approx(float(text), abs=0.5)
+    type_in(tab, "second", "89")
     expect(cell(tab, "Rate matrix's condition number")).to_have_text("114.59")
 
-    tab.fill("#converter-wxyz", "[1, 0, 0, 1]")
-    expect(tab.locator("#converter-euler")).to_have_value("90  0  0")
-    expect(tab.locator("#converter-angle-first input[type=number]")).to_have_value("90")
-    expect(tab.locator("#converter-wxyz")).to_have_value("[1, 0, 0, 1]")
-    tab.click("#converter-convention")
-    tab.get_by_role("option", name="euler-xyz-extrinsic").click()
-    expect(tab.locator("#converter-euler")).to_have_value("0  0  90")
-
-
-def test_nonsense_gets_a_message_beside_its_field(tab, visit):
-    visit("converter")
-    for text, message in [
-        ("<b>one</b>", "“<b>one</b>” is not a number."),
-        ("1 2", "This takes 4 numbers, not 2."),
-        ("0 0 0 0", "The quaternion is zero."),
+    for name, text, angles in [
+        ("wxyz", "x: 0.0 y: 0.0 z: 0.7071 w: 0.7071", (90, 0, 0)),
+        ("euler", "60° −30° 45°", (60, -30, 45)),
+        ("euler", "roll: 1\npitch: 2\nyaw: 3", (3, 2, 1)),
     ]:
-        tab.fill("#converter-wxyz", text)
-        expect(tab.locator("#converter-wxyz-message")).to_have_text(message)
-    expect(tab.locator("#converter-euler")).to_have_value("60  30  45")
-    tab.fill("#converter-wxyz", "1 0 0 0")
-    expect(tab.locator("#converter-wxyz-message")).to_be_empty()
+        paste(tab, name, text)
+        assert_converter_holds(tab, *angles)
+        expect(tab.locator(f"#{name}")).to_have_value(text)
+    expect(tab.locator("#euler-message")).to_have_text("Read as yaw, pitch, roll: 3 2 1.")
 
-    rule = tab.locator("#converter-angle-third + .rule")
-    expect(rule).to_be_hidden()
-    tab.locator("#converter-angle-third input[type=number]").fill("999")
-    expect(rule).to_be_visible()
-    expect(rule).to_contain_text("from -180 to 180")
+    tab.select_option("#convention", "euler-xyz-extrinsic")
+    expect(tab.get_by_label("roll, pitch, yaw (°)")).to_have_value("1  2  3")
+    tab.select_option("#convention", "euler-zxz-intrinsic")
+    expect(tab.locator("#second-label")).to_have_text("second, about x (°)")
+    assert_converter_holds(tab, 3, 2, 1)
 
-
-@pytest.mark.parametrize("width", [1280, 1024, 800])
-def test_the_converter_has_room_for_every_number(tab, visit, width):
-    tab.set_viewport_size({"width": width, "height": 720})
-    visit("converter")
-    tab.fill("#converter-rotvec", "-71 -82 -93")
-    expect(cell(tab, "Angle of the rotation")).to_have_text("142.88°")
-    hidden = "x => x.scrollWidth > x.clientWidth || x.scrollHeight > x.clientHeight"
-    fields = tab.locator(".numbers input, .numbers textarea")
-    assert fields.evaluate_all(f"all => all.filter({hidden}).map(x => x.id)") == []
-
-
-def test_rotations_and_the_camera(tab, visit):
-    visit("rotations")
-    expect(cell(tab, "Euler-linear", 1)).to_have_text("5.00")
-    first = tab.evaluate(CAMERA)
-    tab.mouse.move(600, 300)
-    tab.mouse.down()
-    tab.mouse.move(680, 340, steps=3)
-    tab.wait_for_timeout(300)
-    tab.mouse.up()
-    tab.wait_for_timeout(300)
-    turned = tab.evaluate(CAMERA)
-    assert turned != pytest.approx(first, abs=0.05)
-
-    press(tab, "rotations-end-pitch", "End")
-    angle = zyx(150, 0, 0).angle_to(zyx(-150, 90, 0))
-    expect(cell(tab, "geodesic")).to_have_text(f"{np.degrees(angle):.1f}°")
-    tab.wait_for_function(
-        "document.querySelector('.stage .js-plotly-plot').data[3].z.at(-1) < -0.99"
-    )
-    assert tab.evaluate(CAMERA) == pytest.approx(turned, abs=0.02)
-
-    tab.get_by_role("link", name="Averaging").click()
-    expect(tab.locator("h1")).to_have_text("Averaging")
-    tab.wait_for_selector(".stage .main-svg")
-    assert tab.evaluate(CAMERA) != pytest.approx(turned, abs=0.05)
+    for name, text, message in [
+        ("wxyz", "one", "“one” is not a number."),
+        ("matrix", "1 0 0 0 1 0 0 0 2", "This is not a rotation matrix: an entry is 1 from"),
+    ]:
+        paste(tab, name, text)
+        expect(tab.locator(f"#{name}-message")).to_contain_text(message)
+        expect(tab.locator(f"#{name}")).to_have_value(text)
+    expect(tab.get_by_role("status")).to_contain_text("No results until")
+    for result in (tab.locator("td").first, tab.locator("#wxyz")):
+        expect(result).to_have_css("color", INVISIBLE)
+    paste(tab, "wxyz", "1 0 0 0")
+    expect(tab.locator("#matrix-message")).to_be_empty()
+    expect(tab.locator("td").first).not_to_have_css("color", INVISIBLE)
 
 
-def test_poses(tab, visit):
-    visit("poses")
-    press(tab, "poses-tool", "End")
-    twist = SE3.from_parts(zyx(150, 0, 0), [-0.6, 1.5, 0.6]).log()
-    length = np.linalg.norm(np.cross(twist[:3], [2, 0, 0]) + twist[3:])
-    expect(cell(tab, "screw", 1)).to_have_text(f"{length:.2f}")
-    expect(cell(tab, "screw", 2)).to_have_text("1.00")
-    assert float(cell(tab, "decoupled", 2).inner_text()) > 1.2
-
-
-def test_averaging(tab, visit):
-    visit("averaging")
-    assert float(cell(tab, "Euler").inner_text()[:-1]) > 90
-    press(tab, "averaging-spread", "ArrowRight")
-    centre = zyx(175, 10, 0)
-    cloud = ch.Gaussian(centre, np.radians(16) ** 2 * np.eye(3), frame="body").sample(200, rng=0)
-    cost = (ch.mean(cloud).angle_to(cloud) ** 2).mean()
-    expect(cell(tab, "Karcher", 2)).to_have_text(f"{cost:.6f}")
-
-
-def test_banana(tab, visit):
-    visit("banana")
-    assert 1.3 < float(cell(tab, "plain, on (x, y)", 1).inner_text()) < 2
-    press(tab, "banana-steps", "Home")
-    rng = np.random.default_rng(0)
-    turn, stride = np.moveaxis(rng.normal([0, 0.1], [0.08, 0.005], (2, 300, 2)), -1, 0)
-    first, second = SE2.exp(np.stack([turn, stride, 0 * turn], -1))
-    ends = (first @ second).translation
-    drawn = rng.multivariate_normal(ends.mean(0), np.cov(ends.T), 1000)
-    miss = np.linalg.norm(drawn[:, None] - ends, axis=-1).min(1).mean()
-    expect(cell(tab, "plain, on (x, y)")).to_have_text(f"{miss:.4f}")
-
-
-def test_arm(tab, visit):
-    visit("arm")
-    press(tab, "arm-joint-2", "ArrowRight")
-    x, y, z = ch.Chain.example_arm().forward(np.radians([110, 21, 0, 60, 0, 50])).translation
-    expect(cell(tab, "Tip")).to_have_text(f"{x:.3f}, {y:.3f}, {z:.3f}")
-    enter(tab, "arm-target-z", 0.3)
-    expect(cell(tab, "Tip")).to_have_text(f"{x:.3f}, {y:.3f}, 0.300")
-    expect(tab.locator("#arm-joint-2 input[type=number]")).not_to_have_value("21")
-    press(tab, "arm-target-y", "End")
+def test_the_arm_survives_a_reload_and_going_back(tab, address):
+    visit(tab, f"{address}/arm")
+    defaults = shown(tab)
+    type_in(tab, "target-x", "2")
+    settle(tab)
     expect(cell(tab, "Target")).to_have_text("out of reach")
-    assert float(cell(tab, "Position error").inner_text()) == pytest.approx(
-        np.hypot(x, 1.2) - 0.9, abs=1e-3
-    )
+    # The arm reaches 0.9 m from its shoulder, which is 0.3 m up.
+    y, z = (float(defaults[0][f"target-{axis}"]) for axis in "yz")
+    error = float(cell(tab, "Position error").inner_text().removesuffix(" m"))
+    assert error == pytest.approx(np.linalg.norm([2, y, z - 0.3]) - 0.9, abs=1e-3)
+
+    edited = shown(tab)
+    wait_for_address(tab, "target-x", "2")
+    tab.reload()
+    assert shown(tab) == edited
+    tab.get_by_role("link", name="The banana").click()
+    expect(tab.locator("h1")).to_have_text("The banana")
+    settle(tab)
+    tab.go_back()
+    assert shown(tab) == edited
+    with tab.expect_navigation(url=f"{address}/arm"):
+        tab.get_by_role("link", name="Reset the values").click()
+    assert shown(tab) == defaults
 
 
-def test_a_saved_page_plays_offline_and_keeps_text_as_text(tab, tmp_path):
-    name = "<b>a</b></script><i>"
-    figures = [
-        ch.plot.angles({name: SO3.about_z([0.0, 1.0])}, "zyx", axes="intrinsic", title=name),
-        ch.plot.robot(ch.Chain.example_arm(), np.linspace(0, 1, 3)[:, None] * np.ones(6)),
-    ]
-    ch.plot.save(figures, tmp_path / "page.html", title=name)
-    tab.goto((tmp_path / "page.html").as_uri())
-    for selector in ("h1", ".gtitle", ".legendtext"):
-        expect(tab.locator(selector).first).to_have_text(name)
-    expect(tab.locator(".modebar [data-title=Zoom]").first).to_be_attached()
-    expect(tab.locator(".modebar a, .modebar [data-title*=Share]")).to_have_count(0)
-    tab.locator(".updatemenu-button", has_text="Play").click()
-    expect(tab.locator(".slider-label").first).to_have_text("frame 2")
+def test_slow_answers_overwrite_nothing(tab, address):
+    visit(tab, f"{address}/converter?euler=0+0+0")
+    # Each answer is held back until the test lets it go.
+    tab.evaluate("""() => {
+        const original = fetch;
+        window.held = [];
+        window.fetch = (url) => new Promise(go => held.push(go)).then(() => original(url));
+    }""")
+
+    def let_one_answer_go():
+        tab.evaluate("held.shift()()")
+        tab.wait_for_function("held.length || document.querySelector('main').ariaBusy == 'false'")
+
+    for name, text in [("first", "60"), ("second", "30"), ("third", "45")]:
+        type_in(tab, name, text)
+        expect(tab.get_by_role("status")).to_have_text("Computing…")
+        let_one_answer_go()
+        expect(tab.locator("#wxyz")).to_have_css("color", INVISIBLE)
+        expect(tab.locator(f"#{name}")).to_have_value(text)
+    let_one_answer_go()
+    assert shown(tab)[0]["euler"] == "60  30  45"
+    expect(tab.get_by_role("status")).to_be_empty()
+
+    # An edit builds on the one before, although that had no answer yet.
+    tab.fill("#rotvec", "0 0 90")
+    tab.fill("#third", "10")
+    tab.locator("#second").select_text()
+    let_one_answer_go()
+    let_one_answer_go()
+    tab.keyboard.type("5")
+    let_one_answer_go()
+    assert_converter_holds(tab, 90, 5, 10)
+
+
+def test_a_stopped_server_is_noted_and_the_page_goes_on_after_a_restart(browser):
+    # Not `tab`, which would fail on the refused connections.
+    with browser.new_page() as tab:
+        with serving() as address:
+            visit(tab, f"{address}/banana")
+            before = shown(tab)
+        type_in(tab, "steps", "20")
+        port = urlsplit(address).port
+        expect(tab.get_by_role("status")).to_contain_text("The explorer has stopped")
+        expect(tab.get_by_role("status")).to_contain_text(f"chasles explore --port {port}")
+        expect(tab.locator("td").first).to_have_css("color", INVISIBLE)
+        expect(tab.locator(".stage .figure")).to_have_css("opacity", "0.12")
+        with serving(port):
+            expect(tab.get_by_role("status")).to_be_empty()
+            texts, table = shown(tab)
+        assert texts == before[0] | {"steps": "20"}
+        assert table != before[1]
+
+
+def test_the_camera_belongs_to_the_user(tab, address):
+    visit(tab, f"{address}/rotations")
+    first = camera(tab)
+
+    def move_slider():
+        tab.press("#end-pitch-slider", "ArrowRight")
+        settle(tab)
+
+    def drag(*end):
+        before = camera(tab)
+        tab.mouse.move(620, 300)
+        tab.mouse.down()
+        tab.mouse.move(660, 320, steps=2)
+        tab.mouse.move(*end)
+        held = camera(tab)
+        assert held != pytest.approx(before, abs=0.02)
+        tab.mouse.up()
+        return pytest.approx(held, abs=1e-6)
+
+    move_slider()
+    view = drag(680, 340)
+    assert camera(tab) == view
+    move_slider()
+    assert camera(tab) == view
+
+    view = drag(1000, 60)
+    resize(tab, 1260)
+    assert camera(tab) == view
+    tab.locator(".stage .modebar [data-title=Pan]").click()
+    assert camera(tab) == view
+    move_slider()
+    view = drag(640, 330)
+    assert camera(tab)[3:] != pytest.approx(first[3:], abs=0.01)
+    tab.locator(".stage .legendtoggle").last.click()
+    tab.wait_for_function(f"{STAGE}.data.some(trace => trace.visible == 'legendonly')")
+    tab.mouse.move(620, 300)
+    tab.mouse.wheel(0, 200)
+    move_slider()
+    assert camera(tab) == view
+    assert tab.evaluate(f"{STAGE}._fullData.some(trace => trace.visible == 'legendonly')")
+
+    tab.press(".stage .figure", "Home")
+    assert camera(tab) == pytest.approx(first, abs=1e-6)
+    tab.press(".stage .figure", "ArrowLeft")
+    move_slider()
+    turned = Rotation.from_euler("z", 10, degrees=True).apply(first[:3])
+    assert camera(tab)[:3] == pytest.approx(turned, abs=1e-6)

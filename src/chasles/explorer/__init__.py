@@ -1,7 +1,7 @@
 """Pages with sliders, served to a browser on this computer. Python computes every number."""
 
 try:
-    import dash  # noqa: F401
+    import flask  # noqa: F401
 except ModuleNotFoundError as error:
     message = 'the explorer needs an extra: pip install ".[plot]" in a clone'
     raise ModuleNotFoundError(message) from error

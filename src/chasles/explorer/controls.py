@@ -1,98 +1,107 @@
-"""Sliders, choices and fields of numbers. Each reads what the browser sends, and shows a value."""
+"""Sliders, choices and fields. Each turns its text into a value, and a value into text."""
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
-from dash import dcc, html
 
-_LONGEST_TEXT = 1000
+from ..engine.arrays import Array
+from .pasting import LONGEST_TEXT, Entry, parse, quoted
+
+
+def short(value: float, digits: int = 6) -> str:
+    """Write a number with at most so many decimals.
+
+    >>> short(22.50000001), short(-1e-9)
+    ('22.5', '0')
+    """
+    return np.format_float_positional(round(value, digits) + 0.0, trim="-")
 
 
 @dataclass(frozen=True)
 class Slider:
+    """A number in a box, with a slider from `low` to `high` in steps of `step`."""
+
     name: str
     label: str
     low: float
     high: float
     default: float
     step: float = 1
+    limits: tuple[float, float] | None = None
+    """What the box takes, if that is more than the slider's range."""
+    digits: int = 3
+    """The decimals of a computed value. With 0, the box takes only whole numbers."""
+    kind: ClassVar = "slider"
+    longest_text: ClassVar = LONGEST_TEXT
 
     @property
-    def _rule(self) -> str:
-        return f"Enter a number from {self.low:g} to {self.high:g}, in steps of {self.step:g}."
+    def default_text(self) -> str:
+        """What the box shows at first."""
+        return self.show(self.default)
 
-    def read(self, sent: Any) -> float:
-        if not isinstance(sent, int | float) or not self.low <= sent <= self.high:
-            raise ValueError(self._rule)
-        return sent
+    def read(self, text: str) -> float:
+        """Return the number just as it is written, or raise a ValueError that gives the rule."""
+        entry = parse(text)
+        if len(entry.numbers) != 1 or entry.labels or entry.representation:
+            raise ValueError("enter one number, such as 2.5" if self.digits else "enter one number")
+        number, is_in_degrees = entry.numbers[0], "(°)" in self.label
+        if entry.unit and not is_in_degrees:
+            raise ValueError("enter the number without a unit")
+        number *= entry.degrees_per_unit
+        low, high = self.limits or (self.low, self.high)
+        if not low <= number <= high or not (self.digits or number.is_integer()):
+            kind = "number" if self.digits else "whole number"
+            raise ValueError(f"enter a {kind} from {short(low)} to {short(high)}")
+        return number if self.digits else int(number)
 
-    def show(self, value: float) -> float:
-        return round(round(min(max(value, self.low), self.high) / self.step) * self.step, 9)
-
-    def build(self, id: str, value: float) -> list[Any]:
-        slider = dcc.Slider(
-            self.low, self.high, self.step, None, self.show(value), id=id, updatemode="drag"
-        )
-        # The style sheet shows the rule while the browser finds the slider's field invalid.
-        return [slider, html.Div(self._rule, className="rule")]
+    def show(self, value: float) -> str:
+        """Write a computed value."""
+        return short(value, self.digits)
 
 
 @dataclass(frozen=True)
 class Choice:
+    """One of several options, each with the words that the list shows for it."""
+
     name: str
     label: str
-    options: tuple[str, ...]
-    default: str
+    options: dict[str, str]
+    default_text: str
+    kind: ClassVar = "choice"
 
-    def read(self, sent: Any) -> str:
-        if sent not in self.options:
-            raise ValueError("Choose one from the list.")
-        return sent
+    def read(self, text: str) -> str:
+        """Return the option, or raise a ValueError."""
+        if text not in self.options:
+            raise ValueError(f"{quoted(text)} is not in the list")
+        return text
 
     def show(self, value: str) -> str:
+        """Write a computed value."""
         return value
-
-    def build(self, id: str, value: str) -> list[Any]:
-        return [dcc.Dropdown(list(self.options), value, id=id, clearable=False, searchable=False)]
 
 
 @dataclass(frozen=True)
-class Numbers:
+class Field:
+    """Several numbers, typed or pasted, and shown in so many `rows`."""
+
     name: str
     label: str
-    count: int
     rows: int = 1
-    default: None = None
+    default_text: ClassVar = ""
+    kind: ClassVar = "field"
+    longest_text: ClassVar = LONGEST_TEXT
 
-    def read(self, sent: Any) -> list[float]:
-        """Take numbers parted by spaces, commas or brackets, as code prints them."""
-        text = str(sent or "").replace("−", "-")
-        if len(text) > _LONGEST_TEXT:
-            raise ValueError(f"This is too long for {self.count} numbers.")
-        text = re.sub(r"\b(?:[Aa]rray|tensor|np\.float\d+)\(|\bdtype=[\w.]+", " ", text)
-        numbers = []
-        for word in re.findall(r"[^\s,;()\[\]]+", text):
-            try:
-                numbers.append(float(word))
-            except ValueError:
-                raise ValueError(f"“{word[:20]}” is not a number.") from None
-        if len(numbers) != self.count:
-            raise ValueError(f"This takes {self.count} numbers, not {len(numbers)}.")
-        return numbers
+    def read(self, text: str) -> Entry:
+        """Return the numbers with their labels and unit, or raise a ValueError."""
+        return parse(text)
 
-    def show(self, value: list[float]) -> str:
-        rows = np.reshape(value, (self.rows, -1)).round(6) + 0
-        pattern = "{:9.6f}" if self.rows > 1 else "{:.9g}"
-        return "\n".join("  ".join(map(pattern.format, row)) for row in rows)
-
-    def build(self, id: str, value: list[float]) -> list[Any]:
-        if self.rows == 1:
-            return [dcc.Input(self.show(value), id=id, spellCheck=False, autoComplete="off")]
-        return [dcc.Textarea(self.show(value), id=id, rows=self.rows, spellCheck=False)]
+    def show(self, value: Array) -> str:
+        """Write computed numbers. Several rows have their columns aligned."""
+        write = short if self.rows == 1 else "{:z9.6f}".format
+        return "\n".join("  ".join(map(write, row)) for row in np.reshape(value, (self.rows, -1)))
 
 
-Control = Slider | Choice | Numbers
+Control = Slider | Choice | Field

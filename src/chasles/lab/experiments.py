@@ -24,7 +24,7 @@ def _matrix_error(a: SO3, b: SO3) -> float:
     return float(abs(a.as_matrix() - b.as_matrix()).max())
 
 
-def _derivatives(function: Callable[[Array], Array], directions: Array) -> Array:
+def _central_differences(function: Callable[[Array], Array], directions: Array) -> Array:
     """Return the derivative at zero along each direction, one to a row."""
     step = 1e-6
     rows = [function(step * d) - function(-step * d) for d in directions]
@@ -32,6 +32,7 @@ def _derivatives(function: Callable[[Array], Array], directions: Array) -> Array
 
 
 def round_trips() -> Experiment:
+    """Convert a rotation to each representation and back."""
     base = SO3.from_matrix((SO3.about_z(0.3) @ SO3.about_y(0.5) @ SO3.about_x(0.2)).as_matrix())
     returned = {
         "Euler angles": _zyx(base.as_euler("zyx", axes="intrinsic")),
@@ -46,8 +47,9 @@ def round_trips() -> Experiment:
 
 
 def gimbal_lock() -> Experiment:
+    """Measure the rank of the map from Euler angles to matrices at pitch 90°."""
     angles = np.array([0.3, pi / 2, 0.5])
-    jacobian = _derivatives(lambda change: _zyx(angles + change).as_matrix(), np.eye(3))
+    jacobian = _central_differences(lambda change: _zyx(angles + change).as_matrix(), np.eye(3))
     largest, middle, least = np.linalg.svd(jacobian, compute_uv=False)
     return Experiment(
         "Gimbal lock",
@@ -62,6 +64,8 @@ def gimbal_lock() -> Experiment:
 
 
 def slerp_against_nlerp() -> Experiment:
+    """Compare spherical linear interpolation (Shoemake, 1985) with the normalised linear kind."""
+
     def error(method: str, t: float) -> float:
         between = interpolate(SO3.identity(), SO3.about_z(pi / 2), t, method)  # type: ignore[arg-type]
         return _matrix_error(between, SO3.about_z(t * pi / 2))
@@ -79,6 +83,7 @@ def slerp_against_nlerp() -> Experiment:
 
 
 def unnormalised_quaternion() -> Experiment:
+    """Measure the determinant of the matrix made from a quaternion of norm 2."""
     cases = [
         ("90 deg about z", 2 * SO3.about_z(pi / 2).as_wxyz(), 25),
         ("(1, 1, 1, 1)", np.ones(4), 37),
@@ -100,15 +105,23 @@ def unnormalised_quaternion() -> Experiment:
 
 
 def half_turn() -> Experiment:
+    """Measure the derivatives of two losses and of the logarithm near a rotation by π."""
+
     def slope(loss: Callable[[SO3, SO3], Array], angle: float) -> float:
-        return _derivatives(lambda d: loss(SO3.about_x(angle + d), SO3.identity()), [1]).item()
+        return _central_differences(
+            lambda d: loss(SO3.about_x(angle + d), SO3.identity()), [1]
+        ).item()
 
-    def off_group(log: Callable[[Array], Array], angle: float) -> float:
+    def ambient_slope(log: Callable[[Array], Array], angle: float) -> float:
         matrix = SO3.about_x(angle).as_matrix()
-        return float(np.linalg.norm(_derivatives(lambda d: log(matrix + d), [SO3.hat([0, 0, 1])])))
+        return float(
+            np.linalg.norm(_central_differences(lambda d: log(matrix + d), [SO3.hat([0, 0, 1])]))
+        )
 
-    def on_group(angle: float) -> float:
-        jacobian = _derivatives(lambda d: SO3.about_x(angle).plus(d, frame="body").log(), np.eye(3))
+    def tangent_slope(angle: float) -> float:
+        jacobian = _central_differences(
+            lambda d: SO3.about_x(angle).plus(d, frame="body").log(), np.eye(3)
+        )
         return float(np.linalg.norm(jacobian, 2))
 
     def log(matrix: Array) -> Array:
@@ -124,21 +137,22 @@ def half_turn() -> Experiment:
         [
             Check("chordal slope at pi/2", 4, slope(losses.chordal, quarter), 1e-6),
             Check("chordal slope at pi - 0.001", 0.004, slope(losses.chordal, near), 1e-6),
-            Check("log's slope at pi/2", 1.57, off_group(textbook, quarter), 0.005),
-            Check("log's slope at pi - 0.001", 3141, off_group(textbook, near), 0.5),
+            Check("log's slope at pi/2", 1.57, ambient_slope(textbook, quarter), 0.005),
+            Check("log's slope at pi - 0.001", 3141, ambient_slope(textbook, near), 0.5),
         ],
         (
             Check("squared geodesic slope at pi/2", 3.142, slope(squared, quarter), 5e-4),
             Check("squared geodesic slope at pi - 0.001", 6.281, slope(squared, near), 5e-4),
             # These two are (θ/2) cot(θ/2), and the last is (θ/2) / sin(θ/2).
-            Check("log's slope at pi/2", 0.785, off_group(log, quarter), 5e-4),
-            Check("log's slope at pi - 0.001", 0.000785, off_group(log, near), 5e-7),
-            Check("log's steepest slope on the group there", 1.57, on_group(near), 5e-4),
+            Check("log's slope at pi/2", 0.785, ambient_slope(log, quarter), 5e-4),
+            Check("log's slope at pi - 0.001", 0.000785, ambient_slope(log, near), 5e-7),
+            Check("log's steepest slope on the group there", 1.57, tangent_slope(near), 5e-4),
         ),
     )
 
 
 def euler_interpolation() -> Experiment:
+    """Measure how far linearly interpolated Euler angles stray from the geodesic."""
     first, last = np.array([[0, pi / 2 - 0.1, 0], [pi / 2, pi / 2 + 0.1, pi / 2]])
     a, b, t = _zyx(first), _zyx(last), np.linspace(0, 1, 1001)
     apart, geodesic = a.angle_to(b), interpolate(a, b, t)
@@ -176,7 +190,11 @@ def euler_interpolation() -> Experiment:
 
 
 def run() -> list[Experiment]:
-    """Run every experiment, in float64."""
+    """Run every experiment, in float64, and return each with its predictions and measurements.
+
+    >>> [experiment.name for experiment in run() if experiment.passed][:2]
+    ['Round trips', 'Gimbal lock']
+    """
     return [
         round_trips(),
         gimbal_lock(),

@@ -10,7 +10,13 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Check:
-    """A prediction, which holds if the measurement is `within` that distance of it."""
+    """A prediction, which holds if the measurement is `within` that distance of it.
+
+    `quantity` names what is measured, with its unit if that is not the radian.
+
+    >>> Check("a right angle", predicted=1.57, measured=np.pi / 2, within=0.005).passed
+    True
+    """
 
     quantity: str
     predicted: float
@@ -19,12 +25,19 @@ class Check:
 
     @property
     def passed(self) -> bool:
+        """Whether the prediction holds. A measurement of NaN fails."""
         return bool(abs(self.measured - self.predicted) < self.within)
 
 
 @dataclass(frozen=True)
 class Experiment:
-    """For a fault, `checks` are of the faulty formula, and `library` of what to use instead."""
+    """A named group of checks, and the `lesson` that they show. Printing it gives a table.
+
+    For a fault, `checks` are of the faulty formula, and `library` of what to use instead.
+
+    >>> Experiment("Sum", "One and one make two.", [Check("1 + 1", 2, 1 + 1)]).passed
+    True
+    """
 
     name: str
     lesson: str
@@ -33,6 +46,7 @@ class Experiment:
 
     @property
     def passed(self) -> bool:
+        """Whether every check holds, those of the library included."""
         return all(check.passed for check in self._labelled().values())
 
     def _labelled(self) -> dict[str, Check]:
@@ -40,6 +54,11 @@ class Experiment:
         return faulty | {f"chasles:  {check.quantity}": check for check in self.library}
 
     def as_dict(self) -> dict[str, Any]:
+        """Return what `chasles lab --json` prints. A measurement that is not finite is None.
+
+        >>> Experiment("Sum", "", [Check("1 + 1", 2, 1 + 1)]).as_dict()["measured"]
+        {'1 + 1': 2.0}
+        """
         checks = {" ".join(label.split()): check for label, check in self._labelled().items()}
         return {
             "name": self.name,

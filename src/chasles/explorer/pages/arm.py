@@ -10,36 +10,38 @@ from ...plot import marks
 from ...plot.bodies import robot_traces
 from ...plot.layouts import bounds, scene
 from .. import sliders
-from ..controls import Choice, Slider
-from ..page import Page, Values, View, fixed
+from ..controls import Choice
+from ..page import Page, Source, Values, View, fixed
 
 _ARM = Chain.example_arm()
 _JOINTS = range(1, 7)
-_POSITION, _POSE = "position only", "position and rotation"
+_JOINT_NAMES = [f"joint-{i}" for i in _JOINTS]
+_ANGLE_NAMES = [f"target-{angle}" for angle in sliders.ANGLES]
+_FOLLOW = {"position": "position only", "pose": "position and rotation"}
 
 
 def _joint_values(values: Values) -> Array:
     return np.radians(sliders.numbers(values, "joint", _JOINTS))
 
 
-def _link(values: Values, changed: str) -> Values:
-    q = _joint_values(values)
-    if not changed or changed.startswith("joint"):
-        tip = _ARM.forward(q)
-        if not changed:
-            # Compile both solvers before the first slider moves.
-            _ARM.inverse(tip), _ARM.inverse(tip.translation)
-        position = sliders.set_to("target", "xyz", tip.translation)
-        return position | sliders.set_to_rotation("target", tip.rotation)
-    follow = _POSE if changed.removeprefix("target-") in sliders.ANGLES else values["follow"]
-    pose = sliders.pose(values, "target")
-    target = pose if follow == _POSE else pose.translation
+def _forward_kinematics(values: Values, edited: list[str]) -> Values:
+    tip = _ARM.forward(_joint_values(values))
+    position = sliders.set_to("target", "xyz", tip.translation)
+    return position | sliders.set_to_rotation("target", tip.rotation)
+
+
+def _inverse_kinematics(values: Values, edited: list[str]) -> Values:
+    # Turning the target asks for its rotation, unless the choice was made after that.
+    asked = [name for name in edited if name in ("follow", *_ANGLE_NAMES)]
+    follow = "pose" if asked and asked[-1] != "follow" else values["follow"]
+    q, pose = _joint_values(values), sliders.pose(values, "target")
+    target = pose if follow == "pose" else pose.translation
     # Out of reach, stay on this branch: the best of many restarts would jump about.
     result = _ARM.inverse(target, start=q, restarts=0)
-    if not result.converged and (retry := _ARM.inverse(target, start=q, restarts=8)).converged:
+    if not result.converged and (retry := _ARM.inverse(target, start=q)).converged:
         result = retry
     joints = sliders.set_to("joint", _JOINTS, (np.degrees(result.q) + 180) % 360 - 180)
-    if follow == _POSITION:
+    if follow == "position":
         joints |= sliders.set_to_rotation("target", _ARM.forward(result.q).rotation)
     return joints | {"follow": follow}
 
@@ -61,13 +63,13 @@ def _view(values: Values) -> View:
             hoverinfo="skip",
         ),
     ]
-    if values["follow"] == _POSE:
+    if values["follow"] == "pose":
         traces += marks.triads(target, 0.3, legend=False, width=2)
     table = [
-        ["", "value"],
-        ["Tip", ", ".join(fixed(x, 3) for x in tip.translation)],
+        [],
+        ["Tip (m)", ", ".join(fixed(x, 3) for x in tip.translation)],
         ["Target", "reached" if max(distance, angle) < 1e-5 else "out of reach"],
-        ["Position error", fixed(distance, 4)],
+        ["Position error", fixed(distance, 4, " m")],
         ["Angle error", fixed(np.degrees(angle), unit="°")],
         ["Manipulability", fixed(_ARM.manipulability(q), 4)],
     ]
@@ -80,18 +82,26 @@ PAGE = Page(
     "arm",
     "Six-joint arm",
     "Turn a joint, and the target goes with the tip. Move the target, and inverse kinematics takes "
-    "the arm there from where it is. Manipulability falls to zero at a singular pose.",
+    "the arm there from where it is. Manipulability falls to zero at a singular pose. "
+    + sliders.CONVENTION,
     {
         "Joints": [
-            Slider(f"joint-{i}", f"{i}, about {'yz'[i % 2]} (°)", -180, 180, default)
+            sliders.for_angle(f"joint-{i}", f"{i}, about {'yz'[i % 2]}", default)
             for i, default in zip(_JOINTS, (110, 20, 0, 60, 0, 50), strict=True)
         ],
         "Target": [
-            Choice("follow", "follow", (_POSITION, _POSE), _POSITION),
+            Choice("follow", "follow", _FOLLOW, "position"),
             *sliders.for_position("target", 1.2, 0, 0, 0),
             *sliders.for_rotation("target", 0, 0, 0),
         ],
     },
     _view,
-    _link,
+    [
+        Source(_JOINT_NAMES, _forward_kinematics, context=["follow"]),
+        Source(
+            ["target-x", "target-y", "target-z", *_ANGLE_NAMES, "follow"],
+            _inverse_kinematics,
+            context=_JOINT_NAMES,
+        ),
+    ],
 )

@@ -20,9 +20,7 @@ from ..page import Page, Values, View, fixed
 def _view(values: Values) -> View:
     centre = sliders.rotation(values, "centre")
     covariance = np.radians(values["spread"]) ** 2 * np.eye(3)
-    cloud = Gaussian(centre, covariance, frame="body").sample(
-        int(values["count"]), rng=int(values["seed"])
-    )
+    cloud = Gaussian(centre, covariance, frame="body").sample(values["count"], rng=values["seed"])
     angles = cloud.as_euler("zyx", axes="intrinsic")
     means: dict[str, Any] = {
         "Karcher": mean(cloud),
@@ -49,13 +47,14 @@ PAGE = Page(
     "Averaging",
     "The Karcher mean has the least mean squared angle to the samples (the geodesic cost, in "
     "rad²), and the chordal mean the least squared distance between matrices. The mean of Euler "
-    "angles fails near yaw 180°, where some samples read +179° and others −179°.",
+    "angles fails near yaw 180°, where some samples read +179° and others −179°. "
+    + sliders.CONVENTION,
     {
         "Centre": sliders.for_rotation("centre", 175, 10, 0),
         "Cloud": [
             Slider("spread", "spread (°)", 0, 40, 15),
-            Slider("count", "count", 2, 1000, 200),
-            Slider("seed", "seed", 0, 20, 0),
+            Slider("count", "count", 2, 1000, 200, digits=0),
+            Slider("seed", "seed", 0, 20, 0, limits=(0, 1e9), digits=0),
         ],
     },
     _view,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ...engine.arrays import Array
 from ...groups.so3 import SO3
 from ...lab.faulty import blend_of_euler_angles
 from ...motion.interpolation import interpolate
@@ -18,33 +19,33 @@ _T = np.linspace(0, 1, 101)
 _COLOURS = {"geodesic": marks.BLUE, "Euler-linear": marks.ORANGE, "nlerp": marks.PURPLE}
 
 
-def _paths(values: Values) -> dict[str, SO3]:
+def _paths(values: Values, t: Array) -> dict[str, SO3]:
     ends = ("start", "end")
     a, b = (sliders.rotation(values, end) for end in ends)
     first, last = (np.radians(sliders.numbers(values, end, sliders.ANGLES)) for end in ends)
     return {
-        "geodesic": interpolate(a, b, _T),
-        "Euler-linear": blend_of_euler_angles(first, last, _T),
-        "nlerp": interpolate(a, b, _T, "nlerp"),
+        "geodesic": interpolate(a, b, t),
+        "Euler-linear": blend_of_euler_angles(first, last, t),
+        "nlerp": interpolate(a, b, t, "nlerp"),
     }
 
 
 def _view(values: Values) -> View:
-    paths = _paths(values)
+    paths, now = _paths(values, _T), _paths(values, np.array([values["t"]]))
     shortest = paths["geodesic"][0].angle_to(paths["geodesic"][-1])
     # Between equal rotations, nothing can be relative to the geodesic.
     is_still = shortest < 1e-9
     traces, speeds = marks.globe(), []
     table = [["", "angle swept", "× geodesic"]]
-    now = round(values["t"] * (len(_T) - 1))
     for (name, path), width in zip(paths.items(), (9, 6, 4), strict=True):
         colour = _COLOURS[name]
         # Nlerp shares the geodesic's path, so it is drawn just outside.
-        tips = path.apply([1.04 if name == "nlerp" else 1, 0, 0])
-        traces += [marks.line(tips, colour, name, width), marks.dots(tips[now], colour, size=7)]
+        tip = [1.04 if name == "nlerp" else 1, 0, 0]
+        traces.append(marks.line(path.apply(tip), colour, name, width))
+        traces.append(marks.dots(now[name].apply(tip), colour, size=7))
         speed = np.linalg.norm(velocity(_T, path, frame="body"), axis=1)
         relative = np.degrees(speed) if is_still else speed / shortest
-        speeds.append(marks.line(np.column_stack([_T, relative.round(6)]), colour, name))
+        speeds.append(marks.line(np.column_stack([_T, relative.round(6)]), colour, name, width / 2))
         swept = np.trapezoid(speed, _T)
         ratio = "–" if is_still else fixed(swept / shortest)
         table.append([name, fixed(np.degrees(swept), 1, "°"), ratio])
@@ -62,11 +63,12 @@ PAGE = Page(
     "rotations",
     "Rotation interpolation",
     "The geodesic takes the shortest way, at a steady speed. Nlerp takes the same way, but hurries "
-    "in the middle. From yaw 150° to −150°, blending Euler angles sweeps five times as far.",
+    "in the middle. From yaw 150° to −150°, blending Euler angles sweeps five times as far. "
+    + sliders.CONVENTION,
     {
         "Start": sliders.for_rotation("start", 150, 0, 0),
         "End": sliders.for_rotation("end", -150, 0, 0),
-        "Position of the dots": [Slider("t", "t", 0, 1, 0.25, 0.01)],
+        "Position of the dots": [Slider("t", "time t", 0, 1, 0.25, 0.01)],
     },
     _view,
 )
