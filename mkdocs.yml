@@ -92,6 +92,7 @@ nav:
       - Bags and flight logs: bags.md
       - The audit: audit.md
       - Pictures: pictures.md
+      - The explorer and the lab: explorer.md
       - The command: command.md
   - API:
       - Rotations: api/rotations.md

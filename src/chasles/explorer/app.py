@@ -67,7 +67,9 @@ def create_app() -> Flask:
     app.add_url_rule("/<name>.json", view_func=_answer)
     app.add_url_rule("/plotly.min.js", view_func=_plotly_script)
     for page in PAGES:
-        page.view(replay(page, replay(page, []).texts.items()).values)
+        # Entering every control once compiles what its first edit would wait for.
+        start = replay(page, [])
+        page.view(replay(page, [*start.edits, *start.texts.items()]).values)
     return app
 
 

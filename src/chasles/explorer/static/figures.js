@@ -6,9 +6,10 @@ const [stage] = figures;
 const plotlyConfig = {
   ...JSON.parse(document.querySelector("main").dataset.plotly),
   responsive: false,
-  scrollZoom: "gl3d",
-  modeBarButtonsToRemove: ["resetCameraDefault3d", "select2d", "lasso2d"],
+  modeBarButtonsToRemove: ["resetCameraDefault3d", "resetCameraLastSave3d", "select2d", "lasso2d"],
 };
+// Plotly's own button would also put back the first box's proportions.
+const resetButton = { name: "Reset the view", icon: Plotly.Icons.home, click: resetCamera };
 const ORBIT_STEP = Math.PI / 18;
 // For each key, the change in azimuth and in elevation, and the factor on the distance.
 const MOVES = {
@@ -41,36 +42,46 @@ function drawFigures(drawings) {
   }
   return Promise.all(drawings.map(({ data, layout }, i) => {
     figures[i].ariaLabel = layout.title.text;
-    return Plotly.react(figures[i], data, layout, plotlyConfig);
+    layout.modebar = { ...layout.modebar, orientation: "v" };
+    const modeBarButtonsToAdd = layout.scene ? [resetButton] : [];
+    return Plotly.react(figures[i], data, layout, { ...plotlyConfig, modeBarButtonsToAdd });
   }));
 }
 
-function moved(camera, [turn, rise, zoom]) {
-  const { eye, center } = camera;
+function resetCamera() {
+  Plotly.relayout(stage, { "scene.camera": structuredClone(firstCamera) });
+}
+
+function moveCamera(turn, rise, zoom) {
+  const { eye, center, up } = keepCamera();
   const [x, y, z] = [..."xyz"].map((axis) => eye[axis] - center[axis]);
   const distance = zoom * Math.hypot(x, y, z);
   const azimuth = Math.atan2(y, x) + turn;
   const elevation = Math.max(-1.5, Math.min(1.5, Math.atan2(z, Math.hypot(x, y)) + rise));
   const across = distance * Math.cos(elevation);
-  return {
-    center,
-    eye: {
-      x: center.x + across * Math.cos(azimuth),
-      y: center.y + across * Math.sin(azimuth),
-      z: center.z + distance * Math.sin(elevation),
-    },
+  const next = {
+    x: center.x + across * Math.cos(azimuth),
+    y: center.y + across * Math.sin(azimuth),
+    z: center.z + distance * Math.sin(elevation),
   };
+  Plotly.relayout(stage, { "scene.camera": { eye: next, center, up } });
 }
 
 stage.addEventListener("keydown", (event) => {
-  const camera = keepCamera();
-  const move = MOVES[event.key];
-  if (!camera || event.ctrlKey || event.metaKey || event.altKey) return;
-  if (!move && event.key !== "Home") return;
+  if (!firstCamera || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.key === "Home") resetCamera();
+  else if (event.key in MOVES) moveCamera(...MOVES[event.key]);
+  else return;
   event.preventDefault();
-  const next = move ? moved(camera, move) : structuredClone(firstCamera);
-  Plotly.relayout(stage, { "scene.camera": next });
 });
+
+// The wheel alone scrolls the page. A touchpad's pinch arrives as the wheel with Ctrl.
+stage.addEventListener("wheel", (event) => {
+  event.stopPropagation();
+  if (!firstCamera || !event.ctrlKey) return;
+  event.preventDefault();
+  moveCamera(0, 0, Math.exp(event.deltaY / 500));
+}, { capture: true });
 
 // The legend and the toolbar redraw.
 for (const type of ["pointerup", "click"]) addEventListener(type, keepCamera, { capture: true });
@@ -81,9 +92,4 @@ const sizes = new ResizeObserver((changes) => {
     Plotly.relayout(target, { autosize: true });
   }
 });
-for (const figure of figures) {
-  sizes.observe(figure);
-  // The wheel alone scrolls the page.
-  const scroll = (event) => event.ctrlKey || event.stopPropagation();
-  figure.addEventListener("wheel", scroll, { capture: true, passive: true });
-}
+for (const figure of figures) sizes.observe(figure);
