@@ -136,6 +136,13 @@ def test_labels_never_choose_a_convention(convention, text, message):
     assert message in replay(PAGE, [("convention", convention), ("euler", text)]).errors["euler"]
 
 
+def test_choosing_the_convention_that_an_error_asks_for_reads_the_entry():
+    text = "roll: 1 pitch: 2 yaw: 3"
+    refused = replay(PAGE, [("convention", "euler-zxz-intrinsic"), ("euler", text)])
+    state = replay(PAGE, [*refused.edits, ("convention", "euler-zyx-intrinsic")])
+    assert (state.errors, state.texts["euler"], state.texts["first"]) == ({}, text, "3")
+
+
 def test_no_text_gets_a_crash_or_a_programmer_s_error(rng):
     words = ["0", "1", "-1", "1e300", "1e-300", ".5", ",", "x:", "w=", "°", "rad", "[", "]", "2k"]
     for field in ("euler", "wxyz", "rotvec", "axis-angle", "mrp", "matrix", "6d-rows", "first"):

@@ -36,7 +36,7 @@ class Source:
     derive: Callable[[Values, list[str]], Values] = lambda values, edited: {}
     """Takes all values and the names just edited, in order, and returns the values that follow."""
     context: Sequence[str] | None = ()
-    """The other controls that `derive` reads, or None if it builds on the last source's result."""
+    """The other controls that `derive` reads. None marks a setting, which keeps the last entry."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ same state, which becomes the new address. So the controls, the results and the 
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
@@ -79,8 +80,8 @@ def _apply(page: Page, last: State, source: Source, step: dict[str, str]) -> Sta
 def replay(page: Page, edits: Iterable[Edit]) -> State:
     """Apply edits to a page's defaults. Names that the page lacks are ignored.
 
-    An entry that cannot be used stays, with its error, until it is mended or another source is
-    edited.
+    An entry that cannot be used stays, with its error, until it is mended or another source
+    replaces it. After a change of setting, such as the converter's convention, it is tried again.
 
     >>> from chasles.explorer.pages import converter
     >>> state = replay(converter.PAGE, [("rotvec", "0 0 90"), ("third", "10")])
@@ -91,8 +92,12 @@ def replay(page: Page, edits: Iterable[Edit]) -> State:
     first = next(iter(page.source_of.values()))
     state = valid = _apply(page, State({}, defaults, [], {}, []), first, {})
     refused: dict[str, str] = {}
-    for source, step in _steps(page, edits):
+    steps = deque(_steps(page, edits))
+    while steps:
+        source, step = steps.popleft()
         kept = {name: text for name, text in refused.items() if name in source.inputs}
         state = _apply(page, valid, source, kept | step)
+        if source.context is None and not kept and not state.errors:
+            steps.extendleft(_steps(page, refused.items()))
         valid, refused = (valid, kept | step) if state.errors else (state, {})
     return state
