@@ -204,10 +204,10 @@ def on_files(count, rng, folder):
         "calibrate run.tum truth.tum",
         "audit run.tum --reference truth.tum",
         "optimize a.g2o out.g2o --force",
-        "transform run.tum out.tum --shift 1 --force",
+        "transform run.tum out.tum --offset 1 --force",
         "compare run.tum a.tum.gz truth.tum --table csv",
         "compare run.tum truth.tum --page out.html --force",
-        "plot run.tum truth.tum --out out.html --force",
+        "plot run.tum truth.tum --output out.html --force",
     ]
     return calls, {x: [folder / w if "." in w else w for w in x.split()] for x in commands}
 

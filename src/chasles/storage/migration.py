@@ -36,6 +36,7 @@ _STEPS: dict[str, list[Upgrade]] = {
     # An optimiser may have moved the numbers off the group.
     **{name: [_adding(is_leaf=True)] for name in ("SO2", "SE2", "SO3", "SE3")},
     "Gaussian": [_adding(factor_order=None)],
+    "Tracker": [_same, _adding(wide_filter=None)],
     "Trajectory": [_adding(length_unit=None)],
     "FrameGraph": [_adding(method="geodesic")],
     "Comparison": [_same],
