@@ -5,6 +5,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+from scipy.optimize import minimize
 
 import chasles as ch
 from chasles import SE3, SO3
@@ -20,6 +21,8 @@ RIGS = {
 METHODS = ("TSAI", "PARK", "HORAUD", "ANDREFF", "DANIILIDIS")
 # OpenCV's work grows with the square of the number of poses.
 OPENCV_POSES = 200
+# One split, or one planted case, would rank the methods by chance.
+TRIALS = 6
 
 
 def read_rig(data, name):
@@ -57,25 +60,86 @@ def position_error(ours, theirs, body):
     return np.sqrt(np.mean(np.sum((SO3.nearest(b.T @ a).apply(a) - b) ** 2, -1)))
 
 
+def least_position_error(ours, theirs):
+    """Return the error that no lever can beat on these pairs."""
+
+    def error(lever):
+        return position_error(ours, theirs, SE3.from_translation(lever))
+
+    return minimize(error, np.zeros(3)).fun
+
+
+def halves(estimate):
+    """Split into one unbroken half and the rest, at several places."""
+    rows = np.arange(len(estimate))
+    for first in rows[: len(rows) // 2 : len(rows) // (2 * TRIALS) + 1]:
+        is_inside = (rows >= first) & (rows < first + len(rows) // 2)
+        yield estimate[rows[is_inside]], estimate[rows[~is_inside]]
+
+
+def replanted(estimate, reference, cal):
+    """Move the rig's own errors to other moments of its motion, so that `cal` is the truth."""
+    theirs = reference.at(estimate.seconds + cal.time_offset, "decoupled", outside="nan")
+    seen = np.isfinite(theirs.angle())
+    ours, exact = estimate.poses[seen], cal.world.inv() @ theirs[seen] @ cal.body.inv()
+    turns, moves = ours.rotation @ exact.rotation.inv(), ours.translation - exact.translation
+    # There and back, so that drift has no jump.
+    loop = np.r_[np.arange(len(ours)), np.arange(len(ours))[::-1]]
+    for trial in range(1, TRIALS + 1):
+        rows = np.roll(loop, len(loop) * trial // (TRIALS + 1))[: len(ours)]
+        poses = SE3.from_parts(turns[rows] @ exact.rotation, exact.translation + moves[rows])
+        yield ch.Trajectory(poses, times_ns=estimate.times_ns[seen])
+
+
+def rms(x):
+    return np.sqrt(np.mean(np.square(x)))
+
+
+def apart(bodies):
+    """Return the root mean square distance, in mm, and angle, in degrees, within these pairs."""
+    levers = [np.linalg.norm(a.translation - b.translation) for a, b in bodies]
+    return 1000 * rms(levers), rms([a.angle_to(b, degrees=True) for a, b in bodies])
+
+
+def rig_rows(name, estimate, reference):
+    cal, splits = ch.calibrate(estimate, reference), list(halves(estimate))
+
+    def pairs(part):
+        return paired(part, reference, cal.time_offset)
+
+    solvers = {"chasles": lambda part: ch.calibrate(part, reference).body}
+    solvers |= {x.title(): lambda part, x=x: opencv(*pairs(part), x) for x in METHODS}
+    for method, solve in solvers.items():
+        whole, bodies = solve(estimate), [(solve(a), solve(b)) for a, b in splits]
+        unseen = [
+            position_error(*pairs(part), body)
+            for parts, found in zip(splits, bodies, strict=True)
+            for part, body in zip(parts, found[::-1], strict=True)
+        ]
+        figures = (
+            1000 * position_error(*pairs(estimate), whole),
+            1000 * rms(unseen),
+            1000 * np.linalg.norm(whole.translation),
+            *apart(bodies),
+            *apart([(solve(x), cal.body) for x in replanted(estimate, reference, cal)]),
+        )
+        yield [name, method, *(f"{x:.2f}" for x in figures)]
+    sigmas = np.array([ch.calibrate(x, reference).sigma.body for parts in splits for x in parts])
+    lever, turn = 1000 * 6**0.5 * rms(sigmas[:, 3:]), np.degrees(6**0.5 * rms(sigmas[:, :3]))
+    yield [name, "Foreseen by sigma", "", "", "", f"{lever:.2f}", f"{turn:.2f}", "", ""]
+    yield [
+        name,
+        "Least possible",
+        f"{1000 * least_position_error(*pairs(estimate)):.2f}",
+        *[""] * 6,
+    ]
+
+
 def rigs(data):
-    rows = []
-    for name in RIGS:
-        estimate, reference = read_rig(data, name)
-        cal, middle = ch.calibrate(estimate, reference), len(estimate) // 2
-        parts = [estimate, estimate[:middle], estimate[middle:]]
-        pairs = [paired(x, reference, cal.time_offset) for x in parts]
-        bodies = {"chasles": [ch.calibrate(x, reference).body for x in parts]}
-        bodies |= {method.title(): [opencv(*x, method) for x in pairs] for method in METHODS}
-        for method, (whole, first, second) in bodies.items():
-            figures = (
-                1000 * position_error(*pairs[0], whole),
-                1000 * np.linalg.norm(whole.translation),
-                1000 * np.linalg.norm(first.translation - second.translation),
-                first.angle_to(second, degrees=True),
-            )
-            rows.append([name, method, *(f"{x:.2f}" for x in figures)])
+    rows = [row for name in RIGS for row in rig_rows(name, *read_rig(data, name))]
     print("### Real rigs\n")
-    header = ["Position rmse, mm", "Lever, mm", "Between halves, mm", "Between halves, °"]
+    header = ["Position rmse, mm", "On the other half, mm", "Lever, mm"]
+    header += ["Between halves, mm", "Between halves, °", "From the truth, mm", "From the truth, °"]
     print_table(["Rig", "Method", *header], rows)
 
 

@@ -300,3 +300,32 @@ def test_a_real_graph_survives_runs_of_false_closures_that_agree(data, rng):
         **ORDER,
     )
     assert share_of_size(spoiled.optimize(loss="graduated").poses, graph.optimize().poses) < 0.01
+
+
+def test_a_count_of_iterations_may_be_written_as_a_float(rng):
+    graph, _ = generated(SE2, 20, rng)
+    assert graph.optimize(max_iterations=1e3).converged
+    with pytest.raises(ValueError, match="whole number"):
+        graph.optimize(max_iterations=2.5)
+
+
+def test_a_map_that_false_closures_have_outvoted_is_not_converged(data, rng):
+    graph = ch.read_g2o(data / "graphs" / "MIT.g2o")
+    assert with_false_closures(graph, 4, rng).optimize(loss="graduated").converged
+    with pytest.warns(UserWarning, match="may be wrong.*had to be dropped"):
+        assert not with_false_closures(graph, 165, rng).optimize(loss="graduated").converged
+
+
+def test_a_map_that_runs_of_false_closures_have_torn_is_not_converged(data):
+    graph, rng = ch.read_g2o(data / "graphs" / "intel.g2o"), np.random.default_rng(0)
+    starts = rng.integers(graph.node_count - 120, size=10)
+    runs = np.c_[starts, starts + rng.integers(25, 100, 10)][:, None] + np.arange(20)[:, None]
+    information = graph.information(**ORDER)
+    graph = ch.PoseGraph(
+        np.vstack([graph.edges, *runs]),
+        SE2.concatenate([graph.measured, SE2.identity(200)]),
+        np.concatenate([information, information[-1:].repeat(200, 0)]),
+        **ORDER,
+    )
+    with pytest.warns(UserWarning, match="may be wrong.*trusted edges"):
+        assert not graph.optimize(loss="graduated").converged

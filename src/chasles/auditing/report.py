@@ -26,7 +26,13 @@ class Finding:
     """One thing that an audit saw.
 
     `evidence` holds plain numbers, text and lists. `fix` is the option or the line of code that
-    deals with it, and `sure` tells whether `Report.repaired` has done so.
+    deals with it, and `sure` tells whether `Report.repaired` has done so. `code` names the kind of
+    fault, `severity` is "error", "warning" or "note", and `where` gives the lines or the part.
+
+    >>> turns = ch.Trajectory(SO3.from_wxyz([[1, 0, 0, 0], [-1, 0, 0, 0]]))
+    >>> finding = ch.audit(turns).findings[0]
+    >>> finding.code, finding.severity, finding.where, finding.sure
+    ('sign-flips', 'note', 'sample 1', True)
     """
 
     code: str
@@ -51,7 +57,14 @@ class Finding:
 
 @dataclass(repr=False)
 class Report:
-    """The findings of one audit, the gravest first. Print it to read them."""
+    """The findings of one audit, the gravest first. Print it to read them.
+
+    `subject` names what was audited. `tables` holds a pipeline's stages and boundaries.
+
+    >>> report = ch.audit(ch.Trajectory(SO3.about_z([0.0, 0.1, 0.2])))
+    >>> report.ok, report.summary
+    (True, '0 errors, 0 warnings, 0 notes')
+    """
 
     subject: str
     findings: list[Finding] = field(default_factory=list)
@@ -62,13 +75,17 @@ class Report:
     # The row of the audited recording that each repaired sample came from.
     _rows: Any = field(default=None, compare=False)
     _before: Trajectory | None = field(default=None, compare=False)
-    _reference: Trajectory | None = field(default=None, compare=False)
+    _reference: Any = field(default=None, compare=False)
+    _gyro: Any = field(default=None, compare=False)
+    # The paths of the "reference" and the "gyro", if they were read from files.
+    _names: dict[str, str] | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         self.findings = gravest_first(self.findings)
 
     @property
     def errors(self) -> list[Finding]:
+        """The findings whose severity is "error"."""
         return [finding for finding in self.findings if finding.severity == "error"]
 
     @property
@@ -78,17 +95,30 @@ class Report:
 
     @property
     def summary(self) -> str:
+        """The numbers of errors, warnings and notes, as one line of text."""
         counts = {name: sum(f.severity == name for f in self.findings) for name in SEVERITIES}
         return ", ".join(counted(count, name) for name, count in counts.items())
 
     def repaired(self) -> Trajectory:
-        """Return the trajectory with the sure fixes applied, and no others."""
+        """Return the trajectory with the sure fixes applied, and no others.
+
+        It is in NumPy's float64, in order of time, and without the rows that have no valid pose.
+
+        >>> turns = ch.Trajectory(SO3.from_wxyz([[1, 0, 0, 0], [-1, 0, 0, 0]]))
+        >>> ch.audit(turns).repaired().rotations.as_wxyz()[:, 0]
+        array([1., 1.])
+        """
         if self._repaired is None:
             raise ValueError(f"the audit of {self.subject} has no trajectory that it can repair")
         return self._repaired
 
     def as_json(self) -> str:
-        """Return strict JSON, in which a number that is not finite is null."""
+        """Return strict JSON, in which a number that is not finite is null.
+
+        >>> import json
+        >>> list(json.loads(ch.audit("examples/sample.tum").as_json()))
+        ['subject', 'findings', 'scope']
+        """
         findings = [asdict(finding) for finding in self.findings]
         whole = {"subject": self.subject, "findings": findings, **self.tables}
         whole |= {"scope": self.scope} if self.scope else {}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 
 import click
 
@@ -83,6 +84,8 @@ def audit(
             table = found, found.all_rows(keep=bool(fix))
             recording = found.whole_rows(table[1])
         report = auditing.audit(recording, truth, rates, **order)
+        names = {"reference": reference, "gyro": gyro}
+        report = replace(report, _names={name: path for name, path in names.items() if path})
         if html:
             with atomic_output(html, force) as page:
                 page.write(report.as_html().encode())

@@ -54,7 +54,7 @@ def optimize(
 ) -> None:
     """Solve the pose graph in the g2o file GRAPH, and write it with its new vertices to OUT.
 
-    The exit status is 1 if the search did not converge.
+    The exit status is 1 if the search did not converge, or if false loop closures seem to have won.
 
     \b
     Examples:

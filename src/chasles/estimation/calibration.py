@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from .gyro_pairs import GyroPairs
 from .hidden import visible
 from .noise import lengths
 from .pairs import BODY, FEWEST_SAMPLES, LAG, LEVER, SCALE, SHIFT, WORLD, Pairs, PosesAt
-from .pose_pairs import PosePairs, cannot_pair
+from .pose_pairs import PosePairs
 from .position_pairs import PositionPairs
 
 _FIRST_PAIRS, _MOST_PAIRS = 400, 2000
@@ -119,9 +119,30 @@ class Calibration:
         }
         lines += [f"{name:22} {x:.4g}" for name, x in errors.items() if x is not None]
         lines += [f"The motion cannot tell {what}." for what in self.undetermined]
-        return "\n".join(
-            [f"Calibration on {self.pairs} pairs, less {self.outliers} outliers", *lines]
+        heading = f"Calibration on {self.pairs} pairs, less {self.outliers} outliers"
+        return "\n".join([heading, *lines, *self._legend()])
+
+    def _legend(self) -> list[str]:
+        """Say which way the frames go, and give the inverse that hand–eye users often want."""
+        lines = ["body is the pose of the reference's body in the estimate's body frame."]
+        if np.isfinite(self.sigma.body).all():
+            inverse = self.body.inv()
+            turn = inverse.rotation if isinstance(inverse, SE3) else inverse
+            parts = {"rotvec (deg)": (np.degrees(turn.log()), np.degrees(self.sigma.body[:3]))}
+            if isinstance(inverse, SE3):
+                parts["translation"] = inverse.translation, self.sigma.body[3:]
+            texts = [
+                f"{name} {(x.round(_digits(sigmas.max())) + 0.0).tolist()}"
+                for name, (x, sigmas) in parts.items()
+            ]
+            lines.append(f"Its inverse has the {' and the '.join(texts)}.")
+        return lines + ["world is the pose of the estimate's world in the reference's."] * (
+            self.world is not None
         )
+
+
+def _digits(sigma: float) -> int:
+    return int(np.clip(1 - np.floor(np.log10(max(sigma, 1e-9))), 0, 9))
 
 
 def with_sigma(values: Any, sigmas: Any) -> str:
@@ -132,7 +153,7 @@ def with_sigma(values: Any, sigmas: Any) -> str:
     """
     texts = []
     for value, sigma in zip(np.ravel(values), np.ravel(sigmas), strict=True):
-        digits = int(np.clip(1 - np.floor(np.log10(max(sigma, 1e-9))), 0, 9))
+        digits = _digits(sigma)
         text = f"{round(value, digits) + 0.0:.{digits}f} ± {sigma:.{digits}f}"
         texts.append(text if sigma < math.inf else "unknown")
     return ", ".join(texts)
@@ -159,7 +180,7 @@ def calibrate(estimate: Trajectory, reference: Any, scale: bool = False) -> Cali
     if is_gyro:
         pairs = GyroPairs(estimate, reference)
     else:
-        pairs = trajectory_pairs(estimate, reference, rows, len(source))
+        pairs = trajectory_pairs(estimate, paired_rows(estimate, reference, rows, len(source)))
         if scale and pairs.channels == 1:
             raise ValueError("a scale needs positions in both trajectories")
     found = _best_fit(pairs, estimate.poses.__getitem__, scale or is_gyro)
@@ -167,19 +188,31 @@ def calibrate(estimate: Trajectory, reference: Any, scale: bool = False) -> Cali
     return _calibration(pairs, estimate.poses.__getitem__, found, unit)
 
 
-def trajectory_pairs(
+def paired_rows(
     estimate: Trajectory, reference: Trajectory | Positions, rows: Array, count: int
-) -> PosePairs:
-    """Pair an `estimate` that is only these `rows` of `count`, or all of them if that is None."""
-    kind = PositionPairs if isinstance(reference, Positions) else PosePairs
-    reference = reference.as_trajectory() if isinstance(reference, Positions) else reference
-    if not isinstance(reference, Trajectory):
+) -> Trajectory | Positions:
+    """Without times, cut the reference as the estimate was: to these `rows` of `count`."""
+    if not isinstance(reference, Trajectory | Positions):
         raise TypeError(f"expected a Trajectory, not {type(reference).__name__}")
-    if not (estimate.has_times and reference.has_times) and rows is not None:
-        if len(reference) != count:
-            raise cannot_pair(count, len(reference))
-        reference = Trajectory(reference.poses[rows])
-    return kind(estimate, reference)
+    times = reference._times if isinstance(reference, Trajectory) else reference.times_ns
+    if estimate.has_times and times is not None:
+        return reference
+    if len(reference) != count:
+        raise ValueError(
+            f"without times, {count} and {len(reference)} poses cannot be paired: "
+            "read them with times= (--times) or rate= (--rate)"
+        )
+    if rows is None:
+        return reference
+    if isinstance(reference, Positions):
+        return replace(reference, times_ns=None, positions=reference.positions[rows])
+    return Trajectory(reference.poses[rows], length_unit=reference.length_unit)
+
+
+def trajectory_pairs(estimate: Trajectory, reference: Trajectory | Positions) -> PosePairs:
+    if isinstance(reference, Positions):
+        return PositionPairs(estimate, reference.as_trajectory())
+    return PosePairs(estimate, reference)
 
 
 def _best_fit(pairs: Pairs, poses_at: PosesAt, with_scale: bool) -> Fit:

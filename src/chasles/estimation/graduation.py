@@ -15,7 +15,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.special import chdtri
+from scipy.special import bdtrc, chdtri
 
 from ..engine.arrays import Array
 from .chordal import chordal_start, rotation_group
@@ -27,6 +27,8 @@ from .sparse_inverse import inverse_blocks
 # The band of errors across which a weight falls to zero narrows by this much at each stage.
 _GROWTH, _LAST_MU = 1.4, 0.5
 _MOST_ROUNDS = 100
+# What happens less often than this is not put down to chance.
+_RARE = 1e-3
 # The map's uncertainty may explain an error as if the noise were up to twice that seen.
 _NOISE_MARGIN = 4.0
 _SAMPLES, _NEIGHBOURS = 48, 32
@@ -34,15 +36,16 @@ _SAMPLES, _NEIGHBOURS = 48, 32
 
 def default_threshold(n: int) -> float:
     """Return the √(rᵀΩr) that one edge in a thousand exceeds, if its information is right."""
-    return math.sqrt(chdtri(n, 1e-3))
+    return math.sqrt(chdtri(n, _RARE))
 
 
 def graduated(
     problem: GraphProblem, held: Array, threshold: float, tolerance: float, most_iterations: int
-) -> tuple[Solution[Array], Array]:
-    """Return the solution under truncated least squares, and a weight of 0 or 1 for each edge."""
+) -> tuple[Solution[Array], Array, str | None]:
+    """Return the truncated least squares' solution, a weight of 0 or 1 per edge, and any doubt."""
     limit = threshold**2
     weights = _confirmed(problem, held, limit)
+    is_seed = (weights > 0) & ~problem.is_trusted
 
     def cost(poses: Array) -> float:
         most = np.where(problem.is_trusted, np.inf, limit)
@@ -71,8 +74,25 @@ def graduated(
                 admitted = waiting & (strain <= np.median(strain[waiting]))
             is_kept, was_admitted = is_kept | admitted, was_admitted | admitted
         else:
-            return Solution(poses, cost(poses), found.converged, iterations), weights
-    return Solution(poses, cost(poses), False, iterations), weights
+            doubt = _doubt(problem, poses, is_kept, is_seed, limit)
+            converged = found.converged and not doubt
+            return Solution(poses, cost(poses), converged, iterations), weights, doubt
+    return Solution(poses, cost(poses), False, iterations), weights, None
+
+
+def _doubt(
+    problem: GraphProblem, poses: Array, is_kept: Array, is_seed: Array, limit: float
+) -> str | None:
+    """Name a sign that false closures have won, if the result shows one."""
+    seeds, dropped = is_seed.sum(), (is_seed & ~is_kept).sum()
+    # Half is the breakdown point of any robust estimate.
+    if dropped > 1 and 2 * dropped >= seeds:
+        return f"{dropped} of the {seeds} best confirmed loop closures had to be dropped"
+    n, trusted = problem.information.shape[-1], problem.is_trusted.sum()
+    torn = (problem.squares(poses)[problem.is_trusted] > max(limit, chdtri(n, _RARE))).sum()
+    if torn and bdtrc(torn - 1, trusted, _RARE) < _RARE:
+        return f"the loop closures that were kept strain {torn} trusted edges past the threshold"
+    return None
 
 
 def _confirmed(problem: GraphProblem, held: Array, limit: float) -> Array:

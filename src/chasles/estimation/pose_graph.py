@@ -101,19 +101,36 @@ class PoseGraph(Generic[G]):
 
     @property
     def node_count(self) -> int:
+        """How many nodes there are."""
         return len(self.ids)
 
     def information(self, *, order: Order = None) -> Array:
-        """Return the information (m, n, n), for poses in either order."""
+        """Return the information (m, n, n), with the `order` of its blocks for poses.
+
+        >>> weights = np.diag([9.0, 1, 1])
+        >>> graph = ch.PoseGraph([[0, 1]], SE2.identity(1), weights, order="rotation-first")
+        >>> graph.information(order="translation-first")[0].diagonal()
+        array([1., 1., 9.])
+        """
         return _reordered[self.measured](self.measured._data, self._information, options=(order,))
 
     def residuals(self, poses: G) -> Array:
-        """Return r (m, n) for a value at each node, with rotation first."""
+        """Return each edge's error r (m, n) for `poses` (nodes,), with rotation first, in radians.
+
+        >>> graph = ch.PoseGraph([[0, 1]], SO2.from_angle([0.5]), [[1.0]])
+        >>> graph.residuals(SO2.from_angle([0.0, 0.75]))
+        array([[0.25]])
+        """
         start, end = (self._all_poses("poses", poses)[nodes] for nodes in self.edges.T)
         return (start.inv() @ end).minus(self.measured, frame="body")
 
     def cost(self, poses: G) -> float:
-        """Return ½ Σ rᵀ Ω r for a value at each node."""
+        """Return ½ Σ rᵀ Ω r for `poses` (nodes,), without any robust loss.
+
+        >>> graph = ch.PoseGraph([[0, 1]], SO2.from_angle([0.5]), [[16.0]])
+        >>> round(graph.cost(SO2.from_angle([0.0, 0.75])), 9)
+        0.5
+        """
         r = self.residuals(poses)
         return float(np.einsum("mi,mij,mj->", r, self._information, r)) / 2
 
@@ -139,7 +156,13 @@ class PoseGraph(Generic[G]):
         poses, the edges between consecutive nodes: its odometry.
 
         The search ends when a step promises less than `tolerance` times the cost. If that takes
-        more than `max_iterations`, it warns, and the result is not `converged`.
+        more than `max_iterations`, it warns, and the result is not `converged`. The same holds if
+        the graduated loss sees signs that false edges have won.
+
+        >>> turns = SO2.from_angle([90, 90, 90, 90, 20], degrees=True)
+        >>> graph = ch.PoseGraph([[0, 1], [1, 2], [2, 3], [3, 0], [0, 2]], turns, [[1e4]])
+        >>> graph.optimize(loss="graduated").outliers
+        array([False, False, False, False,  True])
         """
         from .chordal import chordal_start
         from .graduation import default_threshold, graduated
@@ -157,10 +180,10 @@ class PoseGraph(Generic[G]):
         nodes = self.fixed if fixed is None else np.unique(self._nodes("fixed", fixed))
         problem = self._problem(nodes, self._trusted(trusted))
         held = self._held(start, nodes)
-        limits = tolerance, int(max_iterations)
+        limits, doubt = (tolerance, int(max_iterations)), None
 
         if loss == "graduated":
-            found, weights = graduated(problem, held, threshold, *limits)
+            found, weights, doubt = graduated(problem, held, threshold, *limits)
         else:
             problem = replace(problem, loss=loss and _LOSSES[loss](threshold))
             found = problem.solved(chordal_start(problem, held) if start is None else held, *limits)
@@ -168,7 +191,9 @@ class PoseGraph(Generic[G]):
             if start is None and self.guess is not None and problem.cost(held) < found.cost:
                 found = problem.solved(held, *limits)
             weights = problem.weights(found.x)
-        if not found.converged:
+        if doubt:
+            warnings.warn(f"the map may be wrong: {doubt}", stacklevel=2)
+        elif not found.converged:
             cause = f"the search did not converge in {found.iterations} iterations"
             warnings.warn(f"{cause}; its poses are the best so far", stacklevel=2)
         outliers = (problem.squares(found.x) > threshold**2) | (weights == 0)
@@ -185,7 +210,17 @@ class PoseGraph(Generic[G]):
         convention: Convention = "g2o",
         force: bool = False,
     ) -> None:
-        """Write a g2o file, with `poses` or else the `guess` as its vertices. See `read_g2o`."""
+        """Write a g2o file, with `poses` (nodes,) or else the `guess` as its vertices.
+
+        `convention` is as in `read_g2o`. A file that exists is replaced only with `force`.
+
+        >>> import tempfile
+        >>> graph = ch.PoseGraph([[0, 1]], SE2.identity(1), np.eye(3), order="rotation-first")
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     graph.write(f"{folder}/map.g2o", graph.optimize().poses)
+        ...     ch.read_g2o(f"{folder}/map.g2o")
+        <PoseGraph on SE2: 2 nodes, 1 edges>
+        """
         from ..io.g2o import write_g2o
 
         poses = self.guess if poses is None else self._all_poses("poses", poses)
@@ -261,7 +296,12 @@ class GraphSolution(Generic[G]):
     """What `PoseGraph.optimize` found. The `cost` is that under the loss.
 
     `outliers` (m,) is a mask of the edges beyond the threshold, and `weights` (m,) says how much
-    each edge counted, from 0 to 1.
+    each edge counted, from 0 to 1. `poses` has shape (nodes,). `converged` is false if the search
+    ran out of `iterations`, or if the graduated loss doubts its map.
+
+    >>> found = ch.PoseGraph([[0, 1]], SO2.from_angle([0.5]), [[1.0]]).optimize()
+    >>> found.poses.as_angle().round(9), found.converged
+    (array([0. , 0.5]), True)
     """
 
     poses: G = field(repr=False)
@@ -278,6 +318,10 @@ class GraphSolution(Generic[G]):
 
         It is relative to the fixed nodes, and to first order. Each call factors the system, so ask
         for many nodes at once.
+
+        >>> graph = ch.PoseGraph([[0, 1], [1, 2]], SO2.from_angle([0.5, 0.5]), [[100.0]])
+        >>> graph.optimize().uncertainty(2).covariance(frame="body").round(9)
+        array([[0.02]])
         """
         from .sparse_inverse import SingularError, inverse_blocks, regular_factor
 

@@ -52,13 +52,6 @@ def _pose_error(
     return Vec(*turn.v * (2 * sign(turn.w)), *miss)
 
 
-def cannot_pair(estimates: int, references: int) -> ValueError:
-    return ValueError(
-        f"without times, {estimates} and {references} poses cannot be paired: "
-        "read them with times= (--times) or rate= (--rate)"
-    )
-
-
 class PosePairs(Pairs):
     """Rotations without positions are held as poses at the origin, and have one channel."""
 
@@ -66,15 +59,13 @@ class PosePairs(Pairs):
 
     def __init__(self, estimate: Trajectory, reference: Trajectory) -> None:
         self.has_times = estimate.has_times and reference.has_times
-        whole, (reference, rows) = len(reference), visible(reference)
+        reference, rows = visible(reference)
         if self.has_times:
             reference = reference.without_repeats()
             times, their_times = estimate.times_ns, reference.times_ns
-        elif len(estimate) == whole:
-            times = np.arange(whole) * ROW_NS
-            their_times = times if rows is None else times[rows]
         else:
-            raise cannot_pair(len(estimate), whole)
+            times = np.arange(len(estimate)) * ROW_NS
+            their_times = times if rows is None else times[rows]
         super().__init__(times, their_times)
         self.channels = 1 + (estimate.has_positions and reference.has_positions)
         self.unknowns = np.r_[WORLD, BODY, LAG]

@@ -43,7 +43,7 @@ _STEPS: dict[str, list[Upgrade]] = {
     "Finding": [_same],
     "Joint": [_same],
     "Recording": [_same],
-    "Report": [_same],
+    "Report": [_same, _adding(_gyro=None, _names=None)],
 }
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ...io import Gyro, Recording, read_gyro, read_recording
@@ -14,7 +15,7 @@ from ...trajectories.positions import Positions
 from ..report import Finding, Report
 from .gyro import check_against_gyro
 from .motion import check_motion, check_signs
-from .reference import check_against_reference
+from .reference import beside, check_against_reference
 from .stored import load
 from .track import Track
 
@@ -54,6 +55,8 @@ def audit(
         trajectory = read_recording(trajectory, **options)
     elif options:
         raise ValueError(f"{', '.join(options)}: options for reading need the path of a file")
+    others = {"reference": reference, "gyro": gyro}
+    names = {name: str(x) for name, x in others.items() if isinstance(x, str | os.PathLike)}
     if isinstance(reference, str | os.PathLike):
         reference = read_samples(reference, Options(), "poses", "positions")
     if isinstance(gyro, str | os.PathLike):
@@ -64,6 +67,7 @@ def audit(
     if len(track.trajectory):
         findings += check_signs(track)
         if reference is not None:
+            reference = beside(track, reference)
             findings += check_against_reference(track, reference)
         if gyro is not None:
             findings += check_against_gyro(track, gyro, may_repair=reference is None)
@@ -74,19 +78,11 @@ def audit(
         findings = [x for x in findings if x.code != "angle-unit" or x.sure]
     subject = trajectory.path if isinstance(trajectory, Recording) else "the trajectory"
     scope = _ALONE, *track.scope, *_NO_EVIDENCE * (reference is None and gyro is None)
+    report = partial(Report, subject, scope=scope, _reference=reference, _gyro=gyro, _names=names)
     if track.has_open_mirror or not len(track.trajectory):
-        return Report(subject, [replace(x, sure=False) for x in findings], scope=scope)
+        return report([replace(x, sure=False) for x in findings])
     findings = [replace(x, sure=True) if _is_settled_mirror(x, track) else x for x in findings]
-    repaired = track.with_aligned_signs()
-    return Report(
-        subject,
-        findings,
-        scope=scope,
-        _repaired=repaired,
-        _rows=track.rows,
-        _before=before,
-        _reference=reference.as_trajectory() if isinstance(reference, Positions) else reference,
-    )
+    return report(findings, _repaired=track.with_aligned_signs(), _rows=track.rows, _before=before)
 
 
 def _is_settled_mirror(finding: Finding, track: Track) -> bool:

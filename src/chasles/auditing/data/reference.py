@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...engine.arrays import Array
-from ...estimation.calibration import trajectory_pairs
+from ...estimation.calibration import paired_rows, trajectory_pairs
 from ...estimation.pairs import Pairs
 from ...groups.se3 import SE3
 from ...groups.so3 import SO3
@@ -26,14 +26,17 @@ from .verdict import Verdict, repair
 _TRACE_BACK = "check the code that wrote the file, or audit the file that it was made from"
 
 
-def check_against_reference(track: Track, reference: Trajectory | Positions) -> list[Finding]:
+def beside(track: Track, reference: Trajectory | Positions) -> Trajectory | Positions:
+    """Return the reference. If rows pair in order, it has the track's rows and any clock."""
+    reference = paired_rows(track.trajectory, reference, track.places, track.count)
     times = track.trajectory._times
-    is_untimed = isinstance(reference, Trajectory) and not reference.has_times
-    if is_untimed and times is not None and len(reference) == track.count and np.diff(times).all():
-        # Rows pair in order, so the reference shares the trajectory's clock.
-        rows = slice(None) if track.places is None else track.places
-        reference = Trajectory(reference.poses[rows], times_ns=times)  # type: ignore[union-attr]
-    pairs = trajectory_pairs(track.trajectory, reference, track.places, track.count)
+    if isinstance(reference, Trajectory) and not reference.has_times and times is not None:
+        return reference._with(reference.poses, times if np.diff(times).all() else None)
+    return reference
+
+
+def check_against_reference(track: Track, reference: Trajectory | Positions) -> list[Finding]:
+    pairs = trajectory_pairs(track.trajectory, reference)
     if pairs.has_turns:
         search = Search(track, pairs, turning_explanations(track, pairs.channels == 2))
     else:
