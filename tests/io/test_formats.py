@@ -144,7 +144,7 @@ def test_bop(file, header):
         3,
     ]
     if header:
-        assert len(ch.read(file(header + bop([5])), rotation="matrix", columns="R")) == 4
+        check(ch.read(file(header + bop([5])), rotation="matrix", columns="R"))
 
 
 def test_opensim(file):

@@ -9,7 +9,6 @@ import pytest
 import chasles as ch
 from chasles.io import source
 from chasles.io.images import same_images
-from chasles.trajectories.trajectory import DataWarning
 from tests.support.backends import assert_close
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -43,11 +42,31 @@ def test_a_row_number_or_a_trial_is_no_sensor(file, cells):
     assert len(ch.read(file("time (s),id,qx,qy,qz,qw\n" + rows))) == 8
 
 
-@pytest.mark.parametrize("names", ["pos_n,pos_e,pos_d", "est_x (m),est_y (m),est_z (m)"])
+@pytest.mark.parametrize(
+    "names",
+    [
+        *("pos_n,pos_e,pos_d", "E,N,U", "N,E,D", "East,North,Up", "gps_e,gps_n,gps_h"),
+        *("est_x (m),est_y (m),est_z (m)", "est_x,est_y,est_z", "x_gt,y_gt,z_gt", "estX,estY,estZ"),
+        *(
+            "X1,Y1,Z1",
+            "image_x,image_y,image_z",
+            "mag_x (m),mag_y (m),mag_z (m)",
+            "link_x,link_y,link_z",
+        ),
+    ],
+)
 def test_positions_under_other_names_are_not_dropped(file, names):
     path = file(f"{names},qx,qy,qz,qw\n1,2,3,0,0,0,1\n")
     assert not advised(path).has_positions
     assert ch.read(path, columns="position=1,2,3").positions.tolist() == [[1, 2, 3]]
+
+
+@pytest.mark.parametrize(
+    "name", ["a{}", "FreeAcc_{}", "mag{}", "v_{}", "bw{}", "dq_{}", "lin_{}", "std_{}", "h_{} (uT)"]
+)
+def test_other_vectors_are_no_position(file, name):
+    names = ",".join(map(name.format, "xyz"))
+    assert not ch.read(file(f"{names},qx,qy,qz,qw\n1,2,3,0,0,0,1\n")).has_positions
 
 
 def test_a_hemisphere_in_its_own_column_does_not_mirror_the_path(file):
@@ -80,14 +99,28 @@ def test_kitti_under_another_name_is_refused(file, format):
         ch.read(file(table(POSES.as_matrix()[:, :3].reshape(-1, 12))), format)
 
 
+DEVICES = "Devices\n1000\n,,Imu - Gyro\nFrame,Sub Frame,X,Y,Z\n,,deg/s,deg/s,deg/s\n"
+DEVICES += "".join(f"{1 + i // 10},{i % 10},0,0,180\n" for i in range(8000)) + "\n"
+
+
+@pytest.mark.parametrize("above", ["", "Events\n100\nSubject,Context,Name\n\n" + DEVICES], ids=len)
 @pytest.mark.parametrize("rows", [3, 5000])
-def test_vicon_s_later_sections_are_named(file, monkeypatch, rows):
+def test_vicon_s_poses_are_read_among_its_other_sections(file, monkeypatch, rows, above):
     monkeypatch.setattr(source, "BLOCK_BYTES", 4096)
     text = "Segments\n100\n,,a:a\nFrame,Sub Frame,RX,RY,RZ,TX,TY,TZ\n,,rad,rad,rad,mm,mm,mm\n"
     text += "".join(f"{i + 1},0,0,0,0.5,1,2,3\n" for i in range(rows))
     text += "\nTrajectories\n100\n,,a:m\nFrame,Sub Frame,X,Y,Z\n,,mm,mm,mm\n" + "1,0,1,2,3\n" * 50
-    with pytest.warns(DataWarning, match="sections from 'Trajectories' on"):
-        assert len(ch.read(file(text), rotation="rotvec")) == rows
+    found = ch.io.read_recording(file(above + text), rotation="rotvec")
+    assert found.times_ns.tolist() == [10**7 * i for i in range(rows)]
+    assert found.lines[0] == above.count("\n") + 6
+    others = "'Events', 'Devices', " * bool(above)
+    assert found.remarks == [f"left out the sections {others}'Trajectories'"]
+
+
+def test_vicon_s_devices_are_faster_than_its_frames(file):
+    gyro = ch.read_gyro(file(DEVICES))
+    assert gyro.times_ns.tolist() == [10**6 * i for i in range(8000)]
+    assert_close(gyro.rates[0], [0, 0, np.pi])
 
 
 def test_xsens_ticks_wrap_after_a_day(file):

@@ -475,7 +475,7 @@ def test_a_long_quaternion_is_reported(file):
         (f"{HEADER}0,{ROW},{ROW}", {}, "line 3: the time is missing"),
         (f"{HEADER}0,{ROW}1.5x,{ROW}", {}, r"line 3: '1.5x' in column 1 \(time \(s\)\)"),
         (f"{HEADER}#DIV/0!,{ROW}1,{ROW}", {}, "line 2: '#DIV/0!'"),
-        (f"{HEADER}1e12,{ROW}", {}, "line 2: the time is too large.*--time-unit"),
+        (f"{HEADER}1e12,{ROW}", {}, "line 2: '1e12'.* is too large.*--time-unit"),
         (f'{HEADER}0,{ROW}1,"1,250",2,3,0,0,0,1', {}, "line 3.*',' is ambiguous"),
         ("t;x;y;z;qw;qx;qy;qz\n0;1.250;2;3;0,6;0,8;0;0", {}, "line 2.*'.' is ambiguous"),
         (f"n,{HEADER}a,0,{ROW}Total,0,{ROW}", {}, "line 3.*total"),

@@ -32,7 +32,7 @@ class FrameCells(Cells):
     row_name = "row"
 
     def __init__(self, frame: Any, path: str = "the data frame") -> None:
-        self.path = path
+        self.path, self.remarks = path, []
         try:
             table = pa.table(_with_plain_labels(frame))
         except (pa.ArrowException, ValueError) as error:
@@ -50,7 +50,7 @@ class FrameCells(Cells):
             _as_text(column.drop_null()[:ROWS_SAMPLED]).to_pylist() for column in self._columns
         ]
         sample = [[x[i] if i < len(x) else "" for x in heads] for i in range(max(map(len, heads)))]
-        self.layout = Layout(names, len(named), sample, preamble=",".join(names))
+        self.layout = Layout(path, names, len(named), sample, preamble=",".join(names))
 
     def pieces(self) -> Iterator[Any]:
         return iter(range(0, len(self._columns[0]), _ROWS_PER_BLOCK))

@@ -48,7 +48,8 @@ def open_table(
         cells = read_parquet(source.path) if isinstance(source, Source) else FrameCells(source)
         options.refuse(cells.path, "typed columns", "sheet", "first_row")
         profile = given or formats.by_sign(cells.layout.preamble.encode())
-        profile = None if profile and (profile.read or profile.unpack) else profile
+        # Typed columns have no lines for a format to rework.
+        profile = None if profile and (profile.read or profile.blocks != TABLE.blocks) else profile
     with as_file_error(cells.path):
         # Whoever lists the rotation's columns has not left them to a format.
         is_open = not options.format and "rotation" not in given_columns(

@@ -105,6 +105,8 @@ def option(name: str, example: object = None) -> str:
     "time_unit='ms' (--time-unit ms)"
     """
     flag = "--" + name.replace("_", "-")
+    if example is False:
+        return f"{name}=False (--not-{flag[2:]})"
     if example is None or example is True:
         return f"{name}={example or ''} ({flag})"
     return f"{name}={example!r} ({flag} {shlex.quote(str(example))})"

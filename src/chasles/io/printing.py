@@ -15,23 +15,26 @@ from . import arrow
 from .arrow import Strings
 
 
-def number_cells(values: Array, missing: str = "nan", separator: str = ",") -> Strings:
-    """Return a cell for each row of (N,) or (N, k). A row's numbers are joined by `separator`."""
+def number_lines(values: Array, missing: str = "nan", separator: str = ",") -> Strings:
+    """Print each row of (N,) or (N, k) as its numbers between separators, and a line feed."""
     numbers = np.ravel(values + np.float64(0))
     # orjson prints floats three times as fast as Arrow does, and keeps the ".0" of whole numbers.
     text = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)
     if not (is_finite := np.isfinite(numbers)).all():
         words = (repr(x) if x == x else missing for x in numbers[~is_finite].tolist())
         text = text.replace(b"null", b"%b") % tuple(map(str.encode, words))
-    data = np.frombuffer(text, np.uint8)[:-1]
-    commas = np.flatnonzero(data == ord(","))
-    if separator != ",":
-        data = data.copy()
-        data[commas] = ord(separator)
-    width = math.prod(values.shape[1:])
-    bounds = np.r_[0, commas[width - 1 :: width], len(data)][: len(values) + 1]
-    # Each cell still starts with the bracket or the separator before it.
-    return pc.binary_replace_slice(arrow.from_bytes(bounds.astype(np.int32), data), 0, 1, "")
+    data = np.frombuffer(text, np.uint8)[1:]
+    is_comma, width = data == ord(","), math.prod(values.shape[1:])
+    data = data + is_comma.view(np.uint8) * np.uint8((ord(separator) - ord(",")) % 256)
+    # The list's closing bracket ends the last row.
+    ends = np.append(np.flatnonzero(is_comma)[width - 1 :: width], len(data) - 1)[: len(values)]
+    data[ends] = ord("\n")
+    return arrow.from_bytes(np.append(0, ends + 1).astype(np.int32), data)
+
+
+def number_cells(values: Array, missing: str = "nan") -> Strings:
+    """Like `number_lines`, without the line feeds."""
+    return pc.ascii_rtrim(number_lines(values, missing), "\n")
 
 
 def integer_cells(values: Array) -> Strings:
@@ -39,7 +42,9 @@ def integer_cells(values: Array) -> Strings:
 
 
 def second_cells(times_ns: Array) -> Strings:
-    digits = pc.ascii_lpad(integer_cells(np.abs(times_ns)), 10, "0")
+    digits = integer_cells(np.abs(times_ns))
+    if times_ns.min(initial=10**9) < 10**9:
+        digits = pc.ascii_lpad(digits, 10, "0")
     cells = pc.binary_replace_slice(digits, -9, -9, ".")
     if not (is_negative := times_ns < 0).any():
         return cells
@@ -52,8 +57,10 @@ def blanked(cells: Strings, where: Array, text: str = "") -> Strings:
     return pc.if_else(arrow.from_numpy(where), arrow.text(text), cells) if where.any() else cells
 
 
-def lines_of(columns: list[Strings], separator: str) -> Any:
-    """Join cells that need no quotes, and return the bytes."""
-    parts = [x for column in columns for x in (column, arrow.text(separator))]
-    lines = pc.binary_join_element_wise(*parts[:-1], arrow.text("\n"), arrow.text(""))
+def lines_of(columns: list[Strings], separator: str, is_ended: bool = False) -> Any:
+    """Join cells that need no quotes into bytes. `is_ended` says that the last have line feeds."""
+    *others, last = columns
+    if not is_ended:
+        last = pc.binary_join_element_wise(last, arrow.text(""), arrow.text("\n"))
+    lines = pc.binary_join_element_wise(*others, last, arrow.text(separator)) if others else last
     return arrow.to_bytes(lines)[1]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,20 +10,29 @@ from typing import Any, NamedTuple
 from ..engine.arrays import Array
 from .options import Options, Path
 from .recording import Recording
-from .table.covariances import covariance_columns, from_triangle
+from .source import Source
+from .table.covariances import covariance_names, from_triangle
 from .table.layout import Layout
+from .table.names import key_of
 
 
-class Places(NamedTuple):
-    """Columns, counted from 0. None leaves a quantity to the columns' names."""
+@dataclass
+class Choice:
+    """A table's columns, counted from 0. A format fills in the first five fields."""
 
     rotation: str
     """A name from `ch.convert`, "gyro" for angular rates, or "none" for positions alone."""
     values: list[int]
-    position: list[int] | None = None
+    position: Any = None
+    """Two columns are x and y, in the plane z = 0. None leaves it, or the time, to the names."""
     time: list[int] | None = None
     frame: list[int] | None = None
     """A frame number, which counts from the start of a sequence that other files share."""
+    sensor: str = ""
+    is_geodetic: bool = False
+    """The position is a latitude, a longitude and perhaps a height."""
+    degrees: bool = False
+    length_unit: str | None = None
 
 
 class Derived(NamedTuple):
@@ -49,7 +58,7 @@ class Profile:
     """What "numbered" parts, "rpy" (roll, pitch and yaw) and "angles" (x, y and z) are."""
     rate: str | None = None
     """A pattern for what the rate in hertz follows in the titles."""
-    places: Callable[[Layout, bool], Places | None] | None = None
+    places: Callable[[Layout, bool], Choice | None] | None = None
     """Takes the layout, and whether angular rates are wanted."""
     sensor: tuple[int, ...] = ()
     """The columns that together name a row's sensor."""
@@ -60,12 +69,10 @@ class Profile:
     covariance: Callable[[Layout, bool], Derived | None] | None = None
     """In the aligned frame, rotation first. Takes whether there are positions."""
 
-    retitle: Callable[[str], str] | None = None
+    blocks: Callable[[Source], Iterator[bytes]] = Source.blocks
+    """Yields the table's lines, with a cell for each number. Each keeps its place in the file."""
+    retitle: Callable[[str], str] = str
     """Makes an ordinary header of the file's start, without changing the number of lines."""
-    unpack: Callable[[bytes], bytes] | None = None
-    """Gives each number a cell of its own, in any whole lines."""
-    next_section: bytes | None = None
-    """A pattern for a line that ends the table. Its group names what follows."""
 
     file_names: str | None = None
     """For what is no table: patterns for its file's name and for one in its folder, and `read`."""
@@ -78,9 +85,10 @@ class Profile:
 
 
 def _own_covariance(layout: Layout, has_position: bool) -> Derived | None:
-    size = 6 if has_position else 3
-    columns = covariance_columns(layout.names, size)
-    return Derived(columns, partial(from_triangle, size)) if columns else None
+    size, keys = 6 if has_position else 3, list(map(key_of, layout.names))
+    if not set(names := covariance_names(size)) <= set(keys):
+        return None
+    return Derived(list(map(keys.index, names)), partial(from_triangle, size))
 
 
 TABLE = Profile("csv", covariance=_own_covariance)

@@ -149,7 +149,7 @@ def read_any_times(path: Path, **options: Any) -> Array:
         recording = _recording(path, given, *kinds)
     else:
         from .opening import open_source, open_table
-        from .time_lists import read_times
+        from .table.times import read_times
 
         source = open_source(path, given)
         twin = source.again()

@@ -20,7 +20,7 @@ from .printing import blanked, lines_of, number_cells, second_cells
 from .recording import Recording
 from .table.cells import Block
 from .table.covariances import covariance_names
-from .table.named_columns import sensor_label
+from .table.groups import sensor_label
 from .table.names import column_names, key_of, meaning, split_unit
 from .table.reader import Table
 from .table.splitting import NUMBER
@@ -59,7 +59,7 @@ class Rewriter:
         # Another form of the same rotation gives way, if the new columns would mean the same.
         taken = {meaning(name)[:3] for name in new}
         gone = {*choice.values, *(i for i in table.other if meaning(table.names[i])[:3] in taken)}
-        has_clock = time.kind in ("none", "time", "date") and len(time.columns) < 2
+        has_clock = time.kind in ("none", "time") and len(time.columns) < 2
         gone |= set(time.columns * bool(has_clock and new_times))
         sources: list[Any] = list(range(table.layout.width))
         positions = rows.positions
@@ -108,7 +108,7 @@ class Rewriter:
         if table.time.columns and has_clock:
             (i,) = table.time.columns
             names[i] = names[i] if meaning(names[i]).quantity in _CLOCKS else "time"
-            units[i] = table.time.units[0] if table.time.kind == "time" else None
+            units[i] = None if table.time.units == ["date"] else table.time.units[0]
         # A clock that an option overruled must not win when the new file is read.
         is_overruled = (
             table.options.rate or table.options.times or (choice.time and table.layout.names)

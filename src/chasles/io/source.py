@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import codecs
-import gzip
 import os
-import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
+from importlib import import_module
 from itertools import chain, tee
 from math import inf
 from typing import Any
@@ -26,6 +26,8 @@ class Source:
 
     def __init__(self, path: Path, blocks: Iterator[bytes] | None = None) -> None:
         self.path = path
+        self.remarks: list[str] = []
+        """What a format has left out so far."""
         self._rest = text_blocks(path) if blocks is None else blocks
 
     @cached_property
@@ -74,14 +76,25 @@ def chunks(path: Path) -> Iterator[bytes]:
     """Yield a file's bytes, unpacked if they are gzipped. Most chunks end with a line."""
     with open(path, "rb") as stored:
         size = os.fstat(stored.fileno()).st_size
-        file: Any = gzip.GzipFile(fileobj=stored) if stored.peek(2)[:2] == b"\x1f\x8b" else stored
-        try:
+        with _unpacked(path, stored) as file:
             while chunk := file.read(BLOCK_BYTES):
                 yield chunk + file.readline(BLOCK_BYTES)
                 if size:
                     progress.report(f"Reading {path}", stored.tell(), size)
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise FileError(path, f"the gzip data is damaged: {error}") from None
+
+
+@contextmanager
+def _unpacked(path: Path, stored: Any) -> Iterator[Any]:
+    if stored.peek(2)[:2] != b"\x1f\x8b":
+        yield stored
+        return
+    # ISA-L inflates three times as fast as zlib.
+    igzip: Any = import_module("isal.igzip")
+
+    try:
+        yield igzip.IGzipFile(fileobj=stored)
+    except (EOFError, igzip.BadGzipFile, igzip.isal_zlib.error) as error:
+        raise FileError(path, f"the gzip data is damaged: {error}") from None
 
 
 def _as_utf8(path: Path, encoding: str | None) -> Iterator[bytes]:

@@ -20,12 +20,11 @@ from . import formats, progress
 from .options import Path
 from .output import atomic_output
 from .parallel import in_threads
-from .printing import integer_cells, lines_of, number_cells, second_cells
+from .printing import integer_cells, lines_of, number_cells, number_lines, second_cells
 from .recording import HIDDEN
 from .source import suffix_of
 from .table.covariances import covariance_names, triangle_of
-from .table.named_columns import size_of
-from .table.names import angle_columns, column_names
+from .table.names import angle_columns, column_names, size_of
 
 TIME_NAME = "time (s)"
 _ROWS_PER_WRITE = 20_000
@@ -104,7 +103,7 @@ def write(
         notes.append(f"{format} needs positions, so zeros stand in for them")
     if trajectory._covariances is not None and format != "csv":
         notes.append(f"{format} holds no covariances, so they were left out: csv keeps them")
-    hidden = np.isnan(poses._data.sum(axis=1))
+    hidden = _hidden(poses)
 
     if writer := formats.named(format).write:
         given = _image_labels(len(poses), names, labels or {})
@@ -119,6 +118,13 @@ def write(
         blocks = _table(path, trajectory, poses, times, hidden, format, rotation, degrees)
     write_blocks(path, blocks, force)
     return [f"{path}: {note}" for note in notes]
+
+
+def _hidden(poses: Any) -> Array:
+    # The least of all is NaN if any is, and far quicker than a test of each row.
+    if np.isnan(poses._data.min(initial=0)):
+        return np.isnan(poses._data).any(axis=1)
+    return np.zeros(len(poses), bool)
 
 
 def write_blocks(path: Path, blocks: Iterator[Any], force: bool) -> None:
@@ -167,12 +173,13 @@ def _table(
             numbers = [x for i in range(3) for x in (*values[3 * i : 3 * i + 3], positions[i])]
         elif format == "csv":
             numbers += _covariances(trajectory, rows)
-        cells = [number_cells(np.stack(numbers, axis=1), separator=separator)]
+        table, cells = np.stack(numbers, axis=1), []
         if times is not None:
-            cells.insert(0, (integer_cells if format == "euroc" else second_cells)(times[rows]))
+            cells.append((integer_cells if format == "euroc" else second_cells)(times[rows]))
         if has_gaps and format == "csv":
-            cells.append(integer_cells(hidden[rows].astype(np.int8)))
-        return lines_of(cells, separator)
+            marks = integer_cells(hidden[rows].astype(np.int8))
+            return lines_of([*cells, number_cells(table), marks], separator)
+        return lines_of([*cells, number_lines(table, "nan", separator)], separator, is_ended=True)
 
     starts = range(0, len(poses), _ROWS_PER_WRITE)
     for done, block in enumerate(in_threads(lines, starts), 1):
@@ -216,6 +223,6 @@ def as_data_frame(trajectory: Trajectory, library: str, rotation: str, degrees: 
     columns = {"time (ns)": trajectory.times_ns.copy()} if trajectory.has_times else {}
     numbers = positions + values + _covariances(trajectory, slice(None))
     columns |= zip(_names(trajectory, rotation, degrees), numbers, strict=True)
-    if (hidden := np.isnan(poses._data.sum(axis=1))).any():
+    if (hidden := _hidden(poses)).any():
         columns[HIDDEN] = hidden
     return module.DataFrame(columns)

@@ -5,12 +5,10 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-import numpy as np
-
-from ..options import FileError, Options, option
+from ..options import FileError, Options, as_file_error, option
 from ..recording import Recording
-from ..table.named_columns import size_of
-from ..time_lists import times_of
+from ..table.names import size_of
+from ..table.times import TimeSource
 
 
 def in_order_of_names(stored: Recording, options: Options) -> Recording:
@@ -29,7 +27,8 @@ def in_order_of_names(stored: Recording, options: Options) -> Recording:
     order = sorted(range(len(names)), key=keys.__getitem__)
     times = None
     if options.rate is not None or options.times:
-        times = times_of(path, np.arange(len(names)), options.rate, options)
+        with as_file_error(path):
+            times = TimeSource("rows", rate=options.rate).nanoseconds(stored, options)
     recording = replace(
         stored,
         rotation=rotation,

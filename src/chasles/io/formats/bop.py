@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 
-from ..profile import Places, Profile
+from ..profile import Choice, Profile
 from ..table.layout import Layout
 
 _NAMES = ["scene_id", "frame", "obj_id", "score", *(f"R[{i}]" for i in range(9))]
@@ -22,10 +22,10 @@ def _unpack(lines: bytes) -> bytes:
     return re.sub(rb"[ \t]*[ \t,;][ \t]*", b",", lines.translate(None, b'"[]'))
 
 
-def _places(layout: Layout, gyro: bool) -> Places | None:
+def _places(layout: Layout, gyro: bool) -> Choice | None:
     if len(layout.sample[0]) not in (16, 17):
         raise ValueError("a row of BOP results has nine numbers for R and three for t")
-    return None if gyro else Places("matrix", list(range(4, 13)), [13, 14, 15], [], [1])
+    return None if gyro else Choice("matrix", list(range(4, 13)), [13, 14, 15], [], [1])
 
 
 PROFILE = Profile(
@@ -36,5 +36,5 @@ PROFILE = Profile(
     places=_places,
     sensor=(0, 2),
     retitle=lambda text: re.sub(f"(?i){_SIGN}.*", ",".join(_NAMES), text, count=1),
-    unpack=_unpack,
+    blocks=lambda source: map(_unpack, source.blocks()),
 )

@@ -5,14 +5,14 @@ The columns are those of dataset_load_sensor_data.m in https://github.com/ethz-a
 
 from __future__ import annotations
 
-from ..profile import Places, Profile
+from ..profile import Choice, Profile
 from ..table.layout import Layout
 from .tum import time_position_quaternion
 
 
-def _places(layout: Layout, gyro: bool) -> Places | None:
+def _places(layout: Layout, gyro: bool) -> Choice | None:
     if gyro:
-        return Places("gyro", [1, 2, 3], [], [0]) if layout.width == 7 else None
+        return Choice("gyro", [1, 2, 3], [], [0]) if layout.width == 7 else None
     # The files of the IMU and of the laser tracker have names, and no pose.
     is_other = layout.names and layout.width < 8
     return None if is_other else time_position_quaternion(layout, "wxyz")

@@ -6,16 +6,18 @@ KITTI-360 and many programs put a frame number or a time first, and some add the
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..options import Options, option
-from ..profile import Places, Profile
+from ..profile import Choice, Profile
 from ..table.layout import Layout
 
 _WIDTHS = (12, 13, 16, 17)
 
 
-def _places(layout: Layout, gyro: bool = False) -> Places | None:
+def _places(layout: Layout, gyro: bool = False) -> Choice | None:
     if gyro:
         return None
     if layout.width not in _WIDTHS:
@@ -24,11 +26,11 @@ def _places(layout: Layout, gyro: bool = False) -> Places | None:
     if layout.width > 13 and any(any(layout.numbers(lead + i)) for i in (12, 13, 14)):
         raise ValueError("the matrix's fourth row is not 0 0 0 1, so it may be transposed")
     matrix = np.arange(12).reshape(3, 4) + lead
-    places = Places("matrix", matrix[:, :3].ravel().tolist(), matrix[:, 3].tolist(), [])
+    places = Choice("matrix", matrix[:, :3].ravel().tolist(), matrix[:, 3].tolist(), [])
     if not lead:
         return places
     is_frame = all(x % 1 == 0 and 0 <= x < 1e9 for x in layout.numbers(0))
-    return places._replace(frame=[0]) if is_frame else places._replace(time=[0])
+    return replace(places, frame=[0]) if is_frame else replace(places, time=[0])
 
 
 def _fits(layout: Layout, options: Options) -> bool:

@@ -26,5 +26,5 @@ PROFILE = Profile(
     stated=("seconds, and each quaternion as wxyz",),
     units={"time": "s"},
     retitle=_retitle,
-    unpack=lambda lines: lines.replace(b'"', b"").replace(b",", b"\t"),
+    blocks=lambda source: (x.replace(b'"', b"").replace(b",", b"\t") for x in source.blocks()),
 )

@@ -30,7 +30,7 @@ def _covariance(layout: Layout, has_position: bool) -> Derived | None:
 def _lost(layout: Layout, values: list[int]) -> Derived | None:
     """An IMU starts the covariance of what it does not measure with -1. So does GPS its status."""
     quantity = meaning(layout.names[values[0]]).quantity if layout.names else ""
-    if quantity == "geodetic":
+    if quantity == "map":
         marks = [i for i, x in enumerate(layout.names) if x.endswith("status.status")]
     else:
         marks = _cells(layout, "angular_velocity" if quantity == "gyro" else "orientation")

@@ -10,7 +10,7 @@ import re
 import numpy as np
 
 from ..options import Options, option
-from ..profile import Places, Profile
+from ..profile import Choice, Profile
 from ..table.layout import Layout
 from ..table.names import key_of, split_unit
 from .kitti import has_matrices
@@ -41,14 +41,14 @@ def _fits(layout: Layout, options: Options) -> bool:
     return _norm_error(layout, 4) <= 2
 
 
-def time_position_quaternion(layout: Layout, order: str) -> Places:
+def time_position_quaternion(layout: Layout, order: str) -> Choice:
     if layout.width < 8:
         raise ValueError(f"the format has 8 columns, but this file has {layout.width}")
     if has_matrices(layout):
         cause = f"the {layout.width} columns hold a matrix [R t], and no quaternion"
         raise ValueError(f"{cause}: pass {option('format', 'kitti')}")
     _refuse_other_order(layout)
-    return Places(order, [4, 5, 6, 7], [1, 2, 3], [0])
+    return Choice(order, [4, 5, 6, 7], [1, 2, 3], [0])
 
 
 def _refuse_other_order(layout: Layout) -> None:

@@ -13,15 +13,14 @@ import pyarrow as pa
 from pyarrow import csv
 
 from ...engine.arrays import Array
-from .. import arrow
-from ..arrow import Strings
-from ..options import MOST_ROWS, FileError, Path, TooFewColumnsError
+from .. import arrow, parsing
+from ..options import MOST_ROWS, FileError, TooFewColumnsError
 from ..profile import Profile
 from ..source import Source
-from .layout import Layout, find_layout
+from .layout import find_layout
 from .splitting import COMMENT, numbered_rows, split
 
-LONGEST_LINE, _LONGEST_START = 1 << 20, 16 << 20
+LONGEST_LINE = 1 << 20
 _TOTAL = re.compile(rb'(?i)[\s,;"]*(grand )?(totals?|sum|average|mean)[\s:"]*[,;\t]')
 _BLANK_ROW = re.compile(rb'(?m)^[ \t,;"]*\n')
 
@@ -37,37 +36,22 @@ class Cells:
     """Finds a table's layout, and then hands out its rows in pieces for `parse`."""
 
     row_name = "line"
-    next_section = ""
-    """The title of what follows the table in its file, once `pieces` has come to it."""
 
     def __init__(
         self, source: Source, profile: Profile, first_row: str | None = None, least_numbers: int = 3
     ) -> None:
-        self.path: Path = source.path
-        blocks, self._end = source.blocks(), profile.next_section
-        self._blocks = map(profile.unpack, blocks) if profile.unpack else blocks
-        start, size = b"", 1 << 16
+        self.path, self.remarks, start = source.path, source.remarks, b""
+        self._blocks = map(self._checked, profile.blocks(source))
         # A tracker may see nothing for the first minutes.
-        while True:
-            while (len(start) < size or start.count(b"\n") < 64) and (
-                more := next(self._blocks, b"")
-            ):
-                start += self._checked(more)
-            end = size
-            for _ in range(64):
-                end = start.find(b"\n", end) + 1 or len(start)
-            # A short table may end within the sample.
-            later = self._end and re.compile(self._end).search(start, start.find(b"\n"), end)
-            text = start[: later.start() if later else end].decode()
-            text = profile.retitle(text) if profile.retitle else text
-            try:
-                self.layout: Layout = find_layout(self.path, text, least_numbers, first_row)
-                break
-            except TooFewColumnsError:
-                if len(start) < size or size >= _LONGEST_START:
-                    raise
-                size *= 4
-        self._start = start.split(b"\n", self.layout.first_line - 1)[-1]
+        for size in (1 << 16, 1 << 20, 1 << 24):
+            while start.count(b"\n", size) < 64 and (more := next(self._blocks, b"")):
+                start += more
+            text = (start[:size] + b"\n".join(start[size:].split(b"\n", 64)[:64])).decode()
+            if layout := find_layout(self.path, profile.retitle(text), least_numbers, first_row):
+                self.layout, self._start = layout, start.split(b"\n", layout.first_line - 1)[-1]
+                return
+        cause = "there are no rows of numbers, other than in comments, that could be samples"
+        raise TooFewColumnsError(self.path, cause if start.strip() else "it is empty")
 
     def _checked(self, block: bytes) -> bytes:
         at = 0
@@ -76,32 +60,23 @@ class Cells:
                 raise FileError(self.path, f"the limit for a line is {LONGEST_LINE:,} bytes")
         return block
 
-    def _own_blocks(self) -> Iterator[bytes]:
-        for block in chain([self._start], map(self._checked, self._blocks)):
-            if self._end and (end := re.search(self._end, block)):
-                self.next_section = end[1].decode()
-                yield block[: end.start()]
-                return
-            yield block
-
-    def pieces(self) -> Iterator[tuple[bytes, Array]]:
+    def pieces(self) -> Iterator[Any]:
         """Yield whole rows, and the numbers of their lines."""
         line, held = self.layout.first_line, b""
-        for block in chain(self._own_blocks(), [b""]):
+        for block in chain([self._start], self._blocks, [b""]):
             text, held = held + block, b""
             # The last quote may open a cell that ends in the next block.
-            if block and b'"' in text and text.count(b'"') % 2:
+            if block and b'"' in text and _count(text, '"') % 2:
                 cut = text.rfind(b"\n", 0, text.rfind(b'"')) + 1
                 if len(text) - cut < LONGEST_LINE // 2:
                     text, held = text[:cut], text[cut:]
-            count = int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
-            if line + count > MOST_ROWS:
+            if (end := line + _count(text, "\n")) > MOST_ROWS:
                 raise FileError(self.path, f"the limit is {MOST_ROWS:,} lines")
-            if count:
-                yield text, np.arange(line, line + count)
-            line += count
+            if text:
+                yield text, np.arange(line, end)
+            line = end
 
-    def parse(self, piece: tuple[bytes, Array], numbers: list[int], texts: list[int]) -> Block:
+    def parse(self, piece: Any, numbers: list[int], texts: list[int]) -> Block:
         """Return the columns. `numbers` come as text too, if any cell needs a closer look."""
         text, lines = piece
         for tidy in (bytes, _without_padding)[: 1 + (self.layout.separator == " ")]:
@@ -115,12 +90,32 @@ class Cells:
             raise FileError(self.path, cause, int(block.lines[-1]))
         return block
 
+    def values(self, block: Block, column: int, unit: str | None = None) -> Array:
+        """Parse a column as floats or, given a unit of time or "date", as nanoseconds."""
+        cells, layout = block.columns[column], self.layout
+        try:
+            if unit is None:
+                return parsing.floats(cells, layout.decimal_comma)[1]
+            return parsing.nanoseconds(cells, unit, layout.decimal_comma)
+        except parsing.BadCellError as error:
+            row, cause = error.args
+        cell = cells[row].as_py().strip()
+        name = f" ({layout.names[column]})" if layout.names else ""
+        wrong, right = ".," if layout.decimal_comma else ",."
+        if wrong in cell and ":" not in cell:
+            cause += f": the file's decimal mark is {right!r}, so {wrong!r} is ambiguous"
+        cause = f"{cell[:60]!r} in column {column + 1}{name} {cause}"
+        raise FileError(self.path, cause, int(block.lines[row]), self.row_name)
+
     def _regular(self, text: bytes, lines: Array, numbers: list[int], texts: list[int]) -> Any:
         """Parse in one pass, or return None if any line needs a closer look."""
-        layout, separator = self.layout, self.layout.separator
-        first, is_quoted = text[: text.find(b"\n")].decode(), b'"' in text
+        layout, separator, is_quoted = self.layout, self.layout.separator, b'"' in text
+        first = text[: text.find(b"\n")].decode()
         count = len(split(first, separator) if is_quoted else first.split(separator))
-        if count < layout.width or (is_quoted and (text.count(b'"') % 2 or b' "' in text)):
+        # To Arrow, a quote after a space opens no cell.
+        data = np.frombuffer(text if is_quoted else b"", np.uint8)
+        before_quotes = data[np.flatnonzero(data == ord('"')) - 1]
+        if count < layout.width or len(before_quotes) % 2 or ord(" ") in before_quotes:
             return None
         # Two spaces would pass as an empty cell, so between spaces every column is looked at.
         kinds = dict.fromkeys(range(layout.width) if separator == " " else [0], pa.string())
@@ -150,31 +145,31 @@ class Cells:
         firsts = b"" if 0 in numbers else arrow.to_bytes(columns[0])[1].tobytes()
         if any(x in firsts and re.search(rb'(?m)^\s*"?' + x, text) for x in (b"#", b"%", b"/")):
             return None
-        is_whole = all(len(column) == len(lines) for column in columns.values())
-        return Block(lines, columns) if is_whole else None
+        return Block(lines, columns) if len(table) == len(lines) else None
 
     def _line_by_line(self, text: str, lines: Array, numbers: list[int], texts: list[int]) -> Block:
         layout = self.layout
         # A row that ends before its first value is a dropout, not a row cut short.
         first_value = min(numbers, default=layout.width)
-        starts, rows = [], []
+        rows = {}
         for number, row in numbered_rows(text):
-            start, cells = number - 1, split(row, layout.separator)
+            cells = split(row, layout.separator)
             # Two ditto marks look like quotes around the cells between them.
             if len(cells) < layout.width <= len(other := split(row, layout.separator, dittos=True)):
                 cells = other
-            is_label = layout.labelled and len(cells) >= layout.least_width
-            if COMMENT.match(row) and not is_label:
+            if COMMENT.match(row) and not (layout.labelled and len(cells) >= layout.least_width):
                 continue
             if any(cells[layout.width :]) or first_value < len(cells) < layout.least_width:
                 cause = f"the row has {len(cells)} cells, but the table has {layout.width} columns"
-                raise FileError(self.path, cause, int(lines[start]))
-            starts.append(start)
-            rows.append(cells + [""] * (layout.width - len(cells)))
-        columns: dict[int, Strings] = {
-            i: arrow.strings([row[i] for row in rows]) for i in (*numbers, *texts)
-        }
-        return Block(lines[starts], columns)
+                raise FileError(self.path, cause, int(lines[number - 1]))
+            rows[number - 1] = cells + [""] * (layout.width - len(cells))
+        columns = {i: arrow.strings([row[i] for row in rows.values()]) for i in (*numbers, *texts)}
+        return Block(lines[list(rows)], columns)
+
+
+def _count(text: bytes, mark: str) -> int:
+    """Count several times as fast as `bytes.count`, and without holding the GIL."""
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(mark)))
 
 
 def _without_padding(text: bytes) -> bytes:

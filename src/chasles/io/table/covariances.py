@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from ...engine.arrays import Array
-from .names import key_of
 
 _AXES = ("rx", "ry", "rz", "x", "y", "z")
 
@@ -26,10 +25,3 @@ def from_triangle(size: int, cells: Array) -> Array:
     result = np.empty((len(cells), size, size))
     result[:, rows, columns] = result[:, columns, rows] = cells
     return result
-
-
-def covariance_columns(names: list[str], size: int) -> list[int] | None:
-    """Find the columns, if the table has them all."""
-    places = {key_of(name): i for i, name in enumerate(names)}
-    found = [places[name] for name in covariance_names(size) if name in places]
-    return found if len(found) == size * (size + 1) // 2 else None

@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
-from typing import NamedTuple
+from itertools import chain, islice, zip_longest
 
-from ..options import FileError, Path, TooFewColumnsError, option
+from ..options import FileError, Path, option
 from ..parsing import MISSING
 from .names import known_unit, meaning, split_unit
 from .splitting import COMMENT, is_number, numbered_rows, split
 
 MOST_COLUMNS = 20_000
 ROWS_SAMPLED = 24
-ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
 _MOST_TITLES = 1000
 _MARK = re.compile(r'^\s*"?(#|//|%(?!time))+\s*', re.IGNORECASE)
 
 
 @dataclass
 class Layout:
+    path: Path
     names: list[str]
     """Each column's name, joined from the header's rows; empty without a header."""
     width: int
@@ -43,10 +44,12 @@ class Layout:
         cells = filter(is_number, self.filled(column))
         return [float(cell.replace(",", ".").replace("−", "-")) for cell in cells]
 
+    def has_dates(self, column: int) -> bool:
+        return any(map(_ISO_DATE.match, self.filled(column)))
+
     def may_be_times(self, column: int) -> bool:
         """Tell numbers and dates from text, such as the names of images."""
-        cells = self.filled(column)
-        return not cells or any(is_number(x) or ISO_DATE.match(x) for x in cells)
+        return bool(self.numbers(column)) or self.has_dates(column) or not self.filled(column)
 
     def describe(self, columns: list[int]) -> str:
         names = (repr(self.names[i]) if self.names else str(i + 1) for i in columns)
@@ -57,10 +60,8 @@ class Layout:
         """A row may end early only after this many cells."""
         if self.separator == " " or not self.names:
             return self.width
-        usual = (
-            i for i in reversed(range(self.width)) if 2 * len(self.numbers(i)) >= len(self.sample)
-        )
-        return next(usual, -1) + 1
+        usual = (i + 1 for i in range(self.width) if 2 * len(self.numbers(i)) >= len(self.sample))
+        return max(usual, default=0)
 
     @cached_property
     def labelled(self) -> bool:
@@ -68,51 +69,51 @@ class Layout:
         return self.separator != " " and bool(self.names) and not self.numbers(0)
 
 
-class _Line(NamedTuple):
-    number: int
-    text: str
-    cells: list[str]
-    numbers: int
-    words: int
-    is_comment: bool
+class _Line:
+    """A line's cells, without empty ones at its end, and how many are numbers and how many text."""
+
+    def __init__(self, number: int, text: str, separator: str) -> None:
+        self.number, self.text, self.is_comment = number, text, bool(COMMENT.match(text))
+        # Of the two ways to read lone quotes, the one that hides no numbers inside a cell.
+        readings = (split(text, separator, dittos) for dittos in {False, '"' in text})
+        self.cells = max(readings, key=lambda cells: sum(map(is_number, cells)))
+        while self.cells and not self.cells[-1]:
+            self.cells.pop()
+        self.numbers = sum(map(is_number, self.cells))
+        self.words = sum(cell.lower() not in MISSING for cell in self.cells) - self.numbers
 
 
-def find_layout(path: Path, start: str, least_numbers: int, first_row: str | None) -> Layout:
-    """Work out the layout from the start of a file. A row has at least `least_numbers`."""
+def find_layout(path: Path, start: str, least_numbers: int, first_row: str | None) -> Layout | None:
+    """Work out the layout from the start of a file, if it has a row with `least_numbers`."""
     texts = numbered_rows(start)
     enough = re.compile(r"(?:[^\d]*\d[^\s,;]*+(?:[\s,;]|$))" * least_numbers)
     found = (k for k, (_, x) in enumerate(texts) if not COMMENT.match(x) and enough.match(x))
-    rows = list(islice(found, 2 * ROWS_SAMPLED)) or [-1]
+    if not (rows := list(islice(found, 2 * ROWS_SAMPLED))):
+        return None
     # Past the titles, only the lines just before the numbers can be a header.
     near = {*range(min(rows[-1], _MOST_TITLES)), *range(max(0, rows[0] - 16), rows[0]), *rows}
-    looked_at = [texts[k] for k in sorted(near - {-1})]
-    separator = _separator([text for _, text in looked_at], least_numbers)
-    lines = [_line(i, text, separator) for i, text in looked_at]
-
-    has_numbering = _has_numbering(path, lines, first_row)
-    first = _first_data(lines, least_numbers, skip=has_numbering)
-    if first is None:
-        cause = "there are no rows of numbers, other than in comments, that could be samples"
-        raise TooFewColumnsError(path, cause if texts else "it is empty")
+    separator = _separator([texts[k][1] for k in sorted(near)], least_numbers)
+    lines = [_Line(*texts[k], separator) for k in sorted(near)]
+    numbering = lines.pop(0) if _has_numbering(path, lines, first_row) else None
+    if (first := _first_data(lines, least_numbers)) is None:
+        return None
     above, sample = lines[:first], [x for x in lines[first:] if not x.is_comment][:ROWS_SAMPLED]
     if separator == "\t" and _tabs_only_align(above, sample):
         separator = " "
-        above, sample = ([_line(x.number, x.text, " ") for x in part] for part in (above, sample))
+        above, sample = ([_Line(x.number, x.text, " ") for x in part] for part in (above, sample))
     widths = [len(x.cells) for x in sample if x.numbers >= least_numbers]
     if max(widths) > MOST_COLUMNS:
         raise FileError(path, f"the limit is {MOST_COLUMNS:,} columns", sample[0].number)
     width = max(widths, key=widths.count)
 
-    if has_numbering and not above[0].cells[0]:
-        names, used = above[0].cells, above[:1]
-    else:
-        names, used = _header(path, above, separator, width)
-    cells = [x.cells for x in sample]
-    layout = Layout(names, len(names) or width, cells, separator)
+    names, used = _header(path, above, separator, width)
+    if numbering and not numbering.cells[0]:
+        names, used = numbering.cells, [numbering]
+    layout = Layout(path, names, len(names) or width, [x.cells for x in sample], separator)
     # Rows that lack a pose may come before the first that looks like data.
     early = (
         x
-        for x in above[has_numbering:]
+        for x in above
         if (x.numbers or not x.words)
         and (not x.is_comment or (layout.labelled and x.numbers >= least_numbers))
         if (x.number > used[-1].number if names else _is_faulty_row(x, width))
@@ -120,7 +121,10 @@ def find_layout(path: Path, start: str, least_numbers: int, first_row: str | Non
     layout.first_line = next(early, sample[0]).number
     layout.titles = [x.text for x in above if x not in used and x.number < layout.first_line]
     layout.preamble = "\n".join(x.text for x in above)
-    layout.decimal_comma = _has_decimal_commas(cells, separator, start)
+    # The first rows may all be whole numbers.
+    numbers = " ".join(filter(is_number, chain(*layout.sample)))
+    text = numbers if separator == "," or re.search("[,.]", numbers) else start
+    layout.decimal_comma = len(re.findall(r",\d", text)) > len(re.findall(r"\.\d", text))
     return layout
 
 
@@ -156,28 +160,9 @@ def _tabs_only_align(above: list[_Line], sample: list[_Line]) -> bool:
     return len(counts) == 1 and any("" in x.cells for x in lines)
 
 
-def _has_decimal_commas(sample: list[list[str]], separator: str, start: str) -> bool:
-    numbers = [cell for row in sample for cell in row if is_number(cell)]
-    commas, points = (sum(mark in cell for cell in numbers) for mark in ",.")
-    if not commas and not points and separator != ",":
-        commas, points = (len(re.findall(rf"\d[{mark}]\d", start)) for mark in ",.")
-    return commas > points
-
-
-def _line(number: int, text: str, separator: str) -> _Line:
-    # Of the two ways to read lone quotes, the one that hides no numbers inside a cell.
-    readings = (split(text, separator, dittos) for dittos in {False, '"' in text})
-    cells = max(readings, key=lambda cells: sum(map(is_number, cells)))
-    while cells and not cells[-1]:
-        cells.pop()
-    numbers = sum(map(is_number, cells))
-    words = sum(cell.lower() not in MISSING for cell in cells) - numbers
-    return _Line(number, text, cells, numbers, words, bool(COMMENT.match(text)))
-
-
-def _first_data(lines: list[_Line], least_numbers: int, skip: int) -> int | None:
+def _first_data(lines: list[_Line], least_numbers: int) -> int | None:
     rows = [i for i, x in enumerate(lines) if x.numbers >= least_numbers and not x.is_comment]
-    for i in rows[skip:]:
+    for i in rows:
         line = lines[i]
         if line.numbers <= line.words and line.numbers < lines[rows[-1]].numbers:
             continue
@@ -191,10 +176,10 @@ def _first_data(lines: list[_Line], least_numbers: int, skip: int) -> int | None
 
 def _has_numbering(path: Path, lines: list[_Line], first_row: str | None) -> bool:
     """Tell whether the first line is 0, 1, 2, ...: pandas' header for unnamed columns."""
-    cells = lines[0].cells if lines else []
+    cells = lines[0].cells
     numbers = cells[1:] if cells[:1] == [""] else cells
     if len(numbers) < 3 or numbers != list(map(str, range(len(numbers)))):
-        if first_row is not None and lines:
+        if first_row is not None:
             cause = f"{option('first_row')} applies only to a first row of 0,1,2: leave it out"
             raise FileError(path, cause)
         return False
@@ -235,21 +220,18 @@ def _header(
         if len(cells) < width and not starts_right and not is_padded:
             cause = f"the header names {len(cells)} columns, but the rows have {width}"
             raise FileError(path, cause, line.number)
-        rows, used = [cells + [""] * (width - len(cells))], [line]
+        names, used = cells + [""] * (width - len(cells)), [line]
         below = _names_in(above[i + 1], separator, width) if i + 1 < len(above) else []
         if _are_units(below) and (separator != " " or len(below) == width):
-            used.append(above[i + 1])
-            for k, unit in enumerate(below[: len(rows[0])]):
-                if (unit := unit.strip("()[]-")) and meaning(rows[0][k]).unit is None:
-                    rows[0][k] += f" ({unit})"
+            names, used = list(map(_with_unit, names, below + [""] * len(names))), above[i : i + 2]
         uppers = [x for x in reversed(above[:i]) if not x.is_comment and separator != " "]
-        if uppers and (len(set(rows[0])) < len(rows[0]) or _names_a_quantity(uppers[0])):
+        if uppers and (len(set(names)) < len(names) or _names_a_quantity(uppers[0])):
             for upper in uppers:
                 # A title starts at the left and ends early, even where a spreadsheet padded it.
                 if len(upper.cells) <= 2 and upper.cells[0] and not _names_a_quantity(upper):
                     break
-                rows, used = [upper.cells, *rows], [upper, *used]
-        return _joined(rows), used
+                names, used = list(_under(upper.cells, names)), [upper, *used]
+        return names, used
     return [], []
 
 
@@ -270,9 +252,9 @@ def _names_in(line: _Line, separator: str, width: int) -> list[str]:
     text = _MARK.sub(lambda mark: '"' * ('"' in mark[0]), line.text)
     text = re.sub(r"^[\w ]+:\s+", "", text)
     # A comment's names are often separated otherwise than the rows.
-    own = _line(0, text, separator).cells
+    own = _Line(0, text, separator).cells
     if len(own) < 3 or separator == " ":
-        own = max((own, *(_line(0, text, x).cells for x in ", ")), key=_known_names)
+        own = max((own, *(_Line(0, text, x).cells for x in ", ")), key=_known_names)
     while len(own) > width and not _known_names(own[:1]):
         del own[0]
     return own[:width] if separator == " " else own
@@ -288,16 +270,15 @@ def _names_a_quantity(line: _Line) -> bool:
     return any(meaning(name).quantity not in ("bare", "other") for name in names)
 
 
-def _joined(rows: list[list[str]]) -> list[str]:
-    """Join the header's rows. An upper cell spreads to its right, and its unit goes last."""
-    width = max(map(len, rows))
-    *uppers, names = (row + [""] * (width - len(row)) for row in rows)
-    for row in reversed(uppers):
-        cell = ""
-        for i, name in enumerate(names):
-            cell = row[i] or cell
+def _under(upper: list[str], names: list[str]) -> Iterator[str]:
+    """Join an upper row to the names. A cell spreads to its right, and its unit goes last."""
+    stem, unit = "", None
+    for cell, name in zip_longest(upper, names, fillvalue=""):
+        if cell:
             stem, unit = split_unit(cell) if cell.endswith((")", "]")) else (cell, None)
-            names[i] = f"{stem} {name}".strip() + f" ({unit})" * bool(
-                unit and not split_unit(name)[1]
-            )
-    return names
+        yield _with_unit(f"{stem} {name}".strip(), unit or "")
+
+
+def _with_unit(name: str, unit: str) -> str:
+    unit = unit.strip("()[]-")
+    return f"{name} ({unit})" if unit and meaning(name).unit is None else name

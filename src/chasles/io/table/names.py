@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from functools import lru_cache
 from typing import NamedTuple
@@ -26,75 +27,35 @@ _UNITS = {
     "rad/s": r"rad(ians?)?[ _/]*(per[ _]?)?(s|sec|second)(\^?-1|⁻¹)?",
     "deg/s": r"(deg(rees?)?|[°º])[ _/]*(per[ _]?)?(s|sec|second)(\^?-1|⁻¹)?|dps",
 }
-_UNIT = re.compile("|".join(f"(?P<u{i}>{pattern})" for i, pattern in enumerate(_UNITS.values())))
+_AS_SUFFIX = re.compile(rf"[ _/.]+(?:in[ _])?({'|'.join(reversed(_UNITS.values()))})$")
+_IN_BRACKETS = re.compile(r"\s*[(\[](?!\d+[)\]])([^()\[\]]*)[)\]]\s*$")
 # These are units only in the name of a time or a position, and ordinary words elsewhere.
-_RARE_UNITS = {
-    "min": "mins?|minutes?",
-    "h": "(?<=_)h$|hrs?|hours?",
-    "days": "days?",
-    "nm": "nm|nanomet(er|re)s?",
-    "dm": "dm|decimet(er|re)s?",
-    "yd": "yds?|yards?",
-    "mi": "mi|miles?",
-    "px": "px|pixels?",
-}
-_ANY_UNIT = {**_UNITS, **_RARE_UNITS}
+_UNITS |= {"min": "mins?|minutes?", "h": "h$|hrs?|hours?", "days": "days?"}
+_OTHER_LENGTHS = "nm|dm|(nano|deci)met(er|re)s?|yds?|yards?|mi|miles?"
 # A unit that ends any word, as in timeMs or pos_mm_x. There, m, s and in would be chance.
 _INNER_UNIT = re.compile(
-    r"(?<=[^_])(?:_in)?_?(?!(?:m|s|in)(?![^_]))(?:"
-    + "|".join(f"(?P<u{i}>{pattern})" for i, pattern in enumerate(_ANY_UNIT.values()))
-    + ")(?![^_])"
+    r"(?<=[^_])(?:_in)?_?(?!(?:m|s|in|(?<!_)h)(?![^_]))"
+    rf"({'|'.join(_UNITS.values())}|{_OTHER_LENGTHS}|px|pixels?)(?![^_])"
 )
 _SUITABLE_UNITS = {
-    **dict.fromkeys(["time", "stamp"], tuple(TIME_UNITS)),
-    "position": (*LENGTH_UNITS, "nm", "dm", "yd", "mi", "px"),
-    "bare": (*LENGTH_UNITS, "nm", "dm", "yd", "mi"),
-    **dict.fromkeys(["rpy", "angles", "turn", "rotvec"], ("rad", "deg")),
-    "gyro": ("rad/s", "deg/s"),
+    **dict.fromkeys(["time", "stamp"], "|".join(TIME_UNITS)),
+    "position": "|".join([*LENGTH_UNITS, _OTHER_LENGTHS, "px|pixels?"]),
+    "bare": "|".join([*LENGTH_UNITS, _OTHER_LENGTHS]),
+    **dict.fromkeys(["rpy", "angles", "turn", "rotvec"], "rad|deg"),
+    "gyro": "rad/s|deg/s",
 }
-_IN_BRACKETS = re.compile(r"\s*[(\[](?!\d+[)\]])([^()\[\]]*)[)\]]\s*$")
-_AS_SUFFIX = re.compile(rf"[ _/.]+(?:in[ _])?({'|'.join(reversed(_UNITS.values()))})$")
 
-# The quantity, the stems that may follow other letters, those that may not, and the parts.
-# Of a name's matches, the first counts.
-_XYZ, _TURNS = "[xyz]", "roll|pitch|yaw|heading"
+
+def _stem(long: str, short: str, parts: str = "[xyz]") -> str:
+    """A part after a stem. A long stem may follow other letters, and a short one may not."""
+    stems = "|".join([long] * bool(long) + [f"(?<![^_])(?:{short})"] * bool(short))
+    return rf"(?P<before>.*?)(?:{stems})_?q?(?P<part>{parts})(?P<after>_.*)?"
+
+
+_TURNS, _WORDS = "roll|pitch|yaw|heading", "(?:(?P<before>.*)_)?"
+# The first match counts. Clocks have no parts, and come in order of preference: a message's stamp
+# is when it was measured, and %time when it arrived.
 _QUANTITIES = [
-    *((name, "", name.replace("-", "_"), "[1-9]") for name in REPRESENTATIONS if "-" in name),
-    ("rotvec", "rotvec", "", _XYZ),
-    ("mrp", "", "mrp", _XYZ),
-    ("other", "bias|covariance|acceleration|accelerometer", "b_[aw]_rs_s|v_rs_r|dq", r"\w+"),
-    ("gyro", "gyroscope|gyro(?:_?rotation)?|angular_?(?:velocity|rate)|rotation_?rate", "", _XYZ),
-    ("gyro", "", "gyr|omega|ang_?vel|twist_angular|w_rs_s|w|g", _XYZ),
-    ("quaternion", "quaternion|quat", "q|q_rs", "[wxyzs]|scalar"),
-    ("numbered", "quaternion|quat", "q|element|orientation", "[0-4]"),
-    ("matrix", "matrix|rotation", "mat|element|rot|dcm|[rmt]", "[0-4]_?[0-4]"),
-    ("position", "position|translation|location", "pos|trans|p_rs_r|p|t", _XYZ),
-    ("position", "position|translation", "pos", "[0-3]"),
-    ("turn", "orientation|rotation|rotation_?vector|attitude", "ori|rot|r", "[wxyzs]|scalar"),
-    ("angles", "euler(?:_?angles?)?", "angle", _XYZ),
-    ("rpy", "motion|euler|attitude|orientation", "", _TURNS),
-]
-_WITHOUT_STEM = [
-    ("rpy", rf"(?:(?P<before>.*)_)?(?P<part>{_TURNS})(?:_(?:phi|theta|psi))?(?:_[xyz]|_angle)?"),
-    ("bare", r"(?:(?P<before>.*)_)?(?P<part>[wxyz])(?:_element)?"),
-    ("turn", r"(?P<part>[wxyz])_(?:rotation|quaternion|quat|orientation)"),
-    ("position", r"(?P<part>[xyz])_(?:position|pos|translation)"),
-    ("position", r"(?:pos_|position_)?(?P<part>north|east)(?:ing)?"),
-    ("position", r"(?:pos|position)_?(?P<part>[ne])"),
-    ("vertical", r"(?:pos|position)_?(?P<part>[ud])"),
-    ("geodetic", r"(?:.*_|location|gps)?(?P<part>lat|lon|lng)(?:itude|g|gitude)?"),
-    (
-        "vertical",
-        r"(?:(?:pos|position|gps|gnss|location|field|ellipsoid(?:al)?)_?)?(?P<part>"
-        r"alt(?:itude)?|height|ele(?:v|vation)?|up|down)",
-    ),
-]
-_NOT_SENSORS = ("", "motion", "attitude", "orientation", "ori", "euler")
-_SAME_PARTS = {"s": "w", "scalar": "w", "heading": "yaw", "lng": "lon"}
-_SAME_PARTS |= {"n": "north", "e": "east", "u": "up", "d": "down"}
-
-# In order of preference. A message's stamp is when it was measured, and %time when it arrived.
-_CLOCKS = [
     ("stamp", r"(.*_)?header_stamp"),
     ("time", r"time|t|ts|time_?stamps?|stamp|secs?|seconds|date_?time|millis|micros"),
     ("time", r"(seconds|time)_elapsed|elapsed(_time)?|.*(_|logging|unix|epoch)time(_?stamp)?"),
@@ -102,7 +63,37 @@ _CLOCKS = [
     ("ticks", r"sample_?time_?fine"),
     ("counter", r"(packet_?|sample_?)?counter|frame(_?(number|index))?"),
     ("fraction", r"([mun]|milli|micro|nano)sec(ond)?s?"),
+    *((x, _stem("", x.replace("-", "_"), "[1-9]")) for x in REPRESENTATIONS if "-" in x),
+    ("rotvec", _stem("rotvec", "")),
+    ("mrp", _stem("", "mrp")),
+    ("other", _stem("bias|covariance|acceler(ation|ometer)", "b_[aw]_rs_s|v_rs_r|dq", r"\w+")),
+    ("gyro", _stem("gyroscope|gyro(_?rotation)?|angular_?(velocity|rate)|rotation_?rate", "")),
+    ("gyro", _stem("", "gyr|omega|ang_?vel|twist_angular|w_rs_s|w|g")),
+    ("quaternion", _stem("quaternion|quat", "q|q_rs", "[wxyzs]|scalar")),
+    ("numbered", _stem("quaternion|quat", "q|element|orientation", "[0-4]")),
+    ("matrix", _stem("matrix|rotation", "mat|element|rot|dcm|[rmt]", "[0-4]_?[0-4]")),
+    ("position", _stem("position|translation|location", "pos|trans|p_rs_r|p|t")),
+    ("position", _stem("position|translation", "pos", "[0-3]")),
+    ("turn", _stem("orientation|rotation(_?vector)?|attitude", "ori|rot|r", "[wxyzs]|scalar")),
+    ("angles", _stem("euler(_?angles?)?", "angle")),
+    ("rpy", _stem("motion|euler|attitude|orientation", "", _TURNS)),
+    ("rpy", rf"{_WORDS}(?P<part>{_TURNS})(_(phi|theta|psi))?(_[xyz]|_angle)?"),
+    ("bare", rf"{_WORDS}(?P<part>[wxyz])(_element)?"),
+    ("turn", r"(?P<part>[wxyz])_(rotation|quaternion|quat|orientation)"),
+    ("position", r"(?P<part>[xyz])_(position|pos|translation)"),
+    ("translation", r"t_?(?P<part>[0-3])"),
+    ("map", r"(pos_|position_)?(?P<part>north|east)(ing)?"),
+    ("map", r"(pos|position)_?(?P<part>[neud])"),
+    ("map", r"(.*_|location|gps)?(?P<part>lat|lon|lng)(itude|g|gitude)?"),
+    (
+        "map",
+        r"((pos|position|gps|gnss|location|field|ellipsoid(al)?)_?)?"
+        r"(?P<part>alt|height|ele|up|down)(itude|v|vation)?",
+    ),
 ]
+_NOT_SENSORS = ("", "motion", "attitude", "orientation", "ori", "euler")
+_SAME_PARTS = {"s": "w", "scalar": "w", "heading": "yaw", "lng": "lon", "n": "north", "e": "east"}
+_SAME_PARTS |= {"d": "down"} | dict.fromkeys(["u", "alt", "height", "ele"], "up")
 
 
 class Meaning(NamedTuple):
@@ -115,8 +106,9 @@ class Meaning(NamedTuple):
 
 
 def known_unit(text: str) -> str | None:
-    match = _UNIT.fullmatch(text.strip("()[] ").lower())
-    return list(_UNITS)[int(str(match.lastgroup)[1:])] if match else None
+    """Return the symbol of a unit, however it is spelled."""
+    text = text.strip("()[] ").lower()
+    return next((unit for unit, pattern in _UNITS.items() if re.fullmatch(pattern, text)), None)
 
 
 def split_unit(name: str) -> tuple[str, str | None]:
@@ -139,17 +131,6 @@ def key_of(name: str) -> str:
     return re.sub(r"[\W_]+", "_", name.lower()).strip("_")
 
 
-@lru_cache(1)
-def _patterns() -> list[tuple[str, re.Pattern[str]]]:
-    patterns = []
-    for quantity, long, short, parts in _QUANTITIES:
-        stems = [f"(?:{long})"] * bool(long) + [f"(?<![^_])(?:{short})"] * bool(short)
-        patterns.append(
-            (quantity, rf"(?P<before>.*?)(?:{'|'.join(stems)})_?q?(?P<part>{parts})(?P<after>_.*)?")
-        )
-    return [(quantity, re.compile(pattern)) for quantity, pattern in patterns + _WITHOUT_STEM]
-
-
 @lru_cache(1 << 15)
 def meaning(name: str) -> Meaning:
     """Tell what a column holds.
@@ -165,49 +146,52 @@ def meaning(name: str) -> Meaning:
     if plain.quantity != "other" and (unit or not plain.sensor):
         return plain
     for match in _INNER_UNIT.finditer(key):
-        inner = list(_ANY_UNIT)[int(str(match.lastgroup)[1:])]
+        inner = known_unit(match[1]) or match[1]
         before, after = key[: match.start()], key[match.end() :]
         found = _meaning_of_key(before + after, unit or inner)
         # Only the quantity's own words take a unit: not so in left_ft_pos_x or pos_x_sacrum.
         is_own = before.rpartition("_")[2] not in found.sensor.split("_")
-        if inner in _SUITABLE_UNITS.get(found.quantity, ()) and (
-            is_own or (not after and match[0].startswith("_"))
+        is_last_word = not after and match[0].startswith("_")
+        if re.fullmatch(_SUITABLE_UNITS.get(found.quantity, ""), inner) and (
+            is_own or is_last_word
         ):
-            return found._replace(rank=found.rank + len(_CLOCKS))
+            return found._replace(rank=found.rank + len(_QUANTITIES))
     return plain
 
 
 def _meaning_of_key(key: str, unit: str | None) -> Meaning:
-    for rank, (kind, clock) in enumerate(_CLOCKS):
-        if re.fullmatch(clock, key):
-            last_word = key.rsplit("_", 1)[-1]
+    for rank, (quantity, pattern) in enumerate(_QUANTITIES):
+        if not (match := re.fullmatch(pattern, key)):
+            continue
+        if not (found := match.groupdict()):
+            sensor, _, last_word = key.rpartition("_")
             unit = unit or known_unit(last_word) or ("s" if key.startswith("seconds") else None)
-            return Meaning(kind, "", key.rpartition("_")[0], unit, rank)
-    for quantity, pattern in _patterns():
-        if match := pattern.fullmatch(key):
-            found = match.groupdict()
-            words = f"{found.get('before') or ''}_{found.get('after') or ''}".split("_")
-            sensor = "_".join(word for word in words if word not in _NOT_SENSORS)
-            part = _SAME_PARTS.get(found["part"], found["part"].replace("_", ""))
-            return Meaning(quantity, part, sensor, unit)
+            return Meaning(quantity, "", sensor, unit, rank)
+        words = f"{found.get('before') or ''}_{found.get('after') or ''}".split("_")
+        sensor = "_".join(word for word in words if word not in _NOT_SENSORS)
+        part = _SAME_PARTS.get(found["part"], found["part"].replace("_", ""))
+        return Meaning(quantity, part, sensor, unit)
     return Meaning(unit=unit)
 
 
 def column_names(rotation: str, degrees: bool) -> list[str]:
     """Name a representation's columns so that they read back without any option."""
-    unit = " (deg)" if degrees else " (rad)"
     if rotation in ("wxyz", "xyzw"):
         return [f"q{part}" for part in rotation]
     if rotation == "matrix":
         return [f"r{row}{column}" for row in "123" for column in "123"]
-    if rotation in ("rotvec", "mrp"):
-        return [f"{rotation}_{part}{unit * (rotation == 'rotvec')}" for part in "xyz"]
-    (size,) = REPRESENTATIONS[rotation].operand.shape
-    stem = rotation.replace("-", "_")
-    return [f"{stem}_{i + 1}{unit * (i in angle_columns(rotation))}" for i in range(size)]
+    stem, unit = rotation.replace("-", "_"), " (deg)" if degrees else " (rad)"
+    parts = "123456"[: size_of(rotation)] if "-" in rotation else "xyz"
+    return [f"{stem}_{x}{unit * (i in angle_columns(rotation))}" for i, x in enumerate(parts)]
+
+
+def size_of(rotation: str) -> int:
+    """Count the columns of a representation, or of the "gyro"."""
+    return 3 if rotation == "gyro" else math.prod(REPRESENTATIONS[rotation].operand.shape)
 
 
 def angle_columns(rotation: str) -> range:
+    """Tell which of a representation's columns are in radians or degrees."""
     if rotation == "axis-angle":
         return range(3, 4)
     return range(3 if rotation in ("rotvec", "gyro") or rotation.startswith("euler") else 0)

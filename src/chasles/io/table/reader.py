@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -14,18 +16,37 @@ from ...engine.arrays import Array
 from ...formulas.representations import REPRESENTATIONS
 from .. import arrow
 from ..geodetic import located
-from ..options import FileError, NoSamplesError, Options, choose_among, option
+from ..options import FileError, NoSamplesError, Options, as_file_error, option
 from ..parallel import in_threads, joined
 from ..parsing import NO_TIME
 from ..profile import TABLE, Profile
 from ..recording import HIDDEN, Recording
-from ..time_lists import times_of
 from .cells import Block, Cells
-from .columns import UnknownColumnsError, choose_columns, require_rates, settle_units, unit_of
-from .named_columns import find_fixes, find_selector
+from .columns import choose_columns, require_rates, settle_units, unit_of
+from .groups import find_fixes, require_sensor
+from .layout import Layout
 from .names import angle_columns, key_of
-from .numbers import column_of_floats, parsed_times
-from .times import choose_times, unwrapped
+from .times import choose_times
+
+_SENSOR = (
+    r"(.*_)?child_frame_id|(sensor|device|imu|(rigid_?)?body|segment)_?(id|name)?"
+    r"|((mac|device|sensor)_?)?address"
+)
+# These are as often a row's number or a trial's name, so they count only if they take turns.
+_PERHAPS_SENSOR = (
+    r"id|name|(obj|object|robot|agent|model|link|joint|node|marker|tag|track|tracker)_?(id|name)?"
+)
+
+
+def _find_selector(layout: Layout) -> list[int]:
+    """Return the column that names each row's sensor, in a table that has several in its rows."""
+    counts = {}
+    for i, key in enumerate(map(key_of, layout.names)):
+        cells = layout.filled(i)
+        take_turns = len(list(groupby(cells))) >= 2 * len(set(cells)) > 0
+        if re.fullmatch(_SENSOR + f"|{_PERHAPS_SENSOR}" * take_turns, key):
+            counts[i] = len(set(cells))
+    return [max(counts, key=counts.__getitem__)] if counts else []
 
 
 class Table:
@@ -39,18 +60,14 @@ class Table:
         self._cells, self.profile, self.options = cells, profile, options
         names = layout.names or [""] * layout.width
         self.names = [name or f"column {i + 1}" for i, name in enumerate(names)]
-        self.selector = list(profile.sensor) or find_selector(layout)
+        self.selector = list(profile.sensor) or _find_selector(layout)
         side_by_side = replace(options, sensor=None) if self.selector else options
-        try:
+        with as_file_error(self.path):
             self.choice = choice = choose_columns(layout, profile, side_by_side, kind)
             if kind == "rates" and options.columns is None and not options.angle_unit:
-                require_rates(layout, profile, choice, self.path, guessing)
+                require_rates(layout, profile, choice, guessing)
             settle_units(layout, profile, options, choice)
             self.time = choose_times(layout, profile, options, choice)
-        except UnknownColumnsError as error:
-            raise NoSamplesError(self.path, str(error)) from None
-        except ValueError as error:
-            raise FileError(self.path, str(error)) from None
         used = {*choice.values, *choice.position, *self.time.columns}
         for i in used.intersection(self.selector):
             cause = f"{self.names[i]!r} names the sensor: choose others with {option('columns')}"
@@ -60,13 +77,14 @@ class Table:
         wanted = kind == "poses" and not choice.is_geodetic and profile.covariance
         self._covariance = wanted(layout, bool(choice.position)) if wanted else None
         self._kept: list[Any] = []
-        self._is_last_resort = guessing and kind == "positions"
+        if guessing and kind == "positions":
+            cells.remarks.append("no rotation was found, so positions are read alone")
 
     def refuse_idle_options(self) -> None:
-        choice, time = self.choice, self.time
-        takes_sensor = self.selector or (
-            choice.sensor and key_of(self.options.sensor or "") == choice.sensor
-        )
+        """Raise an `IdleOptionError` for an option that would have no effect on these columns."""
+        choice, time, options = self.choice, self.time, self.options
+        takes_sensor = self.selector or choice.sensor == (key_of(options.sensor or "") or None)
+        takes_unit = (time.kind in ("time", "ticks") and time.units != ["date"]) or options.times
         rules: list[tuple[Any, ...]] = [
             (False, "a table", "topic"),
             (takes_sensor, "these columns", "sensor"),
@@ -76,15 +94,11 @@ class Table:
             (choice.is_geodetic, "what has no latitude and longitude", "origin"),
             (time.kind != "none", "what has no times", "repeated", "sort"),
             (time.kind in ("ticks", "counter"), "times that come from no counter", "counter"),
-            (
-                time.kind in ("time", "ticks") or self.options.times,
-                "times that come from no column of numbers",
-                "time_unit",
-            ),
+            (takes_unit, "times that come from no column of numbers", "time_unit"),
         ]
         for applies, what, *names in rules:
             if not applies:
-                self.options.refuse(self.path, what, *names)
+                options.refuse(self.path, what, *names)
 
     def recording(self) -> Recording:
         return self.whole_rows(self.all_rows())
@@ -94,7 +108,6 @@ class Table:
         pieces = self._cells.pieces()
         self._kept = list(pieces) if keep else []
         arrays = joined(in_threads(self._arrays, self._kept or pieces))
-        self._check_sensors(sorted(set(arrays["sensors"]) - {""}))
         choice, lines, values = self.choice, arrays["lines"], arrays["values"]
         if choice.rotation in REPRESENTATIONS:
             values = values.reshape(-1, *REPRESENTATIONS[choice.rotation].operand.shape)
@@ -116,14 +129,15 @@ class Table:
             columns={role: [self.names[i] for i in columns] for role, columns in roles.items()},
             stated=list(self.profile.stated),
             assumed=list(self.time.assumed),
-            remarks=["no rotation was found, so positions are read alone"] * self._is_last_resort,
+            remarks=list(self._cells.remarks),
             row_name=self._cells.row_name,
         )
-        rows = replace(rows, times_ns=self._times(rows))
+        with as_file_error(self.path):
+            if self.selector:
+                require_sensor(sorted(set(arrays["sensors"]) - {""}), self.options.sensor)
+            rows = replace(rows, times_ns=self.time.nanoseconds(rows, self.options))
         if self.profile.fits and not self.layout.names and not self.options.format:
             rows.assumed.insert(0, f"the format, from {self.layout.width} unnamed columns")
-        if self._cells.next_section:
-            rows.remarks.append(f"left out the sections from {self._cells.next_section!r} on")
         if choice.is_geodetic:
             is_radians = unit_of(self.layout, choice.position[:1]) == "rad"
             return located(rows, self.options.origin, is_radians, len(choice.position) == 3)
@@ -169,7 +183,7 @@ class Table:
         def matrix(columns: list[int], least: int = 0) -> Array:
             result = np.zeros((len(block.lines), max(len(columns), least)))
             for k, i in enumerate(columns):
-                result[:, k] = column_of_floats(self._cells, block, i)
+                result[:, k] = self._cells.values(block, i)
             return result
 
         arrays = {"lines": block.lines, "values": matrix(choice.values)}
@@ -183,7 +197,7 @@ class Table:
             for key in {"values", "positions"} & set(arrays):
                 arrays[key][is_lost] = np.nan
         if time.columns:
-            arrays["times"] = parsed_times(self._cells, block, time)
+            arrays["times"] = time.parse(self._cells, block)
         return arrays
 
     def _selected(self, block: Block) -> tuple[Block, list[str]]:
@@ -197,28 +211,3 @@ class Table:
             columns = {i: column.filter(mask) for i, column in block.columns.items()}
             block = Block(block.lines[arrow.is_true(mask)], columns)
         return block, names.unique().to_pylist()
-
-    def _check_sensors(self, sensors: list[str]) -> None:
-        wanted = self.options.sensor
-        advice = choose_among("sensor", sensors) if sensors else f"leave out {option('sensor')}"
-        if wanted is None and len(sensors) > 1:
-            raise FileError(self.path, f"the rows are of several sensors: {advice}")
-        if self.selector and wanted is not None and wanted.lower() not in map(str.lower, sensors):
-            raise FileError(self.path, f"there is no sensor {wanted!r}: {advice}")
-
-    def _times(self, stored: Recording) -> Array:
-        time, options = self.time, self.options
-        if time.kind in ("none", "time", "date"):
-            return stored.times_ns
-        # A row without a pose still takes up its time.
-        times = stored.times_ns if time.columns else np.arange(len(stored))
-        if not len(rows := np.flatnonzero(times != NO_TIME)):
-            return times
-        counts = times[rows]
-        if time.kind in ("counter", "ticks"):
-            counts = unwrapped(time, counts, rows, options.counter, stored.error)
-            counts -= counts.min() if time.kind == "counter" else 0
-        if time.kind != "ticks":
-            counts = times_of(self.path, counts, time.rate, options, time.kind == "frame")
-        times[rows] = counts
-        return times

@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from ...engine.arrays import Array
 from ...trajectories import clock
-from ..options import TIME_UNITS, Options, nanoseconds_in, option
-from ..profile import Profile
-from .columns import Choice
-from .layout import ISO_DATE, Layout
+from ..options import TIME_UNITS, FileError, Options, as_file_error, nanoseconds_in, option
+from ..parsing import NO_TIME
+from ..profile import TABLE, Choice, Profile
+from ..recording import Recording
+from ..source import Source
+from .cells import Block, Cells
+from .layout import Layout
 from .names import Meaning, meaning
+from .splitting import split
 
 _RATE = r"(?:sampl(?:e|ing)|update|output)[ _]?(?:rate|frequency)"
 _HERTZ = r'[\s:=,;"]+((?<=,)\d+(?:\.\d+)?|\d+(?:[.,]\d+)?)\s*(?:hz\b|[,;"\t]|$)'
-_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 _ROUNDED = re.compile(r"\d(?:[.,]\d{1,5})?E\+(?!0[0-4])\d\d")
 _FRACTIONS = ("ms", "us", "ns")
-_COUNTER_BITS = {"counter": 16, "ticks": 32}
 _MOST_LOST_AT_A_WRAP = 10
 # A spreadsheet stores 2000 to 2099 as these days, and a step of a minute as 0.0007.
 _DAYS, _LEAST_STEP = (36_526, 73_051), 0.0009
@@ -30,83 +31,143 @@ _DAYS, _LEAST_STEP = (36_526, 73_051), 0.0009
 @dataclass
 class TimeSource:
     kind: str = "none"
-    """One of "time", "date", "ticks", "counter", "frame", "rows" (at `rate`), "file" or "none"."""
+    """One of "time", "ticks" and "none", or a kind of count: "counter", "frame" or "rows"."""
     columns: list[int] = field(default_factory=list)
     units: list[str] = field(default_factory=lambda: ["ns"])
-    """One for each column. A second column holds the fraction of a second."""
+    """A unit, or "date", for each column. A second column holds the fraction of a second."""
     rate: float | None = None
+    """Of counts, unless the option `times` lists their times."""
     assumed: list[str] = field(default_factory=list)
+
+    def parse(self, cells: Cells, block: Block) -> Array:
+        """Return nanoseconds, or counts, with NO_TIME for a missing one."""
+        times, *rest = (cells.values(block, *x) for x in zip(self.columns, self.units, strict=True))
+        for fraction in rest:
+            for line in block.lines[fraction > TIME_UNITS["s"]][:1]:
+                cause = f"the fraction is over a second: name the time with {option('columns')}"
+                raise FileError(cells.path, cause, int(line), cells.row_name)
+            times = np.where(np.minimum(times, fraction) == NO_TIME, NO_TIME, times + fraction)
+        return times
+
+    def nanoseconds(self, rows: Recording, options: Options) -> Array:
+        """Turn what `parse` gave for all the rows into their times."""
+        if self.kind in ("none", "time"):
+            return rows.times_ns
+        # A row without a pose still takes up its time.
+        times = rows.times_ns if self.columns else np.arange(len(rows))
+        if not len(known := np.flatnonzero(times != NO_TIME)):
+            return times
+        counts = times[known]
+        if self.kind in ("counter", "ticks"):
+            counts = self._unwrapped(counts, known, rows, options.counter)
+            counts -= counts.min() if self.kind == "counter" else 0
+        if self.rate is not None:
+            counts = clock.ticks(counts, self.rate)
+        elif self.kind != "ticks":
+            listed = read_times(Source(options.times or ""), options.time_unit)
+            are_frames = self.kind == "frame" and 0 <= counts.min() <= counts.max() < len(listed)
+            if len(listed) != len(counts) and not are_frames:
+                cause = f"there are {len(counts)} rows, but {options.times} has {len(listed)} times"
+                raise ValueError(cause)
+            counts = listed if len(listed) == len(counts) else listed[counts]
+        times[known] = counts
+        return times
+
+    def _unwrapped(self, counts: Array, known: Array, rows: Recording, rule: str | None) -> Array:
+        """Undo the overflows of a counter of 16 bits, or of ticks of 32."""
+        tick, steps, day = nanoseconds_in(self.units[0]) or 1, np.diff(counts), TIME_UNITS["days"]
+        span = tick << (16 if self.kind == "counter" else 32)
+        # The ticks of Xsens's MTi 10 and 100 start again after exactly one day.
+        if counts.max() < day < span and steps.min(initial=0) < -day / 2:
+            span = day
+        if rule == "plain" or not 0 <= int(counts.min()) <= int(counts.max()) < span < 2**63:
+            return counts
+        # An overflow leaves the counter about as far on as the rows in between account for.
+        slack = (np.diff(known) + _MOST_LOST_AT_A_WRAP) * float(max(tick, clock.usual_step(counts)))
+        is_smooth, falls = span - np.abs(steps) <= np.minimum(slack, span / 2), steps < -span / 2
+        for i in np.flatnonzero(falls & ~is_smooth) if rule is None else []:
+            raise rows.error(
+                f"the counter falls from {counts[i] // tick} to {counts[i + 1] // tick}, so it may "
+                f"have overflowed or started again: pass {option('counter', 'wraps')} for an "
+                "overflow, or 'plain' to take it as written, or split the file there",
+                known[i + 1],
+            )
+        # A late row steps back over the overflow.
+        wraps = falls.astype(int) - ((steps > span / 2) & is_smooth)
+        return counts + span * np.append(0, np.cumsum(wraps))
 
 
 def choose_times(layout: Layout, profile: Profile, options: Options, choice: Choice) -> TimeSource:
-    if choice.frame and not choice.time:
-        if options.rate is not None or options.times:
-            return TimeSource("frame", choice.frame, rate=options.rate)
-        if options.time_unit:
-            return TimeSource("time", choice.frame, [options.time_unit])
-    if options.times is not None:
-        return TimeSource("file")
-    found = _candidates(layout, choice)
+    """Take an option's times, or else a column of times, or ticks, or counts at a title's rate."""
+    frame, found = None if choice.time else choice.frame, _candidates(layout, choice)
     counters, ticks = ([i for i, x in found if x.quantity == q][:1] for q in ("counter", "ticks"))
-    if options.rate is not None:
-        return TimeSource("counter" if counters else "rows", counters, rate=options.rate)
+    counted = ("counter", counters) if counters and not options.times else ("rows", [])
+    if options.rate is not None or options.times:
+        return TimeSource(*(("frame", frame) if frame else counted), rate=options.rate)
     columns = _clock_columns(layout, found) if choice.time is None else choice.time
-    if len(columns) > 2:
-        raise ValueError("a time takes one column, or two for seconds and their fraction")
-    if columns and columns != ticks:
-        return column_of_times(layout, columns, options.time_unit, profile.units.get("time"))
+    if (columns := frame if frame and options.time_unit else columns) and columns != ticks:
+        return _column_of_times(layout, columns, options.time_unit, profile.units.get("time"))
     # A device's own clock is shared by those that it is synced with, and a counter is not.
     if ticks and (unit := options.time_unit or profile.units.get("ticks")):
         return TimeSource("ticks", ticks, [unit])
     if (rate := _rate_in_titles(layout, profile)) is not None:
-        assumed = ["the time is 0 at the first row"]
-        return TimeSource("counter" if counters else "rows", counters, rate=rate, assumed=assumed)
+        return TimeSource(*counted, rate=rate, assumed=["the time is 0 at the first row"])
     if ticks:
-        raise ValueError(
-            f"{layout.describe(ticks)} does not state a known unit of time: pass "
-            f"{option('time_unit', '100us')} for an Xsens MT, or 'us' for a Movella DOT"
-        )
+        raise _unit_unknown(layout, ticks, "100us", "for an Xsens MT, or 'us' for a Movella DOT")
     return TimeSource()
 
 
-def column_of_times(
+def read_times(source: Source, unit: str | None) -> Array:
+    """Read a file of one time a line, which may be followed by a label such as an image's name."""
+    cells = Cells(source, TABLE, least_numbers=1)
+    layout, path = cells.layout, source.path
+    if layout.width > 2 or layout.numbers(1):
+        raise FileError(path, "a file of times has one number a line, and at most a label after it")
+    title = split(layout.titles[-1].lstrip("#%/ "), layout.separator) if layout.titles else []
+    stated = (meaning(title[0]).unit if title else None) or ""
+    with as_file_error(path):
+        time = _column_of_times(layout, [0], unit or (stated if nanoseconds_in(stated) else None))
+    blocks = [cells.parse(piece, [], [0]) for piece in cells.pieces()]
+    times = np.concatenate([time.parse(cells, block) for block in blocks])
+    for line in np.concatenate([block.lines for block in blocks])[times == NO_TIME][:1]:
+        raise FileError(path, "the time is missing", int(line))
+    return times
+
+
+def _column_of_times(
     layout: Layout, columns: list[int], given: str | None, fixed: str | None = None
 ) -> TimeSource:
-    cells = layout.filled(columns[0])
-    if _has_dates(layout, columns[0]):
+    cells, own = layout.filled(columns[0]), [_meaning(layout, i).unit for i in columns]
+    if len(columns) > 2:
+        raise ValueError("a time takes one column, or two for seconds and their fraction")
+    if layout.has_dates(columns[0]):
         has_zone = re.search(r"(Z|UTC|:\d\d[.\d]* ?[-+][\d:]+)$", cells[0])
-        return TimeSource("date", columns[:1], assumed=[] if has_zone else ["the dates are in UTC"])
-    if len(set(cells)) < len(cells) and all(map(_ROUNDED.fullmatch, cells)):
-        raise ValueError(
-            f"a spreadsheet has rounded the times, as in {cells[0]}: use the original file, "
-            f"or pass {option('rate')} in hertz"
+        return TimeSource(
+            "time", columns[:1], ["date"], None, ["the dates are in UTC"] * (not has_zone)
         )
+    if len(set(cells)) < len(cells) and all(map(_ROUNDED.fullmatch, cells)):
+        advice = f"use the original file, or pass {option('rate')} in hertz"
+        raise ValueError(f"a spreadsheet has rounded the times, as in {cells[0]}: {advice}")
     if len(columns) == 2:
-        own = _meaning(layout, columns[1]).unit
-        return TimeSource("time", columns, [given or "s", own if own in _FRACTIONS else "ns"])
-    if unit := given or _meaning(layout, columns[0]).unit:
-        if not nanoseconds_in(unit):
-            raise _unit_unknown(layout, columns[0])
-        return TimeSource("time", columns, [unit])
-    unit, reason = _unstated_unit(layout, columns[0], fixed)
-    assumed = [f"the times are in {unit}, as {reason}"] if unit != fixed else []
+        return TimeSource("time", columns, [given or "s", own[1] if own[1] in _FRACTIONS else "ns"])
+    if (unit := given or own[0]) and not nanoseconds_in(unit):
+        raise _unit_unknown(layout, columns)
+    unit, reason = (unit, "") if unit else _unstated_unit(layout, columns[0], fixed)
+    assumed = [f"the times are in {unit}, as {reason}"] if reason and unit != fixed else []
     return TimeSource("time", columns, [unit], assumed=assumed)
 
 
 def _unstated_unit(layout: Layout, column: int, fixed: str | None) -> tuple[str, str]:
     times = np.unique(layout.numbers(column))
-    if not times.any():
+    step, are_whole = np.median(np.diff(times)) if len(times) > 1 else 0, not (times % 1).any()
+    if not times.any() or (fixed not in (None, "s") and are_whole):
         return fixed or "s", "they start with zeros"  # Or parsing names a cell that is no number.
-    step = float(np.median(np.diff(times))) if len(times) > 1 else 0.0
-    are_whole = not (times % 1).any()
-    if fixed not in (None, "s") and are_whole:
-        return str(fixed), ""
     for unit in ("s", *_FRACTIONS):
         seconds = TIME_UNITS[unit] / clock.NS_PER_SECOND
         if 1e9 <= times[0] * seconds < 4e9 and step * seconds <= 60:
             return unit, "only then are they dates from 2001 to 2096"
     if fixed is None and (are_whole or step > 1):
-        raise _unit_unknown(layout, column, "s" if times[-1] < 9e9 else "ns")
+        raise _unit_unknown(layout, [column], "s" if times[-1] < 9e9 else "ns")
     if fixed is None and (_DAYS[0] <= times[0] < _DAYS[1] or 0 < step < _LEAST_STEP):
         raise ValueError(
             f"the time {layout.filled(column)[0]} may be a spreadsheet's date or time of day: "
@@ -115,101 +176,53 @@ def _unstated_unit(layout: Layout, column: int, fixed: str | None) -> tuple[str,
     return "s", "they have fractions"
 
 
-def _unit_unknown(layout: Layout, column: int, example: str = "s") -> ValueError:
-    return ValueError(
-        f"{layout.describe([column])} does not state a known unit of time: pass "
-        f"{option('time_unit', example)} or the like: any of {', '.join(TIME_UNITS)}, or a multiple"
-    )
+def _unit_unknown(
+    layout: Layout, columns: list[int], unit: str = "s", more: str = ""
+) -> ValueError:
+    more = more or f"or the like: any of {', '.join(TIME_UNITS)}, or a multiple"
+    cause = f"{layout.describe(columns)} does not state a known unit of time"
+    return ValueError(f"{cause}: pass {option('time_unit', unit)} {more}")
 
 
 def _rate_in_titles(layout: Layout, profile: Profile) -> float | None:
     texts = re.findall(f"(?im)(?:{profile.rate or _RATE}){_HERTZ}", "\n".join(layout.titles))
-    rates = {float(text.replace(",", ".")) for text in texts}
-    advice = f"pass {option('rate')} in hertz"
+    rates, advice = {float(x.replace(",", ".")) for x in texts}, f"pass {option('rate')} in hertz"
     if len(rates) > 1:
         raise ValueError(f"the titles give several rates, {' and '.join(texts)}: {advice}")
-    for match in filter(None, map(_THOUSANDS.fullmatch, texts)):
-        if (match[1] == ",") != layout.decimal_comma:
-            cause = f"the title's rate {match[0]} may have thousands or decimals"
-            raise ValueError(f"{cause}: {advice}")
+    thousands = rf"[1-9]\d?\d?[{'.' if layout.decimal_comma else ','}]\d\d\d"
+    for text in (text for text in texts if re.fullmatch(thousands, text)):
+        raise ValueError(f"the title's rate {text} may have thousands or decimals: {advice}")
     return rates.pop() if rates else None
 
 
 def _clock_columns(layout: Layout, found: list[tuple[int, Meaning]]) -> list[int]:
     """Return the best column of times, or its whole seconds and their fraction."""
     clocks = [(i, x) for i, x in found if x.quantity in ("stamp", "time")]
-    if not clocks:
-        return []
-    best, named = clocks[0]
-    twins = [(i, x) for i, x in clocks if x._replace(unit=named.unit) == named]
+    twins = [(i, x) for i, x in clocks if x._replace(unit=clocks[0][1].unit) == clocks[0][1]]
     whole = [i for i, x in twins if x.unit == "s" and not any(t % 1 for t in layout.numbers(i))]
-    twins += [(i, x) for i, x in found if x.quantity == "fraction"]
-    for i, own in twins if whole else []:
-        if own.unit in _FRACTIONS:
+    for i, own in twins + [(i, x) for i, x in found if x.quantity == "fraction"]:
+        if whole and own.unit in _FRACTIONS:
             largest = max(layout.numbers(i), default=0) * TIME_UNITS[own.unit]
             return [whole[0], i] if largest < clock.NS_PER_SECOND else [i]
-    return [best]
+    return [i for i, _ in clocks[:1]]
 
 
 def _candidates(layout: Layout, choice: Choice) -> list[tuple[int, Meaning]]:
     """Return the filled columns that may tell the time, the best first."""
-    found = [
-        (i, x)
-        for i in range(len(layout.names))
-        if not (x := _meaning(layout, i)).part and x.quantity != "other"
-        if i not in choice.values + choice.position and layout.filled(i)
-    ]
+    free = (i for i in range(len(layout.names)) if i not in choice.values + (choice.position or []))
+    found = [(i, x) for i in free if not (x := _meaning(layout, i)).part and layout.filled(i)]
     has_stamps = any(any(layout.numbers(i)) for i, x in found if x.quantity == "stamp")
 
     def preference(item: tuple[int, Meaning]) -> tuple[bool, bool, bool, int]:
         i, own = item
         is_own = bool(choice.sensor) and own.sensor == choice.sensor
-        is_readable = layout.numbers(i) or _has_dates(layout, i)
-        return not is_readable, own.quantity == "stamp" and not has_stamps, not is_own, own.rank
+        is_unset = own.quantity == "stamp" and not has_stamps
+        return not layout.may_be_times(i), is_unset, not is_own, own.rank
 
     return sorted(found, key=preference)
 
 
 def _meaning(layout: Layout, column: int) -> Meaning:
-    if not layout.names:
-        return Meaning()
+    name = layout.names[column] if layout.names else ""
     # pandas leaves an index of dates without a name.
-    is_index = column == 0 and not layout.names[0] and _has_dates(layout, 0)
-    return meaning("elapsed" if is_index else layout.names[column])
-
-
-def _has_dates(layout: Layout, column: int) -> bool:
-    return any(map(ISO_DATE.match, layout.filled(column)))
-
-
-def unwrapped(
-    source: TimeSource,
-    counts: Array,
-    rows: Array,
-    counter: str | None,
-    error: Callable[[str, int], Exception],
-) -> Array:
-    """Undo a counter's overflows. `rows` are the counts' places in the table."""
-    tick = nanoseconds_in(source.units[0]) or 1
-    span = tick << _COUNTER_BITS[source.kind]
-    steps, day = np.diff(counts), TIME_UNITS["days"]
-    # The ticks of Xsens's MTi 10 and 100 start again after exactly one day.
-    if counts.max() < day < span and steps.min(initial=0) < -day / 2:
-        span = day
-    if counter == "plain" or not 0 <= int(counts.min()) <= int(counts.max()) < span < 2**63:
-        return counts
-    # An overflow leaves the counter about as far on as the rows in between account for.
-    slack = (np.diff(rows) + _MOST_LOST_AT_A_WRAP) * float(max(tick, clock.usual_step(counts)))
-    is_smooth = span - np.abs(steps) <= np.minimum(slack, span / 2)
-    falls = steps < -span / 2
-    if counter is None and (doubts := np.flatnonzero(falls & ~is_smooth)).size:
-        before, after = counts[doubts[0] : doubts[0] + 2] // tick
-        raise error(
-            f"the counter falls from {before} to {after}, so it may have overflowed or started "
-            f"again: pass {option('counter', 'wraps')} for an overflow, or 'plain' to take it as "
-            "written, or split the file there",
-            rows[doubts[0] + 1],
-        )
-    # A late row steps back over the overflow.
-    wraps = falls.astype(int) - ((steps > span / 2) & is_smooth)
-    return counts + span * np.append(0, np.cumsum(wraps))
+    return meaning(name or "elapsed" * (column == 0 and layout.has_dates(0)))
