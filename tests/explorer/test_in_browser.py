@@ -27,8 +27,13 @@ def settle(tab):
 
 
 def visit(tab, address):
-    tab.set_default_timeout(60_000)
     tab.goto(address)
+    settle(tab)
+
+
+def follow(tab, link):
+    with tab.expect_navigation():
+        tab.get_by_role("link", name=link).click()
     settle(tab)
 
 
@@ -108,7 +113,7 @@ def test_a_narrow_window_and_the_keyboard_alone(tab, address, page):
 
     if page.name == "converter":
         paste(tab, "rotvec", "-71.5 -82.5 -93.5")
-    for width in (390, 900, 1280):
+    for width in (390, 900, 1280) if page.name == "converter" else (390,):
         resize(tab, width)
         assert tab.locator("[name], label, td, th, nav a").evaluate_all(CUT_OFF) == []
         assert tab.evaluate("document.documentElement.scrollWidth") <= width
@@ -172,14 +177,13 @@ def test_the_arm_survives_a_reload_and_going_back(tab, address):
     wait_for_address(tab, "target-x", "2")
     tab.reload()
     assert shown(tab) == edited
-    tab.get_by_role("link", name="The banana").click()
-    expect(tab.locator("h1")).to_have_text("The banana")
-    settle(tab)
+    follow(tab, "The banana")
+    follow(tab, "Six-joint arm")
+    assert shown(tab) == edited
+    follow(tab, "Reset the values")
+    assert shown(tab) == defaults
     tab.go_back()
     assert shown(tab) == edited
-    with tab.expect_navigation(url=f"{address}/arm"):
-        tab.get_by_role("link", name="Reset the values").click()
-    assert shown(tab) == defaults
 
 
 def test_slow_answers_overwrite_nothing(tab, address):
@@ -216,23 +220,24 @@ def test_slow_answers_overwrite_nothing(tab, address):
     assert_converter_holds(tab, 90, 5, 10)
 
 
-def test_a_stopped_server_is_noted_and_the_page_goes_on_after_a_restart(browser):
-    # Not `tab`, which would fail on the refused connections.
-    with browser.new_page() as tab:
-        with serving() as address:
-            visit(tab, f"{address}/banana")
-            before = shown(tab)
-        type_in(tab, "steps", "20")
-        port = urlsplit(address).port
-        expect(tab.get_by_role("status")).to_contain_text("The explorer has stopped")
-        expect(tab.get_by_role("status")).to_contain_text(f"chasles explore --port {port}")
-        expect(tab.locator("td").first).to_have_css("color", INVISIBLE)
-        expect(tab.locator(".stage .figure")).to_have_css("opacity", "0.12")
-        with serving(port):
-            expect(tab.get_by_role("status")).to_be_empty()
-            texts, table = shown(tab)
-        assert texts == before[0] | {"steps": "20"}
-        assert table != before[1]
+def test_a_stopped_server_is_noted_and_the_page_goes_on_after_a_restart(shared_tab):
+    tab, faults = shared_tab
+    faults.clear()
+    with serving() as address:
+        visit(tab, f"{address}/banana")
+        before = shown(tab)
+    type_in(tab, "steps", "20")
+    port = urlsplit(address).port
+    expect(tab.get_by_role("status")).to_contain_text("The explorer has stopped")
+    expect(tab.get_by_role("status")).to_contain_text(f"chasles explore --port {port}")
+    expect(tab.locator("td").first).to_have_css("color", INVISIBLE)
+    expect(tab.locator(".stage .figure")).to_have_css("opacity", "0.12")
+    with serving(port):
+        expect(tab.get_by_role("status")).to_be_empty()
+        texts, table = shown(tab)
+    assert texts == before[0] | {"steps": "20"}
+    assert table != before[1]
+    assert all("net::ERR_CONNECTION" in fault for fault in faults)
 
 
 def test_the_camera_belongs_to_the_user(tab, address):

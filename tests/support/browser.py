@@ -15,6 +15,7 @@ FLAGS = [
     # WebGL without a graphics card.
     "--enable-unsafe-swiftshader",
 ]
+WINDOW = {"width": 1280, "height": 720}
 
 
 @contextmanager
@@ -36,15 +37,20 @@ def browser():
         yield browser
 
 
-@pytest.fixture
-def tab(browser):
-    """A browser tab. The test fails on a console error, or on a request beyond this computer."""
-    tab = browser.new_page(viewport={"width": 1280, "height": 720})
+def watch(tab):
+    """Return a list that collects a tab's console errors and its requests beyond this computer."""
     faults = []
     local = ("http://127.0.0.1:", "file:", "data:", "blob:")
     tab.on("console", lambda message: message.type == "error" and faults.append(message.text))
     tab.on("pageerror", lambda error: faults.append(str(error)))
     tab.on("request", lambda sent: sent.url.startswith(local) or faults.append(sent.url))
-    yield tab
-    tab.close()
+    return faults
+
+
+@pytest.fixture
+def tab(browser):
+    """A new browser tab. The test fails on any fault that `watch` finds."""
+    with browser.new_page(viewport=WINDOW) as tab:
+        faults = watch(tab)
+        yield tab
     assert not faults
