@@ -8,9 +8,12 @@ from pathlib import Path
 from griffe import Extension
 from mkdocs.structure.files import File
 
+import chasles
+
 ROOT = Path(__file__).parents[1]
 # A link from a page to a file of the repository outside docs/.
 OUTSIDE = re.compile(r"\]\(\.\./([\w./-]+\.(?:py|toml|tum))\)")
+API_ENTRY = re.compile(r"^::: ([\w.]+)$", re.MULTILINE)
 SESSION = re.compile(r'<div class="language-(pycon|console) highlight">(?=(.*?)</div>)', re.DOTALL)
 TABLE = re.compile(r"<table>.*?</table>", re.DOTALL)
 CODE = re.compile(r"(?<=<code>)[^<]+(?=</code>)")
@@ -28,7 +31,19 @@ def on_files(files, config):
 
 
 def on_page_markdown(markdown, **_):
-    return OUTSIDE.sub(r"](\1.txt)", markdown)
+    return API_ENTRY.sub(_with_public_name, OUTSIDE.sub(r"](\1.txt)", markdown))
+
+
+def _with_public_name(entry):
+    """Head an entry of the API with the name that a program writes, such as ch.imu.orientation."""
+    _, *modules, name = entry[1].split(".")
+    if len(modules) == 1 and modules[0] in chasles.__all__:
+        heading = f"ch.{modules[0]}.{name}"
+    elif name in chasles.__all__:
+        heading = f"ch.{name}"
+    else:
+        heading = entry[1] if modules == ["io"] else name
+    return f"{entry[0]}\n    options:\n      heading: {heading}"
 
 
 def on_page_content(content, **_):
