@@ -37,7 +37,7 @@ def on_page_markdown(markdown, **_):
 def _with_public_name(entry):
     """Head an entry of the API with the name that a program writes, such as ch.imu.orientation."""
     _, *modules, name = entry[1].split(".")
-    if len(modules) == 1 and modules[0] in chasles.__all__:
+    if modules in (["imu"], ["kinematics"], ["nn"], ["plot"]):
         heading = f"ch.{modules[0]}.{name}"
     elif name in chasles.__all__:
         heading = f"ch.{name}"
