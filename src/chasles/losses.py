@@ -13,8 +13,9 @@ from typing import Any, TypeVar
 from .engine.arrays import Array, backend_of, beside, unify
 from .engine.kernel import Kernel
 from .engine.program import several
-from .formulas.losses import LOSSES, in_space, nearest_turn, without_twist
+from .formulas.losses import LOSSES, as_rotation3, without_twist
 from .formulas.operands import vector
+from .formulas.reduction import BLOCK, nearest_element
 from .groups.group import Group
 from .groups.so2 import SO2
 from .groups.so3 import SO3
@@ -28,20 +29,19 @@ R = TypeVar("R", SO2, SO3)
 _plain = {
     kernels.group: Kernel(
         "losses",
-        lambda a, b, name: LOSSES[name](in_space(b.between(a))),
+        lambda a, b, name: LOSSES[name](as_rotation3(b.between(a))),
         kernels.item,
         kernels.item,
     )
     for kernels in (SO2._kernels, SO3._kernels)
 }
-_TURNS_AT_ONCE = 12
 _nearest = {
     kernels.group: Kernel(
         "losses",
-        lambda error, best, turns: nearest_turn(error, [best, *turns]),
+        nearest_element,
         kernels.item,
         kernels.item,
-        several(kernels.item, _TURNS_AT_ONCE),
+        several(kernels.item, BLOCK),
     )
     for kernels in (SO2._kernels, SO3._kernels)
 }
@@ -73,10 +73,10 @@ def _nearest_equivalent(a: Any, b: Any, symmetry: Any) -> Any:
         raise ValueError(f"symmetry must be a flat set of rotations, not of shape {symmetry.shape}")
     error = a._wrap(a._data_of(b)).detach().inv().compose(a.detach())
     best = a.identity(like=error)
-    padding = best.broadcast_to(-symmetry.size % _TURNS_AT_ONCE)
+    padding = best.broadcast_to(-symmetry.size % BLOCK)
     turns = type(a).concatenate([symmetry.reshape(-1).like(error), padding])._data
-    for first in range(0, symmetry.size, _TURNS_AT_ONCE):
-        block = turns[first : first + _TURNS_AT_ONCE]
+    for first in range(0, symmetry.size, BLOCK):
+        block = turns[first : first + BLOCK]
         best = a._wrap(_nearest[a._kernels.group](error._data, best._data, block))
     return b.compose(best)
 

@@ -116,6 +116,7 @@ def test_bad_arguments(call, message):
         (lambda: SO3.from_6d([0] * 6), "layout"),
         (lambda: SO3.identity().minus(SO3.identity()), "frame"),
         (lambda: SO3.identity() @ SE2.identity(), "expected an SO3, not SE2"),
+        (lambda: ch.Sim3.identity() @ SE3.identity(), "expected a Sim3, not SE3"),
         (lambda: SO3.identity() @ EYE, r"\.apply"),
         (lambda: SE3.from_parts(EYE, [0, 0, 0]), "expected an SO3"),
         (lambda: np.array(SO3.identity(3)), "not an array"),

@@ -87,6 +87,20 @@ def test_real_arms_come_back(data, name, link, start):
     check_ten_laps(ch.Chain.from_urdf(data / "urdf" / f"{name}.urdf"), link, np.array(start))
 
 
+def test_joints_that_a_lap_leaves_elsewhere_repeat_that_lap_and_do_not_drift(rng):
+    starts, a = random_values(SEVEN, 400, rng), np.linspace(0, 8 * np.pi, 401)[:, None]
+    circle = 0.05 * np.stack([np.cos(a) - 1, np.sin(a), 0 * a], -1)
+    path = SE3.from_translation(circle) @ SEVEN.forward(starts)
+    result = SEVEN.follow(path, start=starts)
+    is_reached = result.converged.all(0)
+    starts, ends = starts[is_reached], result.q[::100, is_reached]
+    assert 0.95 < np.mean(np.degrees(abs(ends[-1] - starts)).max(-1) < 1) < 1
+    cycle = SEVEN.follow(path[:101, is_reached], start=ends[2], posture=starts)
+    assert cycle.converged.all()
+    assert_close(cycle.q[-1], ends[2], 1e-5)
+    assert_close(ends[-1], ends[2], 1e-5)
+
+
 def test_no_path_makes_a_joint_jump_or_pass_a_limit(rng):
     starts = random_values(SEVEN, 40, rng)
     ends = SEVEN.forward(random_values(SEVEN, 40, rng))

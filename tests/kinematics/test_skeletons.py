@@ -1,5 +1,8 @@
 """Trees of poses, joint values as rotations, and chains too long to unroll."""
 
+from functools import partial
+
+import jax
 import numpy as np
 import pytest
 import torch
@@ -38,8 +41,13 @@ def test_values_and_gradients_are_those_of_matrix_products(group, count, autodif
     def matrices(x):
         return world_poses(group.exp(x), parents).as_matrix()
 
-    assert_close(matrices(autodiff(xi)), expected, 1e-13)
-    gradient = autodiff.gradient(matrices)(autodiff(xi))
+    def both(x):
+        return matrices(x), autodiff.gradient(matrices)(x)
+
+    values, gradient = (jax.jit(both) if autodiff.name == "jax" and count > 9 else both)(
+        autodiff(xi)
+    )
+    assert_close(values, expected, 1e-13)
     assert_close(gradient, torch.autograd.grad(expected.sum(), x)[0], 1e-11)
 
 
@@ -154,11 +162,18 @@ def test_long_chains_agree_with_unrolled_ones(root, monkeypatch, backend, rng):
             chain.forward_all(q),
             chain.forward_all(q, origins=origins),
         ]
-        return [*jacobians, *poses, chain.forward(q, "l7", origins=origins)]
+        volumes = [
+            chain.manipulability(q, "l6", origins=origins) / 1e3,
+            chain.manipulability(q[0], "l6", part="angular"),
+        ]
+        return [*jacobians, *poses, *volumes, chain.forward(q, "l7", origins=origins)]
 
     expected = results(ch.Chain(joints), q)
     monkeypatch.setattr(ch.kinematics.chain, "MOST_UNROLLED", 2)
-    for actual, wanted in zip(results(ch.Chain(joints), backend(q)), expected, strict=True):
+    looped = partial(results, ch.Chain(joints))
+    # Step by step, JAX would compile each operation by itself.
+    looped = jax.jit(looped) if backend.name == "jax" else looped
+    for actual, wanted in zip(looped(backend(q)), expected, strict=True):
         assert actual.shape == wanted.shape
         assert_close(actual, wanted, 1e-13)
 
@@ -174,3 +189,39 @@ def test_a_thousand_joints_close_a_circle():
         snake.forward(q * torch.nan)
     with pytest.raises(ValueError, match=r"q must have shape \(\.\.\., 1000\)"):
         snake.forward(q[1:])
+
+
+def test_the_manipulability_of_a_thousand_joints(rng):
+    snake = ch.Chain.from_dh(a=np.full(1000, 0.01), alpha=1, d=0, convention="standard")
+    q, direction = rng.normal(size=(2, 1000))
+
+    def expected(q):
+        return np.log(np.linalg.svd(snake.jacobian(q, frame="aligned"), compute_uv=False)).sum()
+
+    assert_close(np.log(snake.manipulability(q)), expected(q), 1e-12)
+    slope = torch.func.grad(snake.manipulability)(torch.tensor(q)).numpy() @ direction
+    difference = (expected(q + 1e-7 * direction) - expected(q - 1e-7 * direction)) / 2e-7
+    assert_close(slope / snake.manipulability(q) / difference, 1, 1e-5)
+
+
+def test_the_manipulability_of_long_chains_with_few_directions():
+    flat = ch.Chain.from_dh(a=np.ones(100), alpha=0, d=0, convention="standard")
+    q = torch.full((100,), 0.1, dtype=torch.float64, requires_grad=True)
+    flat.manipulability(q).backward()
+    assert flat.manipulability(q) == 0
+    assert not q.grad.any()
+    assert np.isnan(flat.manipulability(np.full(100, np.nan), invalid="nan"))
+
+    along = {"axis": [0, 0, 1], "origin": SE3.from_translation([1, 0, 0])}
+    tendon = ch.Chain(
+        Joint(f"j{i}", "revolute", f"l{i}", f"l{i + 1}", mimic="j0" if i else None, **along)
+        for i in range(100)
+    )
+    assert_close(tendon.manipulability([0.1], part="angular"), 100, 1e-12)
+
+
+def test_inverse_kinematics_refuses_what_would_compile_for_minutes():
+    snake = ch.Chain.from_dh(a=np.ones(201), alpha=0, d=0, convention="standard")
+    with pytest.raises(ValueError, match=r"up to 200 joint values, .* but 201 move"):
+        snake.inverse([1, 2, 0])
+    assert snake.inverse([1, 1, 0], "link2").converged

@@ -31,7 +31,7 @@ class Leaf:
 
 
 def normalized(leaf: Leaf, x: Array, kernel: Kernel) -> Array:
-    """Apply a group's kernel `pointed_to`, or return what it gave before."""
+    """Apply a group's kernel `normalized`, or return what it gave before."""
     # A tensor can be changed in place at any time, and nothing tells when it was.
     if arrays.is_compiling() or may_change_in_place(x):
         return kernel(x)

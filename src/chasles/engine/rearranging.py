@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array, backend_of, is_readable, to_numpy
+from .arrays import Array, backend_of, is_readable, to_numpy, unify
 
 
 def _library(x: Array) -> str:
@@ -25,6 +25,14 @@ def boolean_mask(mask: Array) -> Array:
     if hasattr(mask, "mask") and np.any(mask.mask):
         raise ValueError("the mask has masked entries: say which side they take, with .filled")
     return mask
+
+
+def real_and_imaginary(z: Array) -> Array:
+    """Split complex or real numbers (...) into pairs (..., 2). Masked ones stay masked."""
+    z = z if _library(z) != "numpy" else np.asanyarray(z)
+    z = z if "complex" in str(z.dtype) else unify([z])[1][0] + 0j
+    stack = np.ma.stack if hasattr(z, "mask") else backend_of(z).xp.stack
+    return stack([z.real, z.imag], -1)
 
 
 def permuted(x: Array, order: tuple[int, ...]) -> Array:

@@ -1,10 +1,17 @@
-"""Rotations that take vectors to vectors."""
+"""Alignment of vectors (Wahba's problem) and of points (Kabsch, 1976; Umeyama, 1991).
+
+One pass over the pairs sums the centroids, and a second the cross-covariance about them. The
+rotation is the one nearest to that matrix. A pair of infinite weight is called exact.
+"""
 
 from __future__ import annotations
 
 import math
+from itertools import repeat
+from typing import NamedTuple, TypeVar
 
 from ..engine.graph import Condition, Scalar
+from ..engine.repetition import shaped_like
 from ..engine.scalars import (
     equal,
     guarded,
@@ -20,8 +27,11 @@ from ..engine.scalars import (
 from . import projection
 from .linear import Mat, Vec
 from .quaternion import Quat
+from .records import flat
 from .so2 import Rotation2
 from .so3 import Rotation3
+
+T = TypeVar("T")
 
 
 def from_two_vectors(source: Vec, target: Vec) -> Rotation3:
@@ -44,17 +54,13 @@ def checked_total(total: Scalar) -> Scalar:
     return total
 
 
-def strongest_rotation(m: Mat) -> tuple[Rotation2 | Rotation3, Condition]:
-    """Return the rotation nearest to m, and whether it is the only one."""
+def procrustes(m: Mat) -> tuple[Rotation2 | Rotation3, Condition]:
+    """Return the rotation nearest to m in the Frobenius norm, and whether it is the only one."""
     if len(m) == 2:
         strength = Rotation2.conformal_part(m).largest()
         return Rotation2.nearest(m), strength > 16 * precision().eps * m.flat().largest()
     q, unique = projection.by_eigenvectors(m)
-    return Rotation3.rebuilt(q).short_way(), unique
-
-
-def share(weight: Scalar, total: Scalar) -> Scalar:
-    return checked_weight(weight) / checked_total(total)
+    return Rotation3.rebuilt(q).with_positive_w(), unique
 
 
 def _is_exact(weight: Scalar) -> Condition:
@@ -70,25 +76,34 @@ def _is_known(source: Vec, target: Vec) -> Condition:
     return abs(sum(x / 8 for x in (*source, *target))) <= precision().largest
 
 
-def _counted(terms: Vec, source: Vec, target: Vec, weight: Scalar) -> Vec:
-    """A weight of zero hides a missing pair."""
-    return select(equal(weight, 0) & not_(_is_known(source, target)), Vec.zero(len(terms)), terms)
+def _unless_masked(terms: T, source: Vec, target: Vec, weight: Scalar) -> T:
+    """Give zeros for a missing pair whose weight is zero."""
+    is_masked = equal(weight, 0) & not_(_is_known(source, target))
+    return select(is_masked, shaped_like(terms, repeat(0.0)), terms)
+
+
+class WeightSums(NamedTuple):
+    finite_total: Scalar = 0.0
+    exact_count: Scalar = 0.0
+    zero_count: Scalar = 0.0
 
 
 def weight_terms(weight: Scalar) -> Vec:
-    """Sum to the finite weights' total, and the numbers of infinite ones and of zeros."""
     counts = (select(condition, 1.0, 0.0) for condition in (_is_exact(weight), equal(weight, 0)))
-    return Vec(_finite_part(weight), *counts)
+    return flat(WeightSums(_finite_part(weight), *counts))
 
 
-def checked_sums(sums: Vec) -> Scalar:
-    """Return what to divide the weights by, from the sums of `weight_terms`."""
-    require(sums[1] <= 1, "only one weight may be infinite")
-    return checked_total(select((sums[1] > 0) & equal(sums[0], 0), 1.0, sums[0]))
+def weight_divisor(sums: WeightSums) -> Scalar:
+    require(sums.exact_count <= 1, "only one weight may be infinite")
+    is_alone = (sums.exact_count > 0) & equal(sums.finite_total, 0)
+    return checked_total(select(is_alone, 1.0, sums.finite_total))
 
 
-def share_or_infinity(weight: Scalar, sums: Vec) -> Scalar:
-    return select(_is_exact(weight), math.inf, share(_finite_part(weight), checked_sums(sums)))
+def normalized_weight(weight: Scalar, sums: WeightSums) -> Scalar:
+    """Scale the finite weights to a sum of 1. An infinite one stays so."""
+    divisor = weight_divisor(sums)
+    fraction = checked_weight(_finite_part(weight)) / checked_total(divisor)
+    return select(_is_exact(weight), math.inf, fraction)
 
 
 def checked_pair(source: Vec, target: Vec, weight: Scalar) -> Scalar:
@@ -96,40 +111,60 @@ def checked_pair(source: Vec, target: Vec, weight: Scalar) -> Scalar:
     return checked_weight(_finite_part(weight))
 
 
-def offset_terms(
-    source: Vec, target: Vec, share: Scalar, pivots: Vec, exact_count: Scalar, *, plain: bool
+class Pair(NamedTuple):
+    source: Vec
+    target: Vec
+
+
+class CentroidSums(NamedTuple):
+    """Points are measured from a pivot pair, so that a distant origin costs no accuracy."""
+
+    source: Vec
+    target: Vec
+    weight: Scalar
+
+    def from_pivots(self) -> Pair:
+        """Divide by the weights' sum, which is 1 but varies with the weight of a missing pair."""
+        total = 1 + variation(self.weight)
+        return Pair(self.source / total, self.target / total)
+
+
+def centroid_terms(
+    source: Vec, target: Vec, weight: Scalar, pivots: Pair, exact_count: Scalar, *, plain: bool
 ) -> Vec:
-    """Sum to the way from the pivots to the two centres, then 1. An exact pair is the centres.
+    """An exact pair, if there is one, takes the place of the centroids.
 
-    Plain shares are neither zero nor infinite, and need less work.
+    `plain` weights are neither zero nor infinite, and need less work.
     """
-    terms = Vec(*(Vec(*source, *target) - pivots), 1.0)
+    terms = flat(CentroidSums(source - pivots.source, target - pivots.target, 1.0))
     if plain:
-        return terms * share
-    share = select(exact_count > 0, weight_terms(share)[1], checked_pair(source, target, share))
-    return _counted(terms, source, target, share) * share
+        return terms * weight
+    only_exact = select(_is_exact(weight), 1.0, 0.0)
+    weight = select(exact_count > 0, only_exact, checked_pair(source, target, weight))
+    return _unless_masked(terms, source, target, weight) * weight
 
 
-def _to_centres(offsets: Vec) -> Vec:
-    """Divide by the counted shares, which are 1 but vary with the weight of a missing pair."""
-    return offsets[:-1] / (1 + variation(offsets[-1]))
+class MomentSums(NamedTuple):
+    cross_covariance: Mat  # of the target with the source
+    source_variance: Scalar
 
 
 def moment_terms(
-    source: Vec, target: Vec, share: Scalar, pivots: Vec, offsets: Vec, *, plain: bool
+    source: Vec, target: Vec, weight: Scalar, pivots: Pair, centroids: CentroidSums, *, plain: bool
 ) -> Vec:
-    both, d = Vec(*source, *target) - pivots - _to_centres(offsets), len(source)
-    finite_share = checked_pair(source, target, share)
+    offsets = centroids.from_pivots()
+    pair = Pair(source - pivots.source - offsets.source, target - pivots.target - offsets.target)
+    finite_weight = checked_pair(source, target, weight)
     if not plain:
-        both = _counted(both, source, target, share)
+        pair = _unless_masked(pair, source, target, weight)
     # Weighting comes first, so that a point of weight zero cannot overflow a product.
-    weighted = both[:d] * finite_share
-    return Vec(*both[d:].outer(weighted).flat(), both[:d].dot(weighted))
+    weighted = pair.source * finite_weight
+    return flat(MomentSums(pair.target.outer(weighted), pair.source.dot(weighted)))
 
 
-def _correlation(sums: Vec) -> Mat:
-    require(sums[:-1].is_finite(), "the vectors are too large to multiply")
-    return Mat.square(sums[:-1].entries)
+def _checked_covariance(sums: MomentSums) -> Mat:
+    require(sums.cross_covariance.flat().is_finite(), "the vectors are too large to multiply")
+    return sums.cross_covariance
 
 
 def _require_unique(unique: Condition, d: int) -> None:
@@ -138,67 +173,73 @@ def _require_unique(unique: Condition, d: int) -> None:
 
 
 def best_fit(
-    sums: Vec, pivots: Vec, offsets: Vec, scaled: bool
+    sums: MomentSums, pivots: Pair, centroids: CentroidSums, scaled: bool
 ) -> tuple[Rotation2 | Rotation3, Vec, Scalar]:
-    """Return the rotation, translation and scale, from the sums of `moment_terms`."""
-    correlation, centres = _correlation(sums), pivots + _to_centres(offsets)
-    rotation, unique = strongest_rotation(correlation)
-    d = len(correlation)
-    _require_unique(unique, d)
-    scale = rotation.matrix().flat().dot(correlation.flat()) / sums[-1] if scaled else 1.0
-    return rotation, centres[d:] - rotation.apply(centres[:d] * scale), scale
+    """Return Umeyama's rotation, translation and scale."""
+    covariance, offsets = _checked_covariance(sums), centroids.from_pivots()
+    source, target = pivots.source + offsets.source, pivots.target + offsets.target
+    rotation, unique = procrustes(covariance)
+    _require_unique(unique, len(covariance))
+    scale: Scalar = 1.0
+    if scaled:
+        scale = rotation.matrix().flat().dot(covariance.flat()) / sums.source_variance
+    return rotation, target - rotation.apply(source * scale), scale
 
 
-def best_rotation(sums: Vec, heaviest_pair: Vec, exact_count: Scalar) -> Rotation2 | Rotation3:
-    """Like `best_fit` for vectors, of which the heaviest pair may be exact.
+def best_rotation(sums: MomentSums, heaviest: Pair, exact_count: Scalar) -> Rotation2 | Rotation3:
+    """Solve Wahba's problem, in which the heaviest pair of vectors may be exact.
 
-    The other pairs then count only across it, and it joins them with as much weight as they have.
+    The other pairs then count only at right angles to it, and it outweighs them all.
     """
-    correlation, is_exact = _correlation(sums), exact_count > 0
-    d = len(correlation)
+    covariance, is_exact = _checked_covariance(sums), exact_count > 0
+    d = len(covariance)
     a, b = (
         select(is_exact, v, Vec.axis(0, d)).direction("a vector of infinite weight")
-        for v in (heaviest_pair[:d], heaviest_pair[d:])
+        for v in heaviest
     )
-    pinned = b.outer(a)
+    constrained = b.outer(a)
     if d == 3:
-        across = (Mat.identity(3) - b.outer(b)) @ correlation @ (Mat.identity(3) - a.outer(a))
-        size = stop_gradient(correlation.flat().largest())
+        across = (Mat.identity(3) - b.outer(b)) @ covariance @ (Mat.identity(3) - a.outer(a))
+        size = stop_gradient(covariance.flat().largest())
         # No entry exceeds `size`, so the singular values of `across` sum to less than 5 of it.
-        pinned = pinned * (5 * size) + across
-    rotation, unique = strongest_rotation(select(is_exact, pinned, correlation))
+        constrained = constrained * (5 * size) + across
+    rotation, unique = procrustes(select(is_exact, constrained, covariance))
     _require_unique(unique, d)
     return rotation
 
 
+class ErrorSums(NamedTuple):
+    squared_residual: Scalar
+    finite_weight: Scalar
+    exact_target: Vec  # zero if no pair is exact
+    hessian: Mat  # of half the squared residual
+
+
 def error_terms(source: Vec, target: Vec, weight: Scalar, rotation: Rotation2 | Rotation3) -> Vec:
-    """Sum to the squared residual, its half Hessian, the finite weights and the exact direction."""
-    both, d = (
-        _counted(Vec(*source, *target, _finite_part(weight)), source, target, weight),
-        len(source),
-    )
-    moved, target, finite = rotation.apply(both[:d]), both[d:-1], both[-1]
+    d, finite = len(source), _finite_part(weight)
+    source, target, finite = _unless_masked((source, target, finite), source, target, weight)
+    moved = rotation.apply(source)
     moment = target.outer(moved * finite)
     hessian = Mat.identity(rotation.tangent_size) * moment.trace()
     hessian = hessian - (moment + moment.T) * 0.5 if d == 3 else hessian
     exact = select(_is_exact(weight), target, Vec.zero(d))
     error = target - moved
-    return Vec(error.dot(error * finite), finite, *exact, *hessian.flat())
+    return flat(ErrorSums(error.dot(error * finite), finite, exact, hessian))
 
 
-def errors(sums: Vec, count: Scalar, d: int) -> tuple[Scalar, Mat]:
-    """Return the residual and the sensitivity, from the sums of `error_terms`."""
-    residual = guarded(not_(sums[0] <= 0), sqrt, sums[0], safe=1.0, otherwise=0.0)
-    exact = sums[2 : 2 + d]
-    is_pinned = exact.largest() > 0
-    hessian = Mat.square(sums[2 + d :].entries) * (count / select(sums[1] <= 0, 1.0, sums[1]))
-    if d == 2:
+def errors(sums: ErrorSums, count: Scalar) -> tuple[Scalar, Mat]:
+    """Return the residual, and the sensitivity: the inverse Hessian for weights of mean 1."""
+    square, weight, exact, hessian = sums
+    residual = guarded(not_(square <= 0), sqrt, square, safe=1.0, otherwise=0.0)
+    has_exact = exact.largest() > 0
+    hessian = hessian * (count / select(weight <= 0, 1.0, weight))
+    if len(exact) == 2:
         return residual, Mat(
-            [guarded(not_(is_pinned), lambda h: 1 / h, hessian[0][0], safe=1.0, otherwise=0.0)]
+            [guarded(not_(has_exact), lambda h: 1 / h, hessian[0][0], safe=1.0, otherwise=0.0)]
         )
     # Beside an exact pair, only the turn about it is uncertain.
     axis, size = exact.direction_or(Vec.axis(0)), stop_gradient(hessian.flat().largest())
     hessian = hessian * (1 / size)
-    x, y, z = select(is_pinned, Mat.identity(3) * axis.dot(hessian @ axis), hessian)
+    x, y, z = select(has_exact, Mat.identity(3) * axis.dot(hessian @ axis), hessian)
     inverse = Mat(y.cross(z), z.cross(x), x.cross(y)) * (1 / Mat(x, y, z).determinant() / size)
-    return residual, select(is_pinned, axis.outer(inverse @ axis), inverse)
+    return residual, select(has_exact, axis.outer(inverse @ axis), inverse)

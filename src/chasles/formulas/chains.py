@@ -1,6 +1,7 @@
-"""Trees of joints: the poses of their links, and Jacobians.
+"""Forward kinematics and geometric Jacobians of a tree of joints, as a product of exponentials.
 
-A linkage is made of Python floats, so its zeros and ones fold away while it is traced.
+See Lynch and Park, "Modern Robotics" (2017), chapters 4 and 5. A linkage is made of Python floats,
+so its zeros and ones fold away while it is traced.
 """
 
 from __future__ import annotations
@@ -20,14 +21,14 @@ from .so3 import Rotation3
 
 # The index of the frame that never moves.
 SPACE = -1
-_PARTS = {"full": slice(6), "angular": slice(3), "linear": slice(3, 6)}
+JACOBIAN_ROWS = {"full": slice(6), "angular": slice(3), "linear": slice(3, 6)}
 
 
 def rotated(rotation: Rotation3, v: Vec) -> Vec:
     """Rotate with fewer operations than `apply`, above all when v is a constant with zeros."""
     w, u = rotation.q.w, rotation.q.v
-    swing = u.cross(v * 2)
-    return v + swing * w + u.cross(swing)
+    cross = u.cross(v * 2)
+    return v + cross * w + u.cross(cross)
 
 
 def followed_by(a: Pose3, b: Pose3) -> Pose3:
@@ -103,7 +104,7 @@ class Motion(NamedTuple):
 
 
 class Linkage(NamedTuple):
-    """Motions, each after the one that it is mounted on, and the links that ride on them."""
+    """The motions, each after the one that it is mounted on, and where each link is mounted."""
 
     motions: tuple[Motion, ...]
     links: tuple[Mount, ...]
@@ -120,8 +121,8 @@ class Linkage(NamedTuple):
         return sorted({motion for link in links for motion in self.path(link)})
 
 
-class Posture:
-    """A linkage at the coordinates q, worked out as far as some of its links."""
+class LinkFrames:
+    """The frames of a linkage at the coordinates q, from space as far as some of its links."""
 
     def __init__(self, linkage: Linkage, q: Vec, links: Iterable[int]) -> None:
         self._linkage, self._q = linkage, q
@@ -148,20 +149,20 @@ class Posture:
 
 
 def link_pose(linkage: Linkage, q: Vec, link: int) -> Pose3:
-    return Posture(linkage, q, [link]).pose(link).renormalized()
+    return LinkFrames(linkage, q, [link]).pose(link).renormalized()
 
 
 def link_poses(linkage: Linkage, q: Vec) -> list[Pose3]:
     links = range(len(linkage.links))
-    posture = Posture(linkage, q, links)
-    return [posture.pose(link).renormalized() for link in links]
+    frames = LinkFrames(linkage, q, links)
+    return [frames.pose(link).renormalized() for link in links]
 
 
 def jacobian(linkage: Linkage, q: Vec, link: int, frame: str) -> Mat:
     one_of("frame", frame, FRAMES)
-    posture = Posture(linkage, q, [link])
-    pose = posture.pose(link)
-    columns = posture.columns(link, Vec.zero(3) if frame == "space" else pose.translation)
+    frames = LinkFrames(linkage, q, [link])
+    pose = frames.pose(link)
+    columns = frames.columns(link, Vec.zero(3) if frame == "space" else pose.translation)
     if frame == "body":
         back = pose.rotation.matrix().T
         columns = {i: Vec(*back @ twist[:3], *back @ twist[3:]) for i, twist in columns.items()}
@@ -171,10 +172,11 @@ def jacobian(linkage: Linkage, q: Vec, link: int, frame: str) -> Mat:
 
 
 def manipulability(linkage: Linkage, q: Vec, link: int, part: str) -> Scalar:
-    one_of("part", part, _PARTS)
-    posture = Posture(linkage, q, [link])
-    columns = posture.columns(link, posture.pose(link).translation).values()
-    return volume(Mat(*(twist[_PARTS[part]] for twist in columns))) if columns else 0.0
+    """Return Yoshikawa's measure (1985), the product of the Jacobian's singular values."""
+    one_of("part", part, JACOBIAN_ROWS)
+    frames = LinkFrames(linkage, q, [link])
+    columns = frames.columns(link, frames.pose(link).translation).values()
+    return volume(Mat(*(twist[JACOBIAN_ROWS[part]] for twist in columns))) if columns else 0.0
 
 
 def world_poses(parents: Sequence[int], order: Sequence[int], local: Sequence[Any]) -> list[Any]:

@@ -1,26 +1,33 @@
-"""One segment of a curve: its first key times the exp of a polynomial in s, from 0 to 1."""
+"""Cubic splines in exponential coordinates.
+
+They follow Kang and Park, "Cubic spline algorithms for orientation interpolation" (1999). A segment
+is its first key times the exp of a polynomial in s, from 0 to 1. Its chord is the log from that key
+to the next, h its duration, and a and b the body velocities at its ends.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..engine.graph import Scalar
 from ..engine.scalars import maximum, select
 from .element import Element
 from .linear import Vec
 from .rates import body_velocity, rate_of
+from .records import flat
 
-# Beyond this turn per segment, the curvature term is damped, or the iteration might run away.
-_WILDEST_TURN = 5.0
+# Beyond this turn per segment, the curvature term is damped, or the iteration might diverge.
+_MAX_UNDAMPED_TURN = 5.0
 
 
 def _end_slope(kind: type[Element], chord: Vec, velocity: Vec, h: Scalar) -> Vec:
+    """Return the polynomial's derivative at s = 1 that gives this body velocity."""
     return kind.left_jacobian_inverse(-chord) @ (velocity * h)
 
 
 def _acceleration_at_start(kind: type[Element], chord: Vec, a: Vec, b: Vec, h: Scalar) -> Vec:
-    """Of the cubic with velocities a and b at its ends."""
     return (chord * 6 - a * (4 * h) - _end_slope(kind, chord, b, h) * 2) * (1 / (h * h))
 
 
@@ -30,18 +37,18 @@ def _acceleration_at_end(
     slope = _end_slope(kind, chord, b, h)
     curvature = rate_of(lambda s: kind.left_jacobian(-(chord + slope * s)) @ slope, 0.0)
     if damped:
-        turn = slope[: kind.turning_size()].squared_norm()
-        curvature = curvature * (_WILDEST_TURN**2 / maximum(turn, _WILDEST_TURN**2))
+        turn = slope[: kind.angular_size()].squared_norm()
+        curvature = curvature * (_MAX_UNDAMPED_TURN**2 / maximum(turn, _MAX_UNDAMPED_TURN**2))
     linear = kind.left_jacobian(-chord) @ (a * (2 * h)) - chord * 6 + b * (4 * h)
     return (linear + curvature) * (1 / (h * h))
 
 
-def relaxed_velocity(
+def jacobi_velocity(
     kind: type[Element], velocities: Sequence[Vec], chords: Sequence[Vec], steps: Sequence[Scalar]
 ) -> Vec:
     """Improve the middle one of three keys' velocities, towards equal acceleration on both sides.
 
-    This is Jacobi's iteration, which here halves the error each time.
+    This is Jacobi's iteration on the spline's tridiagonal system. It halves the error each time.
     """
     before, own, after = velocities
     left = _acceleration_at_end(kind, chords[0], before, own, steps[0], damped=True)
@@ -54,42 +61,53 @@ def relaxed_velocity(
     return select(Vec(*chords[0], *chords[1]).is_finite(), relaxed, at_end)
 
 
+class Segment(NamedTuple):
+    """A row of a curve's table. Only a cubic one has entries in the last three fields."""
+
+    duration: Scalar
+    key: Element
+    chord: Vec
+    start_slope: Vec = Vec()
+    end_slope: Vec = Vec()
+    quintic: Vec = Vec()
+
+    @classmethod
+    def example(cls, kind: type[Element], method: str) -> Segment:
+        tangents = [Vec.zero(kind.tangent_size)] * (4 if method == "cubic" else 1)
+        return cls(0.0, kind.identity(), *tangents)
+
+
 def cubic_row(
     key: Element,
     velocities: Sequence[Vec],
     chords: Sequence[Vec],
     steps: Sequence[Scalar],
-    joined: Scalar,
+    has_next: Scalar,
 ) -> Vec:
-    """Pack a segment. A quintic term closes any gap left to the next one's acceleration."""
+    """Make a `Segment`. A quintic term removes any jump left to the next one's acceleration."""
     kind, (a, b, c), chord, h = type(key), velocities, chords[0], steps[0]
     wanted = _acceleration_at_start(kind, chords[1], b, c, steps[1])
-    gap = (wanted - _acceleration_at_end(kind, chord, a, b, h)) * (joined * h * h / 2)
-    gap = select(chords[1].is_finite(), gap, Vec.zero(len(gap)))
-    closing = kind.left_jacobian_inverse(-chord) @ gap
-    return Vec(h, *key, *chord, *(a * h), *_end_slope(kind, chord, b, h), *closing)
+    jump = (wanted - _acceleration_at_end(kind, chord, a, b, h)) * (has_next * h * h / 2)
+    jump = select(chords[1].is_finite(), jump, Vec.zero(len(jump)))
+    quintic = kind.left_jacobian_inverse(-chord) @ jump
+    return flat(Segment(h, key, chord, a * h, _end_slope(kind, chord, b, h), quintic))
 
 
 def straight_row(a: Element, b: Element, h: Scalar, method: str) -> Vec:
-    between = a.between(b)
-    return Vec(h, *a, *(between.log() if method == "geodesic" else between.decoupled_log()))
-
-
-def row_size(kind: type[Element], method: str) -> int:
-    return 1 + kind.size + kind.tangent_size * (4 if method == "cubic" else 1)
+    step = a.between(b)
+    return flat(Segment(h, a, step.log() if method == "geodesic" else step.decoupled_log()))
 
 
 @dataclass(frozen=True)
-class Segment:
-    """A row of a curve's table. Its functions take the time since the segment's first key."""
+class Curve:
+    """The motion along one segment. Its functions take the time since the segment's first key."""
 
-    kind: type[Element]
-    row: Vec
+    segment: Segment
     method: str
     outside: str
 
     def value(self, elapsed: Scalar) -> Element:
-        return self.kind.rebuilt(self.row[1 : 1 + self.kind.size]) @ self._from_key(elapsed)
+        return self.segment.key @ self._from_key(elapsed)
 
     def velocity(self, elapsed: Scalar, frame: str) -> Vec:
         return self.value(elapsed).to_frame(frame) @ body_velocity(self._from_key, elapsed)
@@ -98,25 +116,20 @@ class Segment:
         return rate_of(lambda t: self.velocity(t, frame), elapsed)
 
     def _from_key(self, elapsed: Scalar) -> Element:
-        s, path = elapsed / self.row[0], self._path()
+        s, path = elapsed / self.segment.duration, self._path
         inside = select(s < 0, 0.0, select(s > 1, 1.0, s))
         if self.outside != "extrapolate":
             return path(inside)
         if self.method == "cubic":
-            # The polynomial would soon run wild, so the motion goes on at its last velocity.
-            return path(inside) @ self.kind.exp(body_velocity(path, inside) * (s - inside))
+            # The polynomial would soon diverge, so the motion goes on at its last velocity.
+            return path(inside) @ self.segment.key.exp(body_velocity(path, inside) * (s - inside))
         return path(s)
 
-    def _path(self) -> Callable[[Scalar], Element]:
-        n, numbers = self.kind.tangent_size, self.row[1 + self.kind.size :]
+    def _path(self, s: Scalar) -> Element:
+        _, key, chord, start_slope, end_slope, quintic = self.segment
         if self.method != "cubic":
-            exp = self.kind.exp if self.method == "geodesic" else self.kind.decoupled_exp
-            return lambda s: exp(numbers * s)
-        chord, start, end, closing = (numbers[i * n : (i + 1) * n] for i in range(4))
-
-        def hermite(s: Scalar) -> Element:
-            r = 1 - s
-            bulge = (start - chord) * r - (end - chord) * s + closing * (s * s * r)
-            return self.kind.exp((chord + bulge * r) * s)
-
-        return hermite
+            return (key.exp if self.method == "geodesic" else key.decoupled_exp)(chord * s)
+        # Hermite's polynomial, written as a departure from the straight line.
+        r = 1 - s
+        departure = (start_slope - chord) * r - (end_slope - chord) * s + quintic * (s * s * r)
+        return key.exp((chord + departure * r) * s)

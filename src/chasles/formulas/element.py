@@ -1,4 +1,8 @@
-"""What all groups share, written once."""
+"""What all groups share, written once.
+
+For exp and log, adjoints and Jacobians, see Solà, Deray and Atchuthan, "A micro Lie theory for
+state estimation in robotics" (2018). Unlike there, tangent vectors put rotation first.
+"""
 
 from __future__ import annotations
 
@@ -102,9 +106,9 @@ class Element(ABC):
         """Refuse a caller's tangent vector if its exp is out of range."""
         return checked_tangent(xi)
 
-    def pointed_to(self) -> Self:
-        """Return the element that these numbers point to, which an optimiser may have moved."""
-        numbers, split = Vec(*self), self.turn().size
+    def normalized(self) -> Self:
+        """Scale the rotation's numbers back to unit length, after an optimiser moved them."""
+        numbers, split = Vec(*self), self.pure_rotation().size
         return self.rebuilt([*numbers[:split].as_unit(), *numbers[split:]])
 
     @classmethod
@@ -115,14 +119,14 @@ class Element(ABC):
 
     @classmethod
     def decoupled_exp(cls, xi: Vec) -> Self:
-        """Turn and shift. Unlike in exp, the turn does not bend the shift."""
+        """Return the exp of the product group: the rotation does not bend the translation."""
         return cls.exp(xi)
 
     def decoupled_log(self) -> Vec:
         return self.log()
 
     def after_aligned(self, step: Self) -> Self:
-        """Turn about the own origin and shift, both along the axes of space."""
+        """Apply a step in the aligned frame: turn about the body's origin, and shift in space."""
         return step @ self
 
     def without_translation(self) -> Self:
@@ -136,12 +140,12 @@ class Element(ABC):
 
     def to_frame(self, frame: str) -> Mat:
         """Return the matrix that takes tangent vectors from the body frame to this one."""
-        return self.seen_from(frame).adjoint()
+        return self.pose_in(frame).adjoint()
 
     def from_frame(self, frame: str) -> Mat:
-        return self.seen_from(frame).inverse().adjoint()
+        return self.pose_in(frame).inverse().adjoint()
 
-    def seen_from(self, frame: str) -> Self:
+    def pose_in(self, frame: str) -> Self:
         """Return the body's pose in one of the three frames."""
         one_of("frame", frame, FRAMES)
         if frame == "body":
@@ -157,16 +161,16 @@ class Element(ABC):
         return other.to_frame(frame) @ other.between(self).log()
 
     @classmethod
-    def turning_size(cls) -> int:
+    def angular_size(cls) -> int:
         """Return how many of a tangent vector's entries are angular."""
         return 3 if cls.dimension == 3 else 1
 
     @classmethod
     def lengths(cls) -> range:
         """Return which of a tangent vector's entries are lengths. The others have no unit."""
-        return range(cls.turning_size(), cls.turning_size())
+        return range(cls.angular_size(), cls.angular_size())
 
-    def turn(self) -> Element:
+    def pure_rotation(self) -> Element:
         """Return the rotation alone."""
         return self
 
@@ -174,8 +178,8 @@ class Element(ABC):
         """Return the log of the factor by which lengths grow."""
         return 0.0
 
-    def reach(self) -> Scalar:
-        """Return the size of the translation in the body's units, which limits its rounding."""
+    def extent(self) -> Scalar:
+        """Return the size of the translation in the body's units, which sets its rounding error."""
         return 0.0
 
     def geodesic(self, other: Self, t: Scalar) -> Self:

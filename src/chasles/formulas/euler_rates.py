@@ -48,26 +48,24 @@ def rate_condition(angles: Vec, sequence: str, axes: str, degrees: bool) -> Scal
     return guarded(is_free, lambda x: (1 + along) / x, apart, safe=1.0, otherwise=math.inf)
 
 
-def flagged(angles: Vec, sequence: str) -> Vec:
-    """Put 1 before angles that are all determined, and 0 before those locked or missing."""
+def unless_locked(angles: Vec, sequence: str) -> Vec:
+    """Keep angles that are all determined. Those at gimbal lock become NaN, as if missing."""
     known = select(angles.is_finite(), angles, Vec.zero(3))
     is_free = angles.is_finite() & (_lock(known, sequence, False)[0] > 4 * precision().eps)
-    return select(is_free, Vec(1.0, *angles), Vec.zero(4))
-
-
-def latest(earlier: Vec, later: Vec) -> Vec:
-    return select(later[0] > 0, later, earlier)
+    return select(is_free, angles, Vec(math.nan, math.nan, math.nan))
 
 
 def through_lock(angles: Vec, last_free: Vec, sequence: str, axes: str) -> Vec:
     """At lock, keep the last angle as it was. For missing angles, stand in the last free ones."""
-    angles = select(angles.is_finite(), angles, last_free[1:])
+    last_free = select(last_free.is_finite(), last_free, Vec.zero(3))
+    angles = select(angles.is_finite(), angles, last_free)
     first, _, last = rate_matrix(angles, sequence, axes, "space", False).T
-    change = last_free[3] - angles[2]
-    return Vec(angles[0] - change * nearest_integer(first.dot(last)), angles[1], last_free[3])
+    change = last_free[2] - angles[2]
+    return Vec(angles[0] - change * nearest_integer(first.dot(last)), angles[1], last_free[2])
 
 
 def other_solution(angles: Vec, sequence: str) -> Vec:
+    """Return the second set of Euler angles that gives the same rotation."""
     first, _, last = axis_numbers(sequence, "intrinsic")
     mirror = 0.0 if first == last else math.pi
     return Vec(angles[0] + math.pi, mirror - angles[1], angles[2] + math.pi)
@@ -78,6 +76,8 @@ def whole_turns(a: Vec, b: Vec) -> Vec:
 
 
 def changes_solution(a: Vec, b: Vec, sequence: str) -> Scalar:
+    """Return -1 if the other solution of b is nearer to a than b is, and else 1."""
+
     def distance(b: Vec) -> Scalar:
         return (b - a - whole_turns(a, b) * (2 * math.pi)).squared_norm()
 

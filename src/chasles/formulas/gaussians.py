@@ -1,4 +1,8 @@
-"""Gaussians as a mean that is moved by the exp of a normal vector."""
+"""Concentrated Gaussians on a group: a mean that is moved by the exp of a normal vector.
+
+Composition and fusion follow Barfoot and Furgale, "Associating uncertainty with three-dimensional
+poses for use in estimation problems" (2014).
+"""
 
 from __future__ import annotations
 
@@ -6,16 +10,18 @@ import math
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
+from typing import NamedTuple
 
 from ..engine.errors import one_of
 from ..engine.graph import Scalar
 from ..engine.scalars import exp, maximum, not_, require, select
-from .averaging import exceeds, rounding
+from .averaging import exceeds, rounding_error
 from .cholesky import SquareRoot, checked_factor, lower_triangle, triangular_factor
 from .element import Element
 from .euler_rates import inverse_rate_matrix, rate_matrix
 from .linear import Mat, Vec
 from .ratios import radians_per_unit, units_per_radian
+from .records import flat
 from .symmetric import as_covariance, block_traces, checked_covariance, symmetric, transformed
 
 ORDERS = ("rotation-first", "translation-first")
@@ -38,10 +44,11 @@ def _rotation_first(kind: type[Element], covariance: Mat, order: str | None) -> 
 
 
 def anchored(mean: Element, covariance: Mat, frame: str, order: str | None) -> tuple[Element, Mat]:
-    return mean.seen_from(frame), _rotation_first(type(mean), covariance, order)
+    """Return the `anchor` and `covariance` of a `Normal`, from a caller's covariance."""
+    return mean.pose_in(frame), _rotation_first(type(mean), covariance, order)
 
 
-def repaired(mean: Element, m: Mat) -> Mat:
+def as_valid_covariance(mean: Element, m: Mat) -> Mat:
     return as_covariance(symmetric(m), mean.lengths())
 
 
@@ -49,7 +56,7 @@ def anchored_factor(
     mean: Element, factor: Mat, frame: str, order: str | None
 ) -> tuple[Element, Mat]:
     reordering(type(mean), order)  # This checks the order, in which the factor stays.
-    return mean.seen_from(frame), checked_factor(factor)
+    return mean.pose_in(frame), checked_factor(factor)
 
 
 def _on_angles(mean: Element, m: Mat) -> Mat:
@@ -93,12 +100,12 @@ class Normal:
         root = SquareRoot.of_factor(lower_triangle(m), reordering(type(mean), factor_order).T)
         return cls(mean, anchor, symmetric(root.columns.T @ root.columns), root)
 
-    def towards(self, anchor: Element) -> Mat:
+    def change_to(self, anchor: Element) -> Mat:
         """Return the matrix that takes this frame's tangent vectors to those of another anchor."""
         return anchor.inverse().between(self.anchor.inverse()).adjoint()
 
     def in_frame(self, frame: str, order: str | None) -> Mat:
-        change = reordering(type(self.mean), order) @ self.towards(self.mean.seen_from(frame))
+        change = reordering(type(self.mean), order) @ self.change_to(self.mean.pose_in(frame))
         return transformed(self.covariance, change)
 
     def as_euler(self, angles: Vec, convention: tuple[str, str, bool], order: str | None) -> Mat:
@@ -112,38 +119,41 @@ class Normal:
     def root(self) -> SquareRoot:
         return self.factor or SquareRoot.of(self.covariance, self.mean.lengths())
 
-    def displaced(self, standard: Vec) -> Element:
+    def sample(self, standard: Vec) -> Element:
         """Map a standard normal vector to a sample."""
         xi = self.anchor.inverse().adjoint() @ (self.root.columns.T @ standard)
         return self.mean @ self.mean.exp(xi)
 
-    def _standardised(self, g: Element, slack: float = 1.0) -> tuple[Vec, Scalar]:
-        """Undo `displaced`. The number after it is infinite if g cannot occur, and else zero."""
+    def _whitened(self, g: Element, slack: float = 1.0) -> tuple[Vec, Scalar]:
+        """Undo `sample`. The number after it is infinite if g cannot occur, and else zero."""
         root, xi = self.root, self.anchor.adjoint() @ self.mean.between(g).log()
-        reach = maximum(self.mean.reach(), g.reach(), self.anchor.reach())
-        reach = reach * exp(self.anchor.log_scale())
-        is_excluded = root.excludes(xi, rounding(type(g), reach) * slack)
+        extent = maximum(self.mean.extent(), g.extent(), self.anchor.extent())
+        extent = extent * exp(self.anchor.log_scale())
+        is_excluded = root.excludes(xi, rounding_error(type(g), extent) * slack)
         return root.whiten(xi)[0], select(is_excluded, math.inf, 0.0)
 
     def mahalanobis(self, g: Element) -> Scalar:
-        standard, barrier = self._standardised(g)
+        standard, barrier = self._whitened(g)
         return standard.norm() + barrier
 
     def log_density(self, g: Element) -> Scalar:
-        standard, barrier = self._standardised(g)
+        standard, barrier = self._whitened(g)
         rank, to_body = self.root.rank(), self.anchor.inverse()
         log_determinant = len(to_body.lengths()) * to_body.log_scale()
         log_volume = self.root.log_volume(to_body.adjoint(), log_determinant)
         return -(standard.squared_norm() + rank * math.log(2 * math.pi)) / 2 - log_volume - barrier
 
-    def _before(self, other: Normal) -> Mat:
+    def _product_jacobian(self, other: Normal) -> Mat:
         """Return the matrix that takes tangent vectors to `other`'s frame in the product."""
         return (other.anchor @ (self.anchor @ other.mean).inverse()).adjoint()
 
     def composed(self, other: Normal, method: str) -> Mat:
         """Return the covariance of the product of independent factors, in the frame of `other`."""
         one_of("method", method, ("first-order", "fourth-order"))
-        first, second = transformed(self.covariance, self._before(other)), other.covariance
+        first, second = (
+            transformed(self.covariance, self._product_jacobian(other)),
+            other.covariance,
+        )
         if method == "first-order":
             return first + second
         ad = self.mean.ad
@@ -160,7 +170,7 @@ class Normal:
 
     def composed_factor(self, other: Normal, order: str) -> Mat:
         """Like `composed` to first order, as a Cholesky factor."""
-        return other._factor_with(self._before(other) @ self.root.columns.T, order)
+        return other._factor_with(self._product_jacobian(other) @ self.root.columns.T, order)
 
     def _factor_with(self, columns: Mat, order: str) -> Mat:
         """Return the Cholesky factor after adding independent noise along each column."""
@@ -175,18 +185,21 @@ class Normal:
         scales = Vec(*(s for x in (self, other) for s in block_traces(x.covariance, lengths)))
         joint = Mat.blocks([self.covariance, cross], [cross.T, other.covariance])
         joint = checked_covariance(joint, scales, "the joint covariance")
-        return transformed(joint, Mat.blocks([self._before(other), Mat.identity(len(cross))]))
+        return transformed(
+            joint, Mat.blocks([self._product_jacobian(other), Mat.identity(len(cross))])
+        )
 
-    def moved(self, point: Vec, is_direction: bool) -> tuple[Vec, Mat]:
+    def applied(self, point: Vec, is_direction: bool) -> tuple[Vec, Mat]:
+        """Return a moved point or direction, and its covariance to first order."""
         g, d = self.mean, self.mean.dimension
-        lifted = Vec(*point, 0.0 if is_direction else 1.0)[: g.matrix_size]
-        seen = self.anchor.matrix() @ lifted
-        motions = Mat(*((g.hat(e) @ seen)[:d] for e in Mat.identity(g.tangent_size))).T
-        jacobian = (g @ self.anchor.inverse()).matrix().corner(d) @ motions
-        return (g.matrix() @ lifted)[:d], transformed(self.covariance, jacobian)
+        homogeneous = Vec(*point, 0.0 if is_direction else 1.0)[: g.matrix_size]
+        in_anchor = self.anchor.matrix() @ homogeneous
+        by_twist = Mat(*((g.hat(e) @ in_anchor)[:d] for e in Mat.identity(g.tangent_size))).T
+        jacobian = (g @ self.anchor.inverse()).matrix().corner(d) @ by_twist
+        return (g.matrix() @ homogeneous)[:d], transformed(self.covariance, jacobian)
 
-    def moved_uncertain(self, point: Vec, own: Mat) -> tuple[Vec, Mat]:
-        moved, spread = self.moved(point, is_direction=False)
+    def applied_to_uncertain(self, point: Vec, own: Mat) -> tuple[Vec, Mat]:
+        moved, spread = self.applied(point, is_direction=False)
         own = checked_covariance(own, block_traces(own, range(len(own))), "the points' covariance")
         return moved, spread + transformed(own, self.mean.matrix().corner(self.mean.dimension))
 
@@ -199,29 +212,46 @@ class Normal:
             return self._factor_with(Mat(drift).T, factor_order)
         return self.covariance + drift.outer(drift)
 
-    def around(self, estimate: Element, anchor: Element) -> Vec:
-        """Pack the mean and covariance as seen from a nearby estimate, and then the reach."""
+    def linearized(self, estimate: Element, anchor: Element) -> Vec:
+        """Return this Gaussian in the tangent space at a nearby estimate, in an anchor's frame."""
         xi = anchor.adjoint() @ estimate.between(self.mean).log()
-        spread = transformed(self.covariance, estimate.left_jacobian(xi) @ self.towards(anchor))
-        return Vec(*xi, *spread.flat(), self.mean.reach() + anchor.reach())
+        jacobian = estimate.left_jacobian(xi) @ self.change_to(anchor)
+        extent = self.mean.extent() + anchor.extent()
+        return flat(TangentGaussian(xi, transformed(self.covariance, jacobian), extent))
 
-    def admitting(self, estimate: Element) -> Element:
+    def require_support(self, estimate: Element) -> Element:
+        """Refuse an estimate that lies where a singular covariance has no probability."""
         cause = "the estimates differ along a direction in which both are certain"
-        require(not_(self._standardised(estimate, slack=16)[1] > 0), cause)
+        require(not_(self._whitened(estimate, slack=16)[1] > 0), cause)
         return estimate
 
 
-def fused(estimate: Element, a: Vec, b: Vec) -> Vec:
-    """Multiply two results of `Normal.around`, in Kalman's form, which inverts only their sum."""
-    n = estimate.tangent_size
-    first, second = (symmetric(Mat.square(x[n:-1].entries)) for x in (a, b))
+class TangentGaussian(NamedTuple):
+    """An ordinary Gaussian of tangent vectors."""
+
+    mean: Vec
+    covariance: Mat
+    extent: Scalar  # of the values that it came from, which sets its rounding error
+
+    @classmethod
+    def zero(cls, kind: type[Element]) -> TangentGaussian:
+        n = kind.tangent_size
+        return cls(Vec.zero(n), Mat.zero(n, n), 0.0)
+
+
+def fused(estimate: Element, a: TangentGaussian, b: TangentGaussian) -> Vec:
+    """Multiply two densities by Kalman's update, which inverts only the covariances' sum."""
+    first, second = symmetric(a.covariance), symmetric(b.covariance)
     root = SquareRoot.of(first + second, estimate.lengths())
     gain, other = (Mat(*(root.whiten(row)[0] for row in m)) for m in (first, second))
-    xi = a[:n] + gain @ root.whiten(b[:n] - a[:n])[0]
-    return Vec(*xi, *symmetric(gain @ other.T).flat(), maximum(a[-1], b[-1]))
+    mean = a.mean + gain @ root.whiten(b.mean - a.mean)[0]
+    return flat(TangentGaussian(mean, symmetric(gain @ other.T), maximum(a.extent, b.extent)))
 
 
-def fusion_step(estimate: Element, anchor: Element, joint: Vec) -> tuple[Element, Scalar]:
-    step = anchor.inverse().adjoint() @ joint[: estimate.tangent_size]
-    is_moving = exceeds(step, rounding(type(estimate), joint[-1]) * 16)
+def fusion_step(
+    estimate: Element, anchor: Element, product: TangentGaussian
+) -> tuple[Element, Scalar]:
+    """Take the Gauss–Newton step. Also return 1 if it was still above rounding error."""
+    step = anchor.inverse().adjoint() @ product.mean
+    is_moving = exceeds(step, rounding_error(type(estimate), product.extent) * 16)
     return estimate @ estimate.exp(step), select(is_moving, 1.0, 0.0)

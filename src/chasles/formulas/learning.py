@@ -1,4 +1,8 @@
-"""Decoders for raw numbers that are learned. Zero means no motion, and no finite input fails."""
+"""Decoders from a network's raw outputs to rotations. Zero gives the identity, and none fails.
+
+6D is from Zhou and others, "On the continuity of rotation representations in neural networks"
+(2019), and 9D from Levinson and others, "An analysis of SVD for deep rotation estimation" (2020).
+"""
 
 from __future__ import annotations
 

@@ -43,7 +43,7 @@ class Pose(Element, Generic[R]):
 
     @classmethod
     def lengths(cls) -> range:
-        return range(cls.turning_size(), cls.turning_size() + cls.dimension)
+        return range(cls.angular_size(), cls.angular_size() + cls.dimension)
 
     @classmethod
     def split(cls, xi: Vec) -> tuple[Vec, Vec]:
@@ -54,10 +54,10 @@ class Pose(Element, Generic[R]):
     @classmethod
     def joined(cls, omega: Vec, v: Vec) -> Vec:
         """Undo `split`."""
-        return Vec(*omega[: cls.turning_size()], *v, *omega[cls.turning_size() :])
+        return Vec(*omega[: cls.angular_size()], *v, *omega[cls.angular_size() :])
 
-    def turn(self) -> Element:
-        return self.rotation.turn()
+    def pure_rotation(self) -> Element:
+        return self.rotation.pure_rotation()
 
     def log_scale(self) -> Scalar:
         return self.rotation.log_scale()
@@ -96,13 +96,13 @@ class Pose(Element, Generic[R]):
     def angle(self) -> Scalar:
         return self.rotation.angle()
 
-    def reach(self) -> Scalar:
+    def extent(self) -> Scalar:
         return self.translation.largest()
 
     def is_close(self, other: Self, atol: float, eps: float) -> Condition:
         # Far from the origin, rounding alone exceeds any fixed tolerance.
-        reach = maximum(self.translation.largest(), other.translation.largest())
-        near = (self.translation - other.translation).norm() <= atol + 16 * eps * reach
+        extent = maximum(self.translation.largest(), other.translation.largest())
+        near = (self.translation - other.translation).norm() <= atol + 16 * eps * extent
         return self.rotation.is_close(other.rotation, atol, eps) & near
 
     def matrix(self) -> Mat:

@@ -1,7 +1,8 @@
-"""The quaternion of the rotation nearest to a 3×3 matrix.
+"""The quaternion of the rotation nearest to a 3×3 matrix (Bar-Itzhack, 2000).
 
-It is the leading eigenvector of Davenport's symmetric 4×4 matrix. The singular values of a
-rotation coincide, which spoils the derivatives of an SVD, but this eigenvalue stands alone.
+It is the leading eigenvector of Davenport's symmetric 4×4 matrix. The singular values of a rotation
+coincide, which spoils the derivatives of an SVD, but this eigenvalue is simple. Near a rotation,
+power iteration finds it; elsewhere, Jacobi's method does.
 """
 
 from __future__ import annotations
@@ -46,8 +47,8 @@ def _row_of_largest(keys: list[Scalar], rows: Mat) -> Vec:
     return best
 
 
-def _iterates(m: Mat, steps: int) -> list[Vec]:
-    """Return multiples of better and better guesses. Each gains one order, also in derivatives."""
+def _power_iterates(m: Mat, steps: int) -> list[Vec]:
+    """Return multiples of the power method's iterates. Each gains one order of accuracy."""
     # For a rotation, K + I is 4qqᵀ, and its longest row is the safest multiple of q.
     k = davenport(m) + Mat.identity(4)
     guesses = [_row_of_largest([k[i][i] for i in range(4)], k)]
@@ -56,14 +57,18 @@ def _iterates(m: Mat, steps: int) -> list[Vec]:
     return guesses
 
 
-def by_iteration(m: Mat, steps: int) -> Vec:
+def by_power_iteration(m: Mat, steps: int) -> Vec:
     """Project a matrix near a rotation."""
-    return _iterates(m, steps)[-1].normalized()
+    return _power_iterates(m, steps)[-1].normalized()
 
 
-def at_a_glance(m: Mat, atol: float) -> tuple[Vec, Condition]:
-    """Take two steps. Tell whether m is so near a rotation that they are exact, and within atol."""
-    _, first, second, third = _iterates(m, steps=3)
+def by_two_power_steps(m: Mat, atol: float) -> tuple[Vec, Condition]:
+    """Project in the usual case, in which m is a rotation but for rounding.
+
+    Also tell whether m is within `atol`, and so near that two steps are exact. A third step only
+    makes the derivatives exact.
+    """
+    _, first, second, third = _power_iterates(m, steps=3)
     # Times |first|², this is ‖m - R‖² = ‖m‖² + 3 - 2 qᵀKq for the first guess.
     scale = first.squared_norm()
     distance = (m.flat().squared_norm() + 5) * scale - 2 * first.dot(second)
@@ -73,13 +78,15 @@ def at_a_glance(m: Mat, atol: float) -> tuple[Vec, Condition]:
     return Vec(*(stop_gradient(value) + variation(finer) for value, finer in pairs)), is_exact
 
 
-def within(m: Mat, atol: float) -> Vec:
+def within_tolerance(m: Mat, atol: float) -> Vec:
     """Project a matrix whose entries are within `atol` of a rotation's."""
     if atol > _FURTHEST_TO_ITERATE:
         return by_eigenvectors(m)[0]
-    # The singular values stray from 1 by 3√3 atol in sum, which bounds the other eigenvalues.
-    stray = 3 * math.sqrt(3) * max(atol, 1e-6)
-    return by_iteration(m, steps=1 + math.ceil(math.log(precision().eps, stray / (4 - stray))))
+    # The singular values deviate from 1 by 3√3 atol in sum, which bounds the other eigenvalues.
+    deviation = 3 * math.sqrt(3) * max(atol, 1e-6)
+    return by_power_iteration(
+        m, steps=1 + math.ceil(math.log(precision().eps, deviation / (4 - deviation)))
+    )
 
 
 def by_eigenvectors(m: Mat) -> tuple[Vec, Condition]:
@@ -91,35 +98,39 @@ def by_eigenvectors(m: Mat) -> tuple[Vec, Condition]:
     values = [rotated[i][i] for i in range(4)]
     leading, couplings = _row_of_largest(values, vectors), _row_of_largest(values, rotated)
 
-    # Perturbation theory removes the coupling that is left, which dies slowly when the other
-    # eigenvalues tie, and then gives the derivatives. What ties with the leader is left out.
+    # Eigenvector perturbation theory removes the off-diagonal terms that are left, which shrink
+    # slowly when the other eigenvalues tie, and then gives the derivatives. Eigenvalues that tie
+    # with the largest are left out.
     resolvent = Mat.zero(4, 4)
-    apart: Scalar = 0.0
+    distinct: Scalar = 0.0
     for value, vector, coupling in zip(values, vectors, couplings, strict=True):
         gap = maximum(*values) - value
-        is_apart = gap > 64 * precision().eps
-        weight = guarded(is_apart, lambda gap: 1 / gap, gap, safe=1.0, otherwise=0.0)
+        is_distinct = gap > 64 * precision().eps
+        weight = guarded(is_distinct, lambda gap: 1 / gap, gap, safe=1.0, otherwise=0.0)
         resolvent += vector.outer(vector) * weight
         leading += vector * (coupling * weight)
-        apart += select(is_apart, 1.0, 0.0)
+        distinct += select(is_distinct, 1.0, 0.0)
     leading = leading.normalized()
     change = Mat(*(map(variation, row) for row in k))
     shift = Vec.zero(4)
     for _ in range(_EXACT_DERIVATIVES):
-        pushed = change @ (leading + shift)
-        shift = resolvent @ (pushed - shift * leading.dot(pushed))
-    return (leading + shift) * (1 / sqrt(1 + shift.squared_norm())), apart > 2.5
+        perturbed = change @ (leading + shift)
+        shift = resolvent @ (perturbed - shift * leading.dot(perturbed))
+    return (leading + shift) * (1 / sqrt(1 + shift.squared_norm())), distinct > 2.5
 
 
 def jacobi(k: Mat) -> tuple[Mat, Mat]:
-    """Make a symmetric 4×4 matrix nearly diagonal. Return it, and its eigenvectors as rows."""
+    """Make a symmetric 4×4 matrix nearly diagonal, by the cyclic Jacobi method.
+
+    Return it, and its eigenvectors as rows. See Golub and Van Loan, "Matrix Computations", 8.5.
+    """
     a = [list(row) for row in k]
     vectors = list(Mat.identity(4))
     for p, q in _PLANES * precision().pick(float32=5, float64=6):
         # The small term makes an entry that is already negligible ask for no turn at all.
-        spread, off = (a[q][q] - a[p][p]) / 2, a[p][q]
-        radius = sqrt(spread * spread + off * off + precision().eps ** 4)
-        tangent = off * sign(spread) / (abs(spread) + radius)
+        half_gap, off = (a[q][q] - a[p][p]) / 2, a[p][q]
+        radius = sqrt(half_gap * half_gap + off * off + precision().eps ** 4)
+        tangent = off * sign(half_gap) / (abs(half_gap) + radius)
         c = 1 / sqrt(1 + tangent * tangent)
         s = tangent * c
         a[p][p], a[q][q] = a[p][p] - tangent * off, a[q][q] + tangent * off

@@ -1,10 +1,10 @@
-"""Between values and their rates of change, from a few neighbouring samples."""
+"""Finite differences, integration steps and local regression on a group, at uneven times."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate
 from typing import NamedTuple
 
 from ..engine.derivatives import derivative_along
@@ -12,6 +12,7 @@ from ..engine.graph import Scalar
 from ..engine.scalars import equal, precision, require, select
 from .element import Element, checked_tangent
 from .linear import Mat, Vec
+from .records import flat
 from .symmetric import reciprocal_above
 
 TOO_FAR = "a step is more than a half turn"
@@ -29,7 +30,7 @@ def body_velocity(path: Callable[[Scalar], Element], t: Scalar) -> Vec:
 
 
 def _polynomial(times: Sequence[Scalar], values: Sequence[Vec]) -> Callable[[Scalar], Vec]:
-    """Return the polynomial through the values, in Newton's form."""
+    """Return the polynomial through the values, by Newton's divided differences."""
     terms = list(values)
     for order in range(1, len(terms)):
         for i in reversed(range(order, len(terms))):
@@ -76,8 +77,8 @@ def increment(
     early, late = (rate(h * (0.5 + side * math.sqrt(3) / 6)) for side in (-1, 1))
     if frame == "aligned":
         # Here the origin's velocity adds up by itself.
-        turning = kind.turning_size()
-        a, b = (Vec(*x[:turning], *Vec.zero(len(x) - turning)) for x in (early, late))
+        angular = kind.angular_size()
+        a, b = (Vec(*x[:angular], *Vec.zero(len(x) - angular)) for x in (early, late))
     else:
         a, b = early, late
     bracket = kind.ad(a) @ b if frame == "body" else kind.ad(b) @ a
@@ -87,80 +88,81 @@ def increment(
 def step_of(kind: type[Element], xi: Vec, frame: str) -> Element:
     # No series of samples can follow such a step, so a unit is wrong or samples are missing.
     half_turn = math.pi * (1 + 8 * precision().eps)
-    require(xi[: kind.turning_size()].squared_norm() <= half_turn**2, TOO_FAR)
+    require(xi[: kind.angular_size()].squared_norm() <= half_turn**2, TOO_FAR)
     checked_tangent(xi, "the rate")
     return kind.decoupled_exp(xi) if frame == "aligned" else kind.exp(xi)
 
 
+class Step(NamedTuple):
+    """From one sample to the next: the turn and the origin's shift, along the axes of space."""
+
+    change: Vec
+    duration: Scalar
+
+    @classmethod
+    def zero(cls, kind: type[Element]) -> Step:
+        return cls(Vec.zero(kind.tangent_size), 0.0)
+
+
 def aligned_step(a: Element, b: Element, duration: Scalar) -> Vec:
-    """Return the turn from a to b and the origin's shift, along the axes of space; and the time."""
-    return Vec(*(a.to_frame("aligned") @ a.between(b).decoupled_log()), duration)
+    return flat(Step(a.to_frame("aligned") @ a.between(b).decoupled_log(), duration))
 
 
 class Window(NamedTuple):
-    """A weighted quadratic fit, under way, to the running total of the steps between samples.
+    """A local quadratic regression, under way, of the running total of the steps on time.
 
-    It is held as a QR factorisation without square roots (Gentleman, 1973). Normal equations would
-    lose every digit of float32 beside a long gap.
+    Samples have biweight (1 - u²)², at u bandwidths from the one that the fit is for. The fit is
+    updated by Givens rotations without square roots (Gentleman, 1973). Normal equations would lose
+    every digit of float32 beside a long gap.
     """
 
     pivots: Vec
     # Each is a row of the unit triangular factor, after its 1, and then its right-hand side.
     rows: list[Vec]
-    travelled: Vec
-    # The running total at the sample that the fit is for.
-    own: Vec
-
-    @staticmethod
-    def size(n: int) -> int:
-        return 6 + 5 * n
+    total: Vec
+    total_at_centre: Vec  # at the sample that the fit is for
 
     @classmethod
-    def unpacked(cls, numbers: Vec) -> Window:
-        n = (len(numbers) - 6) // 5
-        edges = accumulate([3, n + 2, n + 1, n, n, n], initial=0)
-        pivots, *rows, travelled, own = (numbers[a:b] for a, b in pairwise(edges))
-        return cls(pivots, rows, travelled, own)
-
-    def packed(self) -> Vec:
-        return Vec(*self.pivots, *chain(*self.rows), *self.travelled, *self.own)
+    def zero(cls, kind: type[Element]) -> Window:
+        n = kind.tangent_size
+        return cls(Vec.zero(3), [Vec.zero(n + k) for k in (2, 1, 0)], Vec.zero(n), Vec.zero(n))
 
     def with_sample(self, u: Scalar) -> Window:
-        """Add the present total, at the time u in units of the window's reach."""
-        weight, new = (1 - u * u) * (1 - u * u), Vec(1.0, u, u * u, *self.travelled)
+        """Add the present total, at the time u."""
+        weight, new = (1 - u * u) * (1 - u * u), Vec(1.0, u, u * u, *self.total)
         pivots, rows = [], []
         for pivot, row in zip(self.pivots, self.rows, strict=True):
             lead, new = new[0], new[1:] - row * new[0]
             pivots.append(pivot + weight * lead * lead)
-            share = weight * reciprocal_above(pivots[-1], 0.0)
-            rows.append(row + new * (share * lead))
-            weight = select(pivots[-1] > 0, share * pivot, weight)
+            gain = weight * reciprocal_above(pivots[-1], 0.0)
+            rows.append(row + new * (gain * lead))
+            weight = select(pivots[-1] > 0, gain * pivot, weight)
         return self._replace(pivots=Vec(*pivots), rows=rows)
 
 
 def add_to_window(
-    numbers: Vec, offset: Scalar, ahead: Scalar, reach: Scalar, steps: Sequence[Vec]
+    window: Window, offset: Scalar, ahead: Scalar, bandwidth: Scalar, steps: Sequence[Step]
 ) -> Vec:
-    """Add the sample before each step to a `Window`.
+    """Add the sample before each step.
 
-    The first is at the time `offset` from the window's own sample, which is `ahead` steps on.
+    The first is at the time `offset` from the sample that the fit is for, `ahead` steps on.
     """
-    window, rate = Window.unpacked(numbers), 1 / reach
+    rate = 1 / bandwidth
     for k, step in enumerate(steps):
-        travelled = window.travelled + step[:-1]
-        own = select(equal(ahead, k + 1), travelled, window.own)
-        window = window.with_sample(offset * rate)._replace(travelled=travelled, own=own)
-        offset = offset + step[-1]
-    return window.packed()
+        total = window.total + step.change
+        at_centre = select(equal(ahead, k + 1), total, window.total_at_centre)
+        window = window.with_sample(offset * rate)._replace(total=total, total_at_centre=at_centre)
+        offset = offset + step.duration
+    return flat(window)
 
 
 def window_fit(
-    g: Element, numbers: Vec, last_offset: Scalar, reach: Scalar, frame: str
+    g: Element, window: Window, last_offset: Scalar, bandwidth: Scalar, frame: str
 ) -> tuple[Element, Vec]:
-    """Add the last sample to a `Window`, and return the smoothed value and velocity."""
-    window = Window.unpacked(numbers).with_sample(last_offset / reach)
+    """Add the last sample, and back-substitute for the smoothed value and velocity."""
+    window = window.with_sample(last_offset / bandwidth)
     first, second, curvature = window.rows
     slope = second[1:] - curvature * second[0]
     level = first[2:] - slope * first[0] - curvature * first[1]
-    smooth = g.after_aligned(g.decoupled_exp(level - window.own))
-    return smooth, smooth.to_frame(frame) @ (smooth.from_frame("aligned") @ slope) / reach
+    smooth = g.after_aligned(g.decoupled_exp(level - window.total_at_centre))
+    return smooth, smooth.to_frame(frame) @ (smooth.from_frame("aligned") @ slope) / bandwidth

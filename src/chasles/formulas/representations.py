@@ -42,7 +42,7 @@ def from_axis_angle(axis: Vec, angle: Scalar, degrees: bool) -> Rotation3:
 
 
 def as_axis_angle(rotation: Rotation3, degrees: bool) -> tuple[Vec, Scalar]:
-    axis = rotation.short_way().q.v.direction_or(Vec.axis(0))
+    axis = rotation.with_positive_w().q.v.direction_or(Vec.axis(0))
     return axis, rotation.angle() * units_per_radian(degrees)
 
 

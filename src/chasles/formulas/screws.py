@@ -23,7 +23,7 @@ def from_screw(axis: Vec, point: Vec, angle: Scalar, slide: Scalar, degrees: boo
 
 def as_screw(pose: Pose3, degrees: bool) -> tuple[Vec, Vec, Scalar, Scalar]:
     """Return the axis, its point nearest to the origin, the angle, and the slide along it."""
-    q, t, x = pose.rotation.short_way().q, pose.translation, Vec.axis(0)
+    q, t, x = pose.rotation.with_positive_w().q, pose.translation, Vec.axis(0)
     # A turn within rounding of zero has no axis of its own.
     turns = not_(q.v.squared_norm() <= precision().eps ** 2)
     axis = select(turns, q.v, t).direction_or(x)

@@ -45,6 +45,9 @@ def _triangular(diagonal: Mat, below: Mat) -> Mat:
 
 
 def _transferred(function: Callable[[Vec], Mat], omega: Vec, v: Vec) -> Mat:
-    """Extend a matrix function of ω to twists: the lower block is its derivative along v."""
+    """Extend a matrix function of ω to twists, by the principle of transference.
+
+    The lower block is the function's derivative along v. For the Jacobian, that is Barfoot's Q.
+    """
     below = derivative_along(lambda omega: function(Vec(*omega)).flat(), omega, v)
     return _triangular(function(omega), Mat.square(below))

@@ -1,4 +1,8 @@
-"""Similarities of space: poses whose rotation also scales."""
+"""Similarities of space: poses whose rotation also scales.
+
+For exp and log, see Strasdat, "Local accuracy and global consistency for efficient visual SLAM"
+(2012). Their closed forms cancel near zero, so they are arranged differently here.
+"""
 
 from __future__ import annotations
 
@@ -57,7 +61,7 @@ class ScaledRotation(Element):
     def log(self) -> Vec:
         return Vec(*self.rotation.log(), self.sigma)
 
-    def turn(self) -> Rotation3:
+    def pure_rotation(self) -> Rotation3:
         return self.rotation
 
     def log_scale(self) -> Scalar:
@@ -106,22 +110,22 @@ class ScaledRotation(Element):
         return Vec(*Rotation3.vee(m), m[0][0] + ((m[1][1] - m[0][0]) + (m[2][2] - m[0][0])) / 3)
 
     def adjoint(self) -> Mat:
-        return _beside_one(self.rotation.matrix())
+        return _with_unit_scale(self.rotation.matrix())
 
     @classmethod
     def left_jacobian(cls, xi: Vec) -> Mat:
-        return _beside_one(Rotation3.left_jacobian(xi[:3]))
+        return _with_unit_scale(Rotation3.left_jacobian(xi[:3]))
 
     @classmethod
     def left_jacobian_inverse(cls, xi: Vec) -> Mat:
-        return _beside_one(Rotation3.left_jacobian_inverse(xi[:3]))
+        return _with_unit_scale(Rotation3.left_jacobian_inverse(xi[:3]))
 
     def nlerp(self, other: Self, t: Scalar) -> Self:
         sigma = self.sigma + (other.sigma - self.sigma) * t
         return type(self)(self.rotation.nlerp(other.rotation, t), sigma)
 
 
-def _beside_one(m: Mat) -> Mat:
+def _with_unit_scale(m: Mat) -> Mat:
     return Mat.blocks([m, Mat.zero(3, 1)], [Mat(Vec.axis(3, 4))])
 
 
@@ -140,44 +144,44 @@ class Similarity3(Pose[ScaledRotation]):
     @classmethod
     def exp(cls, xi: Vec) -> Self:
         linear, v = cls.split(xi)
-        return cls(ScaledRotation.exp(linear), _shift(linear, v))
+        return cls(ScaledRotation.exp(linear), _translation_of(linear, v))
 
     def log(self) -> Vec:
         linear = self.rotation.log()
-        return self.joined(linear, _velocity(linear, self.translation, at_most_half_turn=True))
+        return self.joined(linear, _velocity_of(linear, self.translation, at_most_half_turn=True))
 
-    def reach(self) -> Scalar:
+    def extent(self) -> Scalar:
         return self.translation.largest() * exp(-self.log_scale())
 
     def adjoint(self) -> Mat:
-        r, t = self.turn().matrix(), self.translation
+        r, t = self.pure_rotation().matrix(), self.translation
         return _tangent_map(r, Rotation3.hat(t) @ r, self.rotation.matrix(), -t)
 
     @classmethod
     def left_jacobian(cls, xi: Vec) -> Mat:
         linear, v = cls.split(xi)
-        turning, t = Rotation3.left_jacobian(xi[:3]), _shift(linear, v)
+        angular, t = Rotation3.left_jacobian(xi[:3]), _translation_of(linear, v)
         # A step on the left moves t by δω × t + δv + δσ t, which must be the derivative of t.
         *by_turn, by_scale = (
-            Vec(*derivative_along(lambda x: _shift(Vec(*x), v), linear, axis))
+            Vec(*derivative_along(lambda x: _translation_of(Vec(*x), v), linear, axis))
             for axis in Mat.identity(4)
         )
-        shifting = Mat(*(_shift(linear, axis) for axis in Mat.identity(3))).T
-        coupling = Mat(*by_turn).T + Rotation3.hat(t) @ turning
-        return _tangent_map(turning, coupling, shifting, by_scale - t)
+        translational = Mat(*(_translation_of(linear, axis) for axis in Mat.identity(3))).T
+        coupling = Mat(*by_turn).T + Rotation3.hat(t) @ angular
+        return _tangent_map(angular, coupling, translational, by_scale - t)
 
     @classmethod
     def left_jacobian_inverse(cls, xi: Vec) -> Mat:
-        linear, turning = cls.split(xi)[0], Rotation3.left_jacobian_inverse(xi[:3])
-        shifting = Mat(*(_velocity(linear, axis) for axis in Mat.identity(3))).T
+        linear, angular = cls.split(xi)[0], Rotation3.left_jacobian_inverse(xi[:3])
+        translational = Mat(*(_velocity_of(linear, axis) for axis in Mat.identity(3))).T
         columns = Mat(*cls.left_jacobian(xi).rows[3:6]).T
-        coupling = shifting @ (Mat(*columns.rows[:3]).T @ turning) * -1.0
-        return _tangent_map(turning, coupling, shifting, -(shifting @ columns[6]))
+        coupling = translational @ (Mat(*columns.rows[:3]).T @ angular) * -1.0
+        return _tangent_map(angular, coupling, translational, -(translational @ columns[6]))
 
 
-def _tangent_map(turning: Mat, coupling: Mat, shifting: Mat, by_scale: Vec) -> Mat:
+def _tangent_map(angular: Mat, coupling: Mat, translational: Mat, by_scale: Vec) -> Mat:
     return Mat.blocks(
-        [turning, Mat.zero(3, 4)], [coupling, shifting, Mat(by_scale).T], [Mat(Vec.axis(6, 7))]
+        [angular, Mat.zero(3, 4)], [coupling, translational, Mat(by_scale).T], [Mat(Vec.axis(6, 7))]
     )
 
 
@@ -203,23 +207,23 @@ class _Axial(NamedTuple):
         return _Axial(a / square, -b / square, (b * b - a * c) / square / along, 1 / along)
 
 
-def _shift(linear: Vec, v: Vec) -> Vec:
+def _translation_of(linear: Vec, v: Vec) -> Vec:
     """Return (exp(A) - I) A⁻¹ v, for A = σ I + ω̂. That matrix is exp(A/2) sinh(A/2) (A/2)⁻¹."""
     omega, sigma, square = linear[:3], linear[3], linear[:3].squared_norm()
     half = HalfAngle.of(square)
-    w = _half_turn(half, 1.0).times(_sinhc(sigma, square, half), square)
+    w = _half_rotation(half, 1.0).times(_sinhc(sigma, square, half), square)
     return Rotation3.jacobian_times(w[:3], omega, v) * exp(sigma / 2)
 
 
-def _velocity(linear: Vec, shift: Vec, *, at_most_half_turn: bool = False) -> Vec:
-    """Undo `_shift`."""
+def _velocity_of(linear: Vec, shift: Vec, *, at_most_half_turn: bool = False) -> Vec:
+    """Undo `_translation_of`."""
     omega, sigma, square = linear[:3], linear[3], linear[:3].squared_norm()
     half = HalfAngle.of(square, at_most_half_turn=at_most_half_turn)
-    w = _half_turn(half, -1.0).times(_sinhc(sigma, square, half).inverse(square), square)
+    w = _half_rotation(half, -1.0).times(_sinhc(sigma, square, half).inverse(square), square)
     return Rotation3.jacobian_times(w[:3], omega, shift) * exp(-sigma / 2)
 
 
-def _half_turn(half: HalfAngle, direction: float) -> _Axial:
+def _half_rotation(half: HalfAngle, direction: float) -> _Axial:
     """Return exp(±ω̂/2)."""
     return _Axial(half.cos, half.sinc * (direction / 2), half.second / 4, 1.0)
 

@@ -43,7 +43,7 @@ class Rotation3(Element):
     def angle(self) -> Scalar:
         return 2 * atan2(self.q.v.norm(), abs(self.q.w))
 
-    def short_way(self) -> Self:
+    def with_positive_w(self) -> Self:
         """Choose the quaternion with w ≥ 0."""
         return type(self)(self.q * sign(self.q.w))
 
@@ -78,23 +78,23 @@ class Rotation3(Element):
     @classmethod
     def from_exact_matrix(cls, m: Mat) -> Self:
         """Convert a matrix that is a rotation by construction."""
-        return cls.rebuilt(projection.by_iteration(m, steps=0)).short_way()
+        return cls.rebuilt(projection.by_power_iteration(m, steps=0)).with_positive_w()
 
     @classmethod
     def nearest(cls, m: Mat) -> Self:
-        return cls.rebuilt(projection.by_eigenvectors(m)[0]).short_way()
+        return cls.rebuilt(projection.by_eigenvectors(m)[0]).with_positive_w()
 
     @classmethod
     def from_matrix(cls, m: Mat, atol: float) -> Self:
-        def project_and_judge(m: Mat) -> Vec:
-            q = projection.within(m, atol)
-            return Vec(*q, misfit(m, cls.rebuilt(q).matrix(), atol))
+        def projected(m: Mat) -> tuple[Vec, Scalar]:
+            q = projection.within_tolerance(m, atol)
+            return q, misfit(m, cls.rebuilt(q).matrix(), atol)
 
-        q, is_exact = projection.at_a_glance(m, atol)
+        q, is_exact = projection.by_two_power_steps(m, atol)
         is_rough = rare(not_(is_exact))
-        result = guarded(is_rough, project_and_judge, m, safe=Mat.identity(3), otherwise=Vec(*q, 0))
-        require_fit(result[4], atol, "SO3")
-        return cls.rebuilt(result[:4]).short_way()
+        q, verdict = guarded(is_rough, projected, m, safe=Mat.identity(3), otherwise=(q, 0))
+        require_fit(verdict, atol, "SO3")
+        return cls.rebuilt(q).with_positive_w()
 
     @classmethod
     def hat(cls, xi: Vec) -> Mat:

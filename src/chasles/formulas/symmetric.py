@@ -37,7 +37,7 @@ def transformed(covariance: Mat, by: Mat) -> Mat:
 
 
 def solve(m: Mat, right: Vec) -> Vec:
-    """Eliminate in order, for a matrix with positive pivots. A vanishing one gives no step."""
+    """Solve by Gauss–Jordan elimination, for positive pivots. One that vanishes gives zero."""
     rows, n = [Vec(*row, b) for row, b in zip(m, right, strict=True)], len(m)
     for i in range(n):
         rows[i] = rows[i] * reciprocal_above(rows[i][i], 64 * precision().eps * abs(m[i][i]))

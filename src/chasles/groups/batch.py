@@ -14,14 +14,15 @@ from ..engine.imports import when_imported
 from ..engine.leaves import Leaf, normalized
 from ..engine.rearranging import boolean_mask, is_array, on_cpu, permuted, sent_to, with_items
 from .kernels import GroupKernels
-from .options import ShapeLike, as_shape, batch_axis, check_broadcast, permutation
+from .options import ShapeLike, as_shape, batch_axis, check_broadcast, permutation, with_article
 
 
 class Batch:
     """Holds one array, whose last axis has the numbers stored for each item.
 
     Formulas read `_data`, which is always on the group. What only rearranges items reads
-    `_stored`, which differs for a value that holds a pytree's leaf.
+    `_stored`. The two differ only for the leaf of a pytree, which an optimiser may have moved off
+    the group.
     """
 
     __slots__ = ("_leaf", "_stored")
@@ -58,7 +59,9 @@ class Batch:
     @classmethod
     def _checked(cls, value: Any) -> Batch:
         if not isinstance(value, Batch) or value._kernels.group != cls._kernels.group:
-            raise TypeError(f"expected an {cls._kernels.group}, not {type(value).__name__}")
+            raise TypeError(
+                f"expected {with_article(cls._kernels.group)}, not {type(value).__name__}"
+            )
         return value
 
     @classmethod
@@ -251,7 +254,8 @@ class Batch:
     __array_ufunc__ = None
 
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise TypeError(f"an {type(self).__name__} is not an array: use .as_matrix() or the like")
+        name = with_article(type(self).__name__)
+        raise TypeError(f"{name} is not an array: use .as_matrix() or the like")
 
     def __getstate__(self) -> dict[str, Any]:
         return {"numbers": self._stored, "is_leaf": self._leaf is not None}
@@ -273,7 +277,7 @@ class Batch:
 def _on_the_group(value: Batch) -> Array:
     if value._leaf is None:
         return value._stored
-    return normalized(value._leaf, value._stored, value._kernels.pointed_to)
+    return normalized(value._leaf, value._stored, value._kernels.normalized)
 
 
 def _expect_leaves(*_: Any) -> None:

@@ -21,7 +21,9 @@ from ..engine.loops import total
 from ..engine.program import Operand
 from ..formulas import alignment
 from ..formulas.element import Element
+from ..formulas.linear import Mat, Vec
 from ..formulas.operands import element, scalar, vector
+from ..formulas.records import record
 from ..formulas.so2 import Rotation2
 from ..formulas.so3 import Rotation3
 
@@ -36,24 +38,27 @@ class _Kernels:
     def __init__(self, kind: type[Element]) -> None:
         d, exact_count = kind.dimension, scalar("the number of exact pairs")
         pair = vector("source", d), vector("target", d), scalar("weights")
-        both, sums = vector("the centres", 2 * d), vector("the correlation", d * d + 1)
-        offsets = vector("the centres", 2 * d + 1)
+        point, n = Vec.zero(d), kind.tangent_size
+        pivots = record("the centres", alignment.Pair(point, point))
+        centroids = record("the centres", alignment.CentroidSums(point, point, 0.0))
+        moments = record("the correlation", alignment.MomentSums(Mat.zero(d, d), 0.0))
+        error_sums = record("the sums", alignment.ErrorSums(0.0, 0.0, point, Mat.zero(n, n)))
         self.pair = Kernel("align", alignment.checked_pair, *pair)
-        self.offsets = _plain_or_not(alignment.offset_terms, *pair, both, exact_count)
-        self.moments = _plain_or_not(alignment.moment_terms, *pair, both, offsets)
-        self.best = Kernel("align", alignment.best_fit, sums, both, offsets)
-        self.best_rotation = Kernel("align", alignment.best_rotation, sums, both, exact_count)
+        self.centroids = _plain_or_not(alignment.centroid_terms, *pair, pivots, exact_count)
+        self.moments = _plain_or_not(alignment.moment_terms, *pair, pivots, centroids)
+        self.best = Kernel("align", alignment.best_fit, moments, pivots, centroids)
+        self.best_rotation = Kernel("align", alignment.best_rotation, moments, pivots, exact_count)
         self.error_terms = Kernel(
             "align", alignment.error_terms, *pair, element("the rotation", kind)
         )
-        error_sums = vector("the sums", 2 + d + kind.tangent_size**2)
         self.errors = Kernel("align", alignment.errors, error_sums, scalar("the count"))
 
 
 _KERNELS = {2: _Kernels(Rotation2), 3: _Kernels(Rotation3)}
+_WEIGHT_SUMS = record("the sum of the weights", alignment.WeightSums())
 _weight_terms = Kernel("align", alignment.weight_terms, scalar("weights"))
-_total = Kernel("align", alignment.checked_sums, vector("the sum of the weights", 3))
-_share = Kernel("align", alignment.share_or_infinity, scalar("weights"), *_total.operands)
+_divisor = Kernel("align", alignment.weight_divisor, _WEIGHT_SUMS)
+_normalized = Kernel("align", alignment.normalized_weight, scalar("weights"), _WEIGHT_SUMS)
 
 
 class Fit(NamedTuple):
@@ -83,30 +88,35 @@ def fit(
     if source.shape[-2] == 0:
         raise ValueError("align: there are no points")
     even, kernels = 1 / source.shape[-2], _KERNELS[dimension]
-    _, (*given, offsets) = unify(
+    _, (*given, zeros) = unify(
         [source, target, even if weights is None else weights, [0.0] * (2 * dimension + 1)]
     )
-    source, target, shares = _points_first(given, dimension)
+    source, target, fractions = _points_first(given, dimension)
     try:
-        pivots, exact_count, is_plain = offsets[:-1], offsets[-1], True
+        centroids, pivots, exact_count, is_plain = zeros, zeros[:-1], zeros[-1], True
         if weights is not None:
-            weight_sums = total(_weight_terms, [shares])
-            shares, exact_count = _share(shares, weight_sums, invalid=invalid), weight_sums[..., 1]
-            is_plain = is_free_to_read(shares) and not weight_sums[..., 1:].any()
-        samples = source, target, shares
+            weight_sums = total(_weight_terms, [fractions])
+            counts = weight_sums[..., 1:]  # of the exact pairs, and of those of weight zero
+            fractions, exact_count = (
+                _normalized(fractions, weight_sums, invalid=invalid),
+                counts[..., 0],
+            )
+            is_plain = is_free_to_read(fractions) and not counts.any()
+        samples = source, target, fractions
         if centre:
-            # Measuring from the heaviest pair first, a distant origin costs no accuracy.
-            pivots = detached(_heaviest_pair(source, target, None if weights is None else shares))
-            offsets = total(kernels.offsets[is_plain], samples, pivots, exact_count)
-        sums = total(kernels.moments[is_plain], samples, pivots, offsets)
+            pivots = detached(
+                _heaviest_pair(source, target, None if weights is None else fractions)
+            )
+            centroids = total(kernels.centroids[is_plain], samples, pivots, exact_count)
+        sums = total(kernels.moments[is_plain], samples, pivots, centroids)
         if not (is_plain or centre):
-            pair = _heaviest_pair(source, target, shares)
+            pair = _heaviest_pair(source, target, fractions)
             return Fit(kernels.best_rotation(sums, pair, exact_count, invalid=invalid), None, None)
-        return Fit(*kernels.best(sums, pivots, offsets, options=(scaled,), invalid=invalid))
+        return Fit(*kernels.best(sums, pivots, centroids, options=(scaled,), invalid=invalid))
     except InvalidItemError:
         # These name the point or the set, rather than the sums that hold it.
         kernels.pair(*given)
-        _total(total(_weight_terms, _points_first(given, dimension)[2:]))
+        _divisor(total(_weight_terms, _points_first(given, dimension)[2:]))
         raise
 
 
@@ -117,13 +127,13 @@ def fit_errors(
     _, (*given, rotation) = unify([source, target, 1.0 if weights is None else weights, rotation])
     samples, kernels = _points_first(given, dimension), _KERNELS[dimension]
     sums = total(kernels.error_terms, samples, rotation)
-    return kernels.errors(sums, float(len(samples[0])), options=(dimension,), invalid="nan")
+    return kernels.errors(sums, float(len(samples[0])), invalid="nan")
 
 
-def _heaviest_pair(source: Array, target: Array, shares: Array) -> Array:
-    """Return one pair of each set, side by side: without shares, the first."""
-    if shares is not None:
-        place = shares.argmax(0)[None, ..., None]
+def _heaviest_pair(source: Array, target: Array, fractions: Array) -> Array:
+    """Return one pair of each set, side by side: without weights, the first."""
+    if fractions is not None:
+        place = fractions.argmax(0)[None, ..., None]
         source, target = take_along(source, place, 0), take_along(target, place, 0)
     return backend_of(source).xp.concatenate([source[0], target[0]], -1)
 

@@ -11,6 +11,7 @@ from ..engine.leaves import FusingKernel
 from ..engine.program import Operand
 from ..formulas.element import Element
 from ..formulas.operands import element, matrix, scalar, vector
+from ..formulas.records import record
 from .group import Group
 from .kernels import GroupKernels, for_every_group
 from .options import batch_axis
@@ -62,9 +63,9 @@ def number(name: str) -> Maker:
     return lambda kind: scalar(name)
 
 
-def packed(name: str, size: Callable[[type[Element]], int]) -> Maker:
-    """Several things side by side in one vector."""
-    return lambda kind: vector(name, size(kind))
+def fields(name: str, example: Callable[[type[Element]], Any]) -> Maker:
+    """A named tuple, shaped like the group's example, that is kept in one row."""
+    return lambda kind: record(name, example(kind))
 
 
 def checked_group(g: G) -> G:

@@ -47,7 +47,7 @@ class GroupKernels:
 
         self.projected = kernel("random", kind.projected, vector("the numbers", kind.size))
         self.renormalized = kernel("like", kind.renormalized, g)
-        self.pointed_to = kernel("pytree", kind.pointed_to, g._replace(name="the leaf"))
+        self.normalized = kernel("pytree", kind.normalized, g._replace(name="the leaf"))
         self.exp = kernel("exp", kind.exp, checked)
         self.log = kernel("log", kind.log, g)
         self.compose = kernel("compose", kind.__matmul__, g, other)

@@ -17,6 +17,11 @@ QuaternionOrder: TypeAlias = Literal["wxyz", "xyzw"]
 ShapeLike: TypeAlias = int | Iterable[int]
 
 
+def with_article(name: str) -> str:
+    """Put "a" or "an" before the name of a type. SO3 and SE3 are spoken letter by letter."""
+    return f"an {name}" if name.startswith(("SO", "SE")) else f"a {name}"
+
+
 def as_shape(shape: ShapeLike) -> tuple[int, ...]:
     return tuple(shape) if isinstance(shape, Iterable) else (operator.index(shape),)
 

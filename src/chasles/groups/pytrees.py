@@ -15,6 +15,6 @@ def register(group: type[Batch]) -> None:
 
 
 def _lend(value: Batch) -> None:
-    """A value whose tensor may be changed from outside holds a leaf from then on."""
+    """Mark a value whose tensor is handed out, since an optimiser may change it in place."""
     if value._leaf is None and may_change_in_place(value._stored):
         value._leaf = new_leaf()

@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
-import numpy as np
-
-from ..engine.arrays import Array, as_integers, backend_of, take_along
+from ..engine.arrays import Array, as_integers, beside, take_along
 from ..engine.kernel import Kernel
 from ..engine.program import several
 from ..engine.scalars import require
 from ..formulas.linear import Mat
-from ..formulas.operands import matrix, vector
-from ..formulas.reduction import nearest_so_far
+from ..formulas.operands import matrix
+from ..formulas.records import record
+from ..formulas.reduction import BLOCK, IndexSearch, nearest_index
 from .fitting import fit, fit_errors
 from .group import Group
 from .kernels import GroupKernels
 from .options import Invalid
 
-_CANDIDATES_AT_ONCE = 12
-
 R = TypeVar("R")
+
+_NEW_SEARCH, _NEAREST = [*IndexSearch()], IndexSearch._fields.index("nearest")
 
 
 class Alignment(NamedTuple, Generic[R]):
@@ -41,10 +39,10 @@ class RotationKernels(GroupKernels):
             return kind.nearest(m)
 
         self.nearest: Kernel = self.kernel("nearest", nearest, matrix("the matrix", kind.dimension))
-        block = several(self.item._replace(name="the symmetry"), _CANDIDATES_AT_ONCE)
+        block = several(self.item._replace(name="the symmetry"), BLOCK)
         self.converts("raw matrix", self.nearest)
         self.search = self.kernel(
-            "reduce", nearest_so_far, self.item, vector("the search", 3), block
+            "reduce", nearest_index, self.item, record("the search", IndexSearch()), block
         )
 
 
@@ -127,13 +125,13 @@ class Rotation(Group):
         ls, rs = (self._flat_set(self.identity() if x is None else x) for x in (left, right))
         # l g r turns as far as r l g, of which it is a conjugate.
         candidates = rs[None].compose(ls[:, None]).inv().reshape(-1).detach()
-        padding = candidates[:1].broadcast_to(-candidates.size % _CANDIDATES_AT_ONCE)
-        blocks = self.concatenate([candidates, padding]).reshape(-1, _CANDIDATES_AT_ONCE)
+        padding = candidates[:1].broadcast_to(-candidates.size % BLOCK)
+        blocks = self.concatenate([candidates, padding]).reshape(-1, BLOCK)
         data = self.detach()._data
-        search: Array = [math.inf, 0.0, 0.0]
+        search: Array = _NEW_SEARCH
         for i in range(len(blocks)):
             search = self._kernels.search(data, search, blocks[i]._data)
-        places = as_integers(search[..., 1])
+        places = as_integers(search[..., _NEAREST])
         return (
             None if left is None else places // rs.size,
             None if right is None else places % rs.size,
@@ -144,9 +142,7 @@ class Rotation(Group):
             raise ValueError(
                 f"a symmetry must be a flat set of rotations, not of shape {turns.shape}"
             )
-        # A set on NumPy follows this value, as a constant does.
-        turns = turns.reshape(-1)
-        return turns.like(self) if backend_of(turns._stored).xp is np else turns
+        return turns.reshape(-1)._moved(lambda numbers: beside(numbers, self._stored))
 
     def _picked(self, places: Array) -> Self:
         """Index with integers that may be traced."""

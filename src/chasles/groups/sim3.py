@@ -28,7 +28,7 @@ _from_parts = _kernels.kernel(
     scalar("the scale"),
 )
 _scale = _kernels.kernel("scale", lambda g: exp(g.log_scale()), _kernels.item)
-_pose = _kernels.kernel("pose", lambda g: Pose3(g.turn(), g.translation), _kernels.item)
+_pose = _kernels.kernel("pose", lambda g: Pose3(g.pure_rotation(), g.translation), _kernels.item)
 _scaling = _kernels.kernel(
     "scale",
     lambda g: Similarity3.rebuilt([*Rotation3.identity(), g.log_scale(), *Vec.zero(3)]),

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import Self
 
-import numpy as np
-
-from ..engine.arrays import Array, backend_of, unify
+from ..engine.arrays import Array
+from ..engine.rearranging import real_and_imaginary
 from ..formulas.operands import scalar, vector
 from ..formulas.ratios import units_per_radian
 from ..formulas.so2 import Rotation2
@@ -51,11 +50,7 @@ class SO2(Rotation):
         >>> SO2.from_complex(2j).as_complex()
         np.complex128(1j)
         """
-        xp = backend_of(z).xp
-        z = np.asanyarray(z) if xp is np else z
-        z = z if "complex" in str(z.dtype) else unify([z])[1][0] + 0j
-        stack = np.ma.stack if hasattr(z, "mask") else xp.stack
-        return cls._wrap(_from_complex(stack([z.real, z.imag], -1), invalid=invalid))
+        return cls._wrap(_from_complex(real_and_imaginary(z), invalid=invalid))
 
     def as_complex(self) -> Array:
         """Return unit complex numbers (...)."""

@@ -299,6 +299,8 @@ class Chain:
         rows, over the joints that move the link. With enough joints that is √det(J Jᵀ).
         """
         q, options = coordinates(self._tree, q), (self._tree.link(link), part)
+        if long := self._long_chain(options[0]):
+            return long.manipulability(q, self._origin_data(origins), invalid, part)
         if origins is None:
             return self._manipulability(q, options=options, invalid=invalid)
         return self._run_at("manipulability", q, origins, options, invalid)

@@ -96,7 +96,7 @@ class Clip:
 
     def world_poses(self) -> SE3:
         """Return each joint's pose in space, with shape (frames, joints)."""
-        # Plain composition needs no code compiled for this skeleton.
+        # `world_poses` compiles for each skeleton, which takes longer than a clip saves by it.
         poses: list[SE3] = []
         for joint, parent in enumerate(self.parents):
             local = self._local[:, joint]
@@ -128,7 +128,9 @@ class Clip:
     def _chain(self) -> Chain:
         names, origins = self.joint_names, SE3.from_translation(self._origins())
         joints = []
-        for i, (parent, is_floating) in enumerate(zip(self.parents, self._floats(), strict=True)):
+        for i, (parent, is_floating) in enumerate(
+            zip(self.parents, self._is_floating(), strict=True)
+        ):
             kind: JointKind = "floating" if is_floating else "ball"
             carrier = names[parent] if parent >= 0 else None
             joints.append(Joint(names[i], kind, carrier, names[i], origin=origins[i]))
@@ -145,12 +147,12 @@ class Clip:
         # Past a half turn, the rotation vectors go on growing rather than jump.
         turns = 2 * wxyz.log(align_signs(self._local.rotation).as_wxyz() * self._first_signs())
         values = np.concatenate([turns[..., 1:], shifts], -1)
-        return np.ascontiguousarray(values[:, (np.arange(6) < 3) | self._floats()[:, None]])
+        return np.ascontiguousarray(values[:, (np.arange(6) < 3) | self._is_floating()[:, None]])
 
     def _first_signs(self) -> Array:
         return np.where(self._local[:1].rotation.as_wxyz()[..., :1] < 0, -1.0, 1.0)
 
-    def _floats(self) -> Array:
+    def _is_floating(self) -> Array:
         positions = self._positions()
         return (positions != positions[:1]).any((0, 2))
 
@@ -160,7 +162,7 @@ class Clip:
     def _origins(self) -> Array:
         if not len(self):
             return self.offsets
-        return np.where(self._floats()[:, None], self.offsets, self._positions()[0])
+        return np.where(self._is_floating()[:, None], self.offsets, self._positions()[0])
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _STORED} | {"local_poses": self._local}

@@ -21,9 +21,10 @@ from ..engine.kernel import Kernel
 from ..engine.loops import Recurrence
 from ..engine.stragglers import with_stragglers_apart
 from ..formulas.chains import SPACE, Motion, Mount
-from ..formulas.inverse_kinematics import LIMB, Problem, Unknown
+from ..formulas.ik_calls import InverseFormulas, PathSettings, SearchSettings, Solution
+from ..formulas.ik_problem import LENGTHS_PER_LIMB, Problem, Variable
 from ..formulas.operands import element, scalar, vector
-from ..formulas.reaching import Found, Reaching
+from ..formulas.records import record
 from ..formulas.se3 import Pose3
 from ..formulas.so3 import Rotation3
 from .targets import InverseResult, Request
@@ -33,12 +34,16 @@ _TOLERANCE = 1e-6
 # Rounding the joint values and the target moves a link by less than this many eps of its reach.
 _RESOLUTION = 4
 _SEEDS = 2**30
+# Each joint value gets its own code, and the time to compile that grows as their number squared.
+MOST_VARIABLES = 200
 _OPERANDS = {
     "pose": element("the target", Pose3),
     "rotation": element("the target", Rotation3),
     "point": vector("the target", 3),
     "offset": vector("the offset", 3),
 }
+_SEARCH_SETTINGS = record("the settings", SearchSettings(0.0, 0.0, 0.0, 0.0, 0.0))
+_PATH_SETTINGS = record("the settings", PathSettings(0.0, 0.0, 0.0))
 # Most targets that can be reached take no more attempts than this, without a start and with one.
 _USUAL_ATTEMPTS = {False: 5.0, True: 1.0}
 
@@ -55,24 +60,30 @@ class Solver:
         linkage, links = tree.linkage, [tree.link(name) for name in names]
         held = {i for name in locked for i in tree.coordinates_of(name)}
         motions = [linkage.motions[i] for i in linkage.motions_of(links)]
-        length = max(_length(tree, link) for link in links) or 1.0
-        unknowns = _unknowns(tree, motions, held, length)
-        if not any(unknown.unit for unknown in unknowns):
-            listed = ", ".join(repr(list(tree.links)[link]) for link in links)
+        if (count := len({i for motion in motions for i in motion.coordinates})) > MOST_VARIABLES:
+            raise ValueError(
+                f"inverse kinematics takes up to {MOST_VARIABLES} joint values, locked ones "
+                f"included, but {count} move the links: make some joints fixed, or iterate with "
+                "chain.jacobian, which takes any number"
+            )
+        length = max(_characteristic_length(tree, link) for link in links) or 1.0
+        variables = _variables(tree, motions, held, length)
+        listed = ", ".join(repr(list(tree.links)[link]) for link in links)
+        if not any(variable.scale for variable in variables):
             raise ValueError(f"no joint is free to move {listed}")
         problems = {
-            size: Problem(linkage, _inner_limits(tree.limits, size).T.tolist(), unknowns, length)
+            size: Problem(linkage, _inner_limits(tree.limits, size).T.tolist(), variables, length)
             for size in PRECISIONS
         }
-        reaching, values = Reaching(problems, links, kinds), vector("q", len(tree.names))
+        formulas, values = InverseFormulas(problems, links, kinds), vector("q", len(tree.names))
         own = [_OPERANDS.get(kind) or values._replace(name=kind) for kind in kinds]
-        errors, count = vector("the errors", len(links)), scalar("a count")
-        self._search = Kernel("Chain.inverse", reaching.search, *own, vector("the settings", 5))
-        self._implicit = Kernel("Chain.inverse", reaching.with_derivatives, *own, values, count)
-        on_path = *own, vector("the settings", 3)
-        self._checked = Kernel("Chain.follow", reaching.checked_path, *on_path)
-        state = Found(values, count, errors, errors, count)
-        self._path = Recurrence("Chain.follow", reaching.follow, state, *on_path)
+        errors, number = vector("the errors", len(links)), scalar("a count")
+        self._search = Kernel("Chain.inverse", formulas.inverse, *own, _SEARCH_SETTINGS)
+        self._implicit = Kernel("Chain.inverse", formulas.with_derivatives, *own, values, number)
+        on_path = *own, _PATH_SETTINGS
+        self._checked = Kernel("Chain.follow", formulas.checked_path, *on_path)
+        state = Solution(values, number, errors, errors, number)
+        self._path = Recurrence("Chain.follow", formulas.follow, state, *on_path)
 
     def solve(
         self, request: Request, tolerance: float | None, restarts: int, rng: Any
@@ -83,8 +94,8 @@ class Solver:
         def search(size: int, *arrays: Array) -> Sequence[Array]:
             def run(operands: Sequence[Array], is_brief: bool) -> Sequence[Array]:
                 attempts = usual if is_brief else restarts + 2.0
-                settings = np.array([*_demands(tolerance, size), restarts, seed, attempts], float)
-                return self._search(*operands, settings, options=(size,))
+                settings = SearchSettings(*_tolerances(tolerance, size), restarts, seed, attempts)
+                return self._search(*operands, np.array([*settings], float), options=(size,))
 
             has_derivatives = may_be_differentiated(arrays[0]) and is_traced(arrays)
             fixed = [detached(x) for x in arrays] if has_derivatives else arrays
@@ -100,8 +111,8 @@ class Solver:
             fixed = [detached(x) for x in arrays]
             series = _as_series(request.kinds, fixed)
             zeros = np.zeros(len(request.links))
-            start = Found(fixed[request.kinds.index("start")], 0.0, zeros, zeros, 0.0)
-            settings = np.array([[*_demands(tolerance, size), max_step]], float)
+            start = Solution(fixed[request.kinds.index("start")], 0.0, zeros, zeros, 0.0)
+            settings = np.array([[*PathSettings(*_tolerances(tolerance, size), max_step)]], float)
             self._checked(*series, settings[0], options=(size,))
             return self._path(start, *series, settings, options=(size,))
 
@@ -124,7 +135,8 @@ def _is_unsolved(found: Sequence[Array]) -> Array:
     return found[1] == 0
 
 
-def _demands(tolerance: float | None, size: int) -> tuple[float, float]:
+def _tolerances(tolerance: float | None, size: int) -> tuple[float, float]:
+    """Return the tolerance and the resolution of a `Task`."""
     if tolerance is None:
         return _TOLERANCE, _RESOLUTION * PRECISIONS[size].eps
     if not 0 < tolerance < math.inf:
@@ -139,27 +151,28 @@ def _result(found: Sequence[Array], request: Request) -> InverseResult:
     return InverseResult(q, converged > 0, distances, angles, as_integers(steps))
 
 
-def _length(tree: Tree, link: int) -> float:
-    """Measure the limb that ends in a link, so that the search is alike in any unit of length."""
+def _characteristic_length(tree: Tree, link: int) -> float:
+    """Return the length that counts as one radian, so that the search is alike in any unit."""
     motions = [tree.linkage.motions[i] for i in tree.linkage.path(link)]
     mounts: list[Mount] = [*(motion.mount for motion in motions), tree.linkage.links[link]]
     offsets = [np.array(x.pose.translation.entries) for x in mounts if x.motion != SPACE]
-    return sum(math.hypot(*offset) for offset in offsets) / LIMB
+    return sum(math.hypot(*offset) for offset in offsets) / LENGTHS_PER_LIMB
 
 
-def _unknowns(
+def _variables(
     tree: Tree, motions: list[Motion], locked: set[int], length: float
-) -> tuple[Unknown, ...]:
-    unknowns = []
+) -> tuple[Variable, ...]:
+    variables = []
     for i in sorted({i for motion in motions for i in motion.coordinates}):
         driven = [motion for motion in motions if i in motion.coordinates]
         lower, upper = tree.limits[i].tolist()
         is_free = i not in locked and lower < upper
-        is_slide = all(motion.kind == "slide" for motion in driven)
-        unit = (length if is_slide else 1.0) / (max(abs(motion.rate) for motion in driven) or 1.0)
+        is_prismatic = all(motion.kind == "slide" for motion in driven)
+        rate = max(abs(motion.rate) for motion in driven) or 1.0
+        scale = (length if is_prismatic else 1.0) / rate * is_free
         is_periodic = all(m.kind == "turn" and not m.pitch and m.rate % 1 == 0 for m in driven)
-        unknowns.append(Unknown(i, lower, upper, unit * is_free, is_slide, is_free and is_periodic))
-    return tuple(unknowns)
+        variables.append(Variable(i, lower, upper, scale, is_prismatic, is_free and is_periodic))
+    return tuple(variables)
 
 
 def _inner_limits(limits: Array, size: int) -> Array:

@@ -8,13 +8,17 @@ from functools import cache
 import numpy as np
 
 from ..engine.arrays import Array, backend_of, move_axis, take_rows, unify
+from ..engine.errors import one_of
+from ..engine.graph import Scalar
 from ..engine.kernel import Kernel
 from ..engine.program import several
+from ..engine.scalars import guarded, not_, precision, sqrt
 from ..formulas import chains
 from ..formulas.element import checked_tangent
 from ..formulas.linear import Vec
 from ..formulas.operands import element, scalar, vector
 from ..formulas.se3 import Pose3
+from ..formulas.symmetric import reciprocal_above
 from ..groups.options import check_broadcast
 from ..groups.se3 import SE3
 from .skeletons import by_lines
@@ -22,6 +26,27 @@ from .tree import Tree
 
 _POSE, _TWIST = element("the origins", Pose3), vector("the joint", 6)
 _checked = Kernel("Chain.forward", lambda x: checked_tangent(Vec(x), "q")[0], scalar("q"))
+
+
+def _norm_and_reciprocal_square(square: Scalar) -> tuple[Scalar, Scalar]:
+    """Both are zero, with finite derivatives, for a vector that has vanished."""
+    floor = precision().largest ** -0.5
+    norm = guarded(not_(square <= floor), sqrt, square, safe=1.0, otherwise=0.0)
+    return norm, reciprocal_above(square, floor)
+
+
+_norms = Kernel("Chain.manipulability", _norm_and_reciprocal_square, scalar("the Jacobian"))
+
+
+def _volume(vectors: Array) -> Array:
+    """Return the volume that the rows (..., k, n) span, k ≤ n, by modified Gram–Schmidt."""
+    volume = 1.0
+    while vectors.shape[-2]:
+        first, rest = vectors[..., :1, :], vectors[..., 1:, :]
+        norm, reciprocal = _norms((first * first).sum(-1))
+        volume = volume * norm[..., 0]
+        vectors = rest - first * ((rest * first).sum(-1) * reciprocal)[..., None]
+    return volume
 
 
 @cache
@@ -61,6 +86,7 @@ class LongChain:
         # For each column of the Jacobian, the twists that add up to it. Number 0 is zero.
         most = max(map(len, columns))
         self._columns = np.array([own + [0] * (most - len(own)) for own in columns])
+        self._moving = np.flatnonzero(self._columns[:, 0])
 
     def _operands(self, q: Array, origins: Array, invalid: str) -> list[Array]:
         backend, (q, *given) = unify([q] if origins is None else [q, origins])
@@ -109,3 +135,9 @@ class LongChain:
         twists = twists.reshape((self._coordinates.size, *twists.shape[2:]))
         twists = xp.concatenate([xp.zeros_like(twists[:1]), twists])
         return move_axis(take_rows(twists, self._columns).sum(1), 0, -1)
+
+    def manipulability(self, q: Array, origins: Array, invalid: str, part: str) -> Array:
+        one_of("part", part, chains.JACOBIAN_ROWS)
+        rows = self.jacobian(q, origins, invalid, "aligned")[..., chains.JACOBIAN_ROWS[part], :]
+        columns = take_rows(move_axis(rows, -1, 0), self._moving)
+        return _volume(move_axis(columns, 0, -2 if len(columns) < rows.shape[-2] else -1))

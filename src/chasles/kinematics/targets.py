@@ -9,6 +9,7 @@ import numpy as np
 
 from ..engine.arrays import Array
 from ..groups.batch import Batch
+from ..groups.options import with_article
 from ..groups.se3 import SE3
 from ..groups.so3 import SO3
 
@@ -80,7 +81,8 @@ def _kind(target: Any) -> str:
     if isinstance(target, SO3):
         return "rotation"
     if isinstance(target, Batch) or target is None:
-        raise TypeError(f"a target is an SE3, an SO3 or points, not an {type(target).__name__}")
+        given = "None" if target is None else with_article(type(target).__name__)
+        raise TypeError(f"a target is an SE3, an SO3 or points, not {given}")
     if tuple(getattr(target, "shape", ())[-2:]) == (4, 4):
         raise ValueError(
             "Chain.inverse: points have shape (..., 3); for a matrix, use SE3.from_matrix"

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..engine.arrays import Array, unify
 from ..groups.batch import Batch
-from ..groups.options import check_broadcast
+from ..groups.options import check_broadcast, with_article
 from ..groups.se3 import SE3
 from ..groups.so3 import SO3
 from .tree import Tree, unknown_name
@@ -64,4 +64,4 @@ def _numbers(name: str, kind: str, value: Any) -> Array:
     if kind == "floating" and isinstance(value, SE3):
         backend, parts = unify([value.rotation.log(), value.translation])
         return backend.xp.concatenate(parts, -1)
-    raise TypeError(f"the {kind} joint {name!r} cannot take an {type(value).__name__}")
+    raise TypeError(f"the {kind} joint {name!r} cannot take {with_article(type(value).__name__)}")

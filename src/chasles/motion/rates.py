@@ -113,7 +113,7 @@ def velocity(
     """
     if degrees:
         rates = velocity(times, g, frame=frame, window=window)
-        return scaled_turns(rates, g._kernels.kind.turning_size(), 180 / np.pi)
+        return scaled_turns(rates, g._kernels.kind.angular_size(), 180 / np.pi)
     data, times = axis_first(g, 0), as_times(times)
     steps = steps_between(times, len(data), "velocity")
     if window is not None:
@@ -159,7 +159,7 @@ def integrate_rates(times: Array, rates: Array, frame: Frame, start: Any, method
         _check_rates[start](rates)  # This names the sample, rather than a window that holds it.
         if error.cause != formulas.TOO_FAR:
             raise
-        omega = rates[..., : start._kernels.kind.turning_size()]
+        omega = rates[..., : start._kernels.kind.angular_size()]
         omega = omega[:-1] if method == "hold" else (omega[:-1] + omega[1:]) / 2
         raise _too_far(error, steps, omega) from None
     return start._wrap(PRODUCTS[frame][start](start.broadcast_to((1, *batch))._data, parts))

@@ -44,10 +44,14 @@ def cumulative_product(g: G, axis: int = 0, *, side: Literal["right", "left"] = 
     return g._wrap(axis_back(scan(data[:1], [data[1:]]), axis))
 
 
-# Choosing is quick and does not round, so it may go on in turn for long.
-_choices = partial(Scan, item=vector("the values", 4), in_turn=2**22)
-_latest = _choices("unwrap_euler", euler_rates.latest)
-_latest_quaternion = _choices("align_signs", lambda a, b: select(b.is_finite(), b, a))
+def _forward_fill(name: str, size: int) -> Scan:
+    """Put the last finite vector in the place of each one that is not."""
+    # Choosing is quick and does not round, so a long series needs no tree.
+    item = vector("the values", size)
+    return Scan(name, lambda a, b: select(b.is_finite(), b, a), item, in_turn=2**22)
+
+
+_latest, _latest_quaternion = _forward_fill("unwrap_euler", 3), _forward_fill("align_signs", 4)
 _flips = Kernel("align_signs", lambda p, q: sign(p.dot(q)), vector("p", 4), vector("q", 4))
 _signed = group_kernel(
     "align_signs", lambda g, s: Vec(*(Vec(*g)[:4] * s), *Vec(*g)[4:]), value(), number("the sign")
@@ -75,8 +79,8 @@ def align_signs(g: G, axis: int = 0) -> G:
 
 
 _angles = vector("the angles", 3)
-_flagged = Kernel("unwrap_euler", euler_rates.flagged, _angles)
-_through_lock = Kernel("unwrap_euler", euler_rates.through_lock, _angles, vector("the last", 4))
+_unless_locked = Kernel("unwrap_euler", euler_rates.unless_locked, _angles)
+_through_lock = Kernel("unwrap_euler", euler_rates.through_lock, _angles, _angles)
 _changes = Kernel("unwrap_euler", euler_rates.changes_solution, _angles, _angles)
 _whole_turns = Kernel("unwrap_euler", euler_rates.whole_turns, _angles, _angles)
 _solution = Kernel(
@@ -103,8 +107,8 @@ def unwrap_euler(
     """
     SO3._data_of(r)
     principal = SO3._wrap(axis_first(r, axis)).as_euler(sequence, axes=axes)
-    flagged = _flagged(principal, options=(sequence,))
-    last_free = _latest(flagged[:1], [flagged[1:]])
+    free = _unless_locked(principal, options=(sequence,))
+    last_free = _latest(free[:1], [free[1:]])
     angles = _through_lock(principal, last_free, options=(sequence, axes))
     sides = _changes(_previous(angles), angles, options=(sequence,)).cumprod(0)
     angles = _solution(angles, sides, options=(sequence,))

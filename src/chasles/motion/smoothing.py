@@ -15,14 +15,15 @@ import numpy as np
 
 from ..engine.arrays import Array, backend_of, beside, take_rows, unify
 from ..formulas import rates
-from ..groups.generic import group_kernel, number, packed, value
+from ..groups.generic import PerGroup, fields, group_kernel, number, value
 from .times import along_first_axis
 
 # Each pass over the samples takes this many steps, since the sums are costly to store.
 _STEPS_AT_ONCE = 12
 
-_sums = packed("the sums", lambda kind: rates.Window.size(kind.tangent_size))
-_time, _reach = number("the time"), number("the reach")
+_sums = fields("the sums", rates.Window.zero)
+_sums_size = PerGroup(lambda kind: _sums(kind).shape[0])
+_time, _bandwidth = number("the time"), number("the bandwidth")
 _steps = group_kernel("smoothing", rates.aligned_step, value(), value(), _time)
 _add = group_kernel(
     "smoothing",
@@ -30,10 +31,10 @@ _add = group_kernel(
     _sums,
     _time,
     number("the steps ahead"),
-    _reach,
-    *[packed("the step", lambda kind: kind.tangent_size + 1)] * _STEPS_AT_ONCE,
+    _bandwidth,
+    *[fields("the step", rates.Step.zero)] * _STEPS_AT_ONCE,
 )
-_fit = group_kernel("smoothing", rates.window_fit, value(), _sums, _time, _reach)
+_fit = group_kernel("smoothing", rates.window_fit, value(), _sums, _time, _bandwidth)
 
 
 def smooth(times: Array, g: Any, window: int, frame: str) -> tuple[Array, Array]:
@@ -49,7 +50,7 @@ def smooth(times: Array, g: Any, window: int, frame: str) -> tuple[Array, Array]
         return along_first_axis(beside(x, data), data)
 
     steps = _steps[g](data[:-1], data[1:], column(times[1:] - times[:-1]))
-    _, (empty,) = unify([[0.0] * rates.Window.size(steps.shape[-1] - 1)], like=steps)
+    _, (empty,) = unify([[0.0] * _sums_size[g]], like=steps)
 
     def fitted(place: Any, kth: Callable[[Any], Any]) -> tuple[Array, Array]:
         """Fit at the samples that have this place in their windows, whose samples are `kth`."""
@@ -58,15 +59,15 @@ def smooth(times: Array, g: Any, window: int, frame: str) -> tuple[Array, Array]
             return column(take_rows(times, kth(k)) - take_rows(times, kth(place)))
 
         first, last = time_to(0), time_to(2 * half)
-        reach, sums = backend_of(first).xp.maximum(-first, last) * (1 + 2 / window), empty
+        bandwidth, sums = backend_of(first).xp.maximum(-first, last) * (1 + 2 / window), empty
         places = column(np.zeros(len(first)) + place)
         for start in range(0, 2 * half, _STEPS_AT_ONCE):
             stop = min(start + _STEPS_AT_ONCE, 2 * half)
             block = [take_rows(steps, kth(k)) for k in range(start, stop)]
             block += [empty[: steps.shape[-1]]] * (_STEPS_AT_ONCE - len(block))
-            operands = sums, time_to(start) if start else first, places - start, reach, *block
+            operands = sums, time_to(start) if start else first, places - start, bandwidth, *block
             sums = _add[g](*operands, options=(stop - start,))
-        return _fit[g](take_rows(data, kth(place)), sums, last, reach, options=(frame,))
+        return _fit[g](take_rows(data, kth(place)), sums, last, bandwidth, options=(frame,))
 
     # Near the ends, the window shifts rather than shrinks.
     ends = np.concatenate([np.arange(half), np.arange(count - half, count)])

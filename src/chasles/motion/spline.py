@@ -27,6 +27,7 @@ from ..engine.times import Intervals, as_times
 from ..formulas import curves
 from ..formulas.element import checked_tangent
 from ..formulas.operands import element, scalar, vector
+from ..formulas.records import record
 from ..groups.generic import G, PerGroup, axis_first, group_kernel, number, tangent, value
 from ..groups.options import Frame
 from .smoothing import smooth
@@ -45,9 +46,10 @@ def _neighbours(kind: Any) -> list[Any]:
 
 def _evaluator(method: str, kind: Any) -> Kernel:
     def formula(row: Any, elapsed: Any, outside: str, what: str, *frame: str) -> Any:
-        return getattr(curves.Segment(kind, row, method, outside), what)(elapsed, *frame)
+        return getattr(curves.Curve(row, method, outside), what)(elapsed, *frame)
 
-    return Kernel("Spline", formula, vector("the keys", curves.row_size(kind, method)), scalar("t"))
+    segment = record("the keys", curves.Segment.example(kind, method))
+    return Kernel("Spline", formula, segment, scalar("t"))
 
 
 _straight_rows = group_kernel("Spline", curves.straight_row, value(), value(), number("the step"))
@@ -55,7 +57,7 @@ _finite = group_kernel("Spline", checked_tangent, tangent("the end velocity"))
 _relaxed = PerGroup(
     lambda kind: Kernel(
         "Spline",
-        lambda *x: curves.relaxed_velocity(kind, x[:3], x[3:5], x[5:]),
+        lambda *x: curves.jacobi_velocity(kind, x[:3], x[3:5], x[5:]),
         *_neighbours(kind),
     )
 )
@@ -72,7 +74,7 @@ _evaluators = {method: PerGroup(partial(_evaluator, method)) for method in _METH
 
 
 def _key_velocities(keys: Any, steps: Array, end_velocities: Any) -> Array:
-    """Solve for the velocities at which the acceleration is continuous."""
+    """Solve for the velocities at which the acceleration is continuous, one bit per iteration."""
     chords = keys[1:].minus(keys[:-1], frame="body")
     backend, (chords, steps, *given) = unify([chords, steps, *(end_velocities or ())])
     xp, slopes = backend.xp, backend.xp.nan_to_num(chords / steps[..., None])
@@ -96,9 +98,9 @@ def _cubic_table(keys: Any, steps: Array, velocities: Array) -> Array:
     def next_of(x: Array) -> Array:
         return xp.concatenate([x[1:], x[-1:]])
 
-    joined = xp.concatenate([xp.ones_like(steps[1:]), 0 * steps[:1]])
+    has_next = xp.concatenate([xp.ones_like(steps[1:]), 0 * steps[:1]])
     around = v[:-1], v[1:], next_of(v[1:]), chords, next_of(chords), steps, next_of(steps)
-    return _cubic_rows[keys](keys._data[:-1], *around, joined)
+    return _cubic_rows[keys](keys._data[:-1], *around, has_next)
 
 
 class Spline(Generic[G]):

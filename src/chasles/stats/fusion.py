@@ -1,4 +1,4 @@
-"""Combining independent estimates of one rotation or pose."""
+"""Combining independent estimates of one rotation or pose, by Gauss–Newton."""
 
 from __future__ import annotations
 
@@ -8,18 +8,19 @@ from functools import reduce
 from ..engine.arrays import Array
 from ..engine.loops import iterate
 from ..formulas import averaging, gaussians
-from ..groups.generic import G, group_kernel, number, packed, value
+from ..groups.generic import G, fields, group_kernel, number, value
 from .gaussian import Gaussian
 from .gaussian_kernels import normal_kernel
 
 _MOST_STEPS = 60
 
-_local = packed("the estimate", lambda kind: kind.tangent_size * (1 + kind.tangent_size) + 1)
-_around = normal_kernel("fuse", gaussians.Normal.around, value(), value())
-_fused = group_kernel("fuse", gaussians.fused, value(), _local, _local)
-_step = group_kernel("fuse", gaussians.fusion_step, value(), value(), _local)
-_admitting = normal_kernel("fuse", gaussians.Normal.admitting, value())
-_settled = group_kernel("fuse", averaging.settled, value(), number("the last step"))
+_tangent_gaussian = fields("the estimate", gaussians.TangentGaussian.zero)
+_linearized = normal_kernel("fuse", gaussians.Normal.linearized, value(), value())
+_fused = group_kernel("fuse", gaussians.fused, value(), _tangent_gaussian, _tangent_gaussian)
+_step = group_kernel("fuse", gaussians.fusion_step, value(), value(), _tangent_gaussian)
+_covariance = group_kernel("fuse", lambda product: product.covariance, _tangent_gaussian)
+_require_support = normal_kernel("fuse", gaussians.Normal.require_support, value())
+_converged = group_kernel("fuse", averaging.require_converged, value(), number("the last step"))
 
 
 def fuse(estimates: Iterable[Gaussian[G]]) -> Gaussian[G]:
@@ -42,15 +43,13 @@ def fuse(estimates: Iterable[Gaussian[G]]) -> Gaussian[G]:
     for x in given:
         g._data_of(x.mean)
 
-    def joint(estimate: Array) -> Array:
-        seen = [x._run(_around, estimate, anchor._data) for x in given]
-        return reduce(lambda a, b: _fused[g](estimate, a, b), seen)
+    def product_at(estimate: Array) -> Array:
+        densities = [x._run(_linearized, estimate, anchor._data) for x in given]
+        return reduce(lambda a, b: _fused[g](estimate, a, b), densities)
 
-    estimate = iterate(lambda x: _step[g](x, anchor._data, joint(x)), g._data, _MOST_STEPS)
-    final = joint(estimate)
-    estimate = _settled[g](*_step[g](estimate, anchor._data, final))
+    estimate = iterate(lambda x: _step[g](x, anchor._data, product_at(x)), g._data, _MOST_STEPS)
+    final = product_at(estimate)
+    estimate = _converged[g](*_step[g](estimate, anchor._data, final))
     for x in given:
-        estimate = x._run(_admitting, estimate)
-    n = g._kernels.kind.tangent_size
-    covariance = final[..., n:-1].reshape((*final.shape[:-1], n, n))
-    return Gaussian._made_of(g._wrap(estimate), anchor, covariance)
+        estimate = x._run(_require_support, estimate)
+    return Gaussian._made_of(g._wrap(estimate), anchor, _covariance[g](final))

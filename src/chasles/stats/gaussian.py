@@ -54,7 +54,8 @@ class Gaussian(Generic[G]):
 
     __slots__ = ("_anchor", "_factor_order", "_mean", "_spread")
     __array_ufunc__ = None
-    # The arguments of `Normal.stored_as`, all with one batch shape, library and float type.
+    # The arguments of `Normal.stored_as`, all with one batch shape, library and float type. The
+    # anchor is the body's pose in the frame of the spread, which is a covariance or its factor.
     _mean: G
     _anchor: G
     _spread: Array
@@ -79,7 +80,7 @@ class Gaussian(Generic[G]):
         )
         kernel = per_group[checked_group(mean)]
         anchor, own = kernel(mean._data, given, options=(frame, order), invalid=invalid)
-        self._mean, self._anchor, self._spread = _agreeing(mean, mean._wrap(anchor), own)
+        self._mean, self._anchor, self._spread = _unified(mean, mean._wrap(anchor), own)
         self._factor_order = None
         if scale_tril is not None:
             self._factor_order = order if isinstance(mean, Pose) else "rotation-first"
@@ -92,14 +93,14 @@ class Gaussian(Generic[G]):
 
     @classmethod
     def _made_of(cls, mean: Any, anchor: Any, spread: Array, factor_order: Order = None) -> Self:
-        return cls._wrap(*_agreeing(mean, anchor, spread), factor_order)
+        return cls._wrap(*_unified(mean, anchor, spread), factor_order)
 
     @property
     def _valid_spread(self) -> Array:
-        """The spread for use. A pytree's leaf may be any matrix, which only a factor can bear."""
+        """The spread, repaired if it is a covariance that an optimiser may have changed."""
         if self._mean._leaf is None or self._factor_order is not None:
             return self._spread
-        return kernels.repaired[self._mean](self._mean._stored, self._spread)
+        return kernels.as_valid_covariance[self._mean](self._mean._stored, self._spread)
 
     @property
     def _operands(self) -> tuple[Array, Array, Array]:
@@ -186,7 +187,7 @@ class Gaussian(Generic[G]):
         """Draw samples, of shape (n, ...). `rng` is as in `SO3.random`."""
         shape = (*as_shape(n), *self._spread.shape[:-1])
         return self._mean._wrap(
-            self._run(kernels.displaced, standard_normal(rng, shape, self._spread))
+            self._run(kernels.sample, standard_normal(rng, shape, self._spread))
         )
 
     def sigma_points(self) -> SigmaPoints:
@@ -195,12 +196,12 @@ class Gaussian(Generic[G]):
         Together they have exactly this mean and covariance. No weight is negative.
         """
         n = self._spread.shape[-1]
-        spread = max(n, 3)
+        spread = max(n, 3)  # n + κ, with the κ = 3 - n of Julier and Uhlmann unless it is negative
         offsets = np.concatenate([np.zeros((1, n)), np.eye(n), -np.eye(n)]) * math.sqrt(spread)
         offsets = offsets.reshape((2 * n + 1, *(1,) * len(self.shape), n))
         weights = [1 - n / spread] + [0.5 / spread] * (2 * n)
         _, (offsets, weights) = unify([offsets, weights], like=self._spread)
-        return SigmaPoints(self._mean._wrap(self._run(kernels.displaced, offsets)), weights)
+        return SigmaPoints(self._mean._wrap(self._run(kernels.sample, offsets)), weights)
 
     def mahalanobis(self, g: G) -> Array:
         """Return how many standard deviations away `g` is: infinitely many if it cannot occur."""
@@ -272,12 +273,12 @@ class Gaussian(Generic[G]):
     def apply(self, points: Array, covariance: Array = None) -> UncertainVector:
         """Move points (..., d), which may have a covariance of their own (..., d, d)."""
         if covariance is None:
-            return UncertainVector(*self._run(kernels.moved, points, options=(False,)))
-        return UncertainVector(*self._run(kernels.moved_uncertain, points, covariance))
+            return UncertainVector(*self._run(kernels.applied, points, options=(False,)))
+        return UncertainVector(*self._run(kernels.applied_to_uncertain, points, covariance))
 
     def apply_direction(self, directions: Array) -> UncertainVector:
         """Rotate vectors (..., d), such as normals. Only a scale changes their length."""
-        return UncertainVector(*self._run(kernels.moved, directions, options=(True,)))
+        return UncertainVector(*self._run(kernels.applied, directions, options=(True,)))
 
     def with_clock_error(self, velocity: Array, sigma: Array, *, frame: Frame) -> Self:
         """Add the effect of a clock that is off by `sigma` (...), at this velocity (..., n)."""
@@ -297,7 +298,7 @@ class Gaussian(Generic[G]):
         self._spread, self._factor_order = state["spread"], state["factor_order"]
 
 
-def _agreeing(mean: Any, anchor: Any, covariance: Array) -> tuple[Any, Any, Array]:
+def _unified(mean: Any, anchor: Any, covariance: Array) -> tuple[Any, Any, Array]:
     """Broadcast and convert the parts."""
     data = mean._stored
     is_alike = type(data) is type(anchor._stored) is type(covariance)

@@ -11,9 +11,9 @@ from ..formulas.operands import matrix, vector
 from ..groups.generic import (
     Maker,
     PerGroup,
+    fields,
     group_kernel,
     number,
-    packed,
     point,
     tangent,
     tangent_matrix,
@@ -48,11 +48,11 @@ anchored = group_kernel("Gaussian", gaussians.anchored, value("the mean"), _cova
 anchored_factor = group_kernel(
     "Gaussian", gaussians.anchored_factor, value("the mean"), tangent_matrix("scale_tril")
 )
-repaired = group_kernel("Gaussian", gaussians.repaired, value(), _covariance)
+as_valid_covariance = group_kernel("Gaussian", gaussians.as_valid_covariance, value(), _covariance)
 from_euler = group_kernel("Gaussian", gaussians.from_euler, value(), _covariance, _angles)
 in_frame = normal_kernel("Gaussian.covariance", Normal.in_frame)
 as_euler = normal_kernel("Gaussian.euler_covariance", Normal.as_euler, _angles)
-displaced = normal_kernel("Gaussian.sample", Normal.displaced, tangent("the numbers"))
+sample = normal_kernel("Gaussian.sample", Normal.sample, tangent("the numbers"))
 mahalanobis = normal_kernel("Gaussian.mahalanobis", Normal.mahalanobis, value())
 log_density = normal_kernel("Gaussian.log_prob", Normal.log_density, value())
 composed = normal_kernel("Gaussian.compose", Normal.composed, normals=2)
@@ -60,10 +60,10 @@ composed_factor = normal_kernel("Gaussian.compose", Normal.composed_factor, norm
 correlated = normal_kernel(
     "Gaussian.compose", Normal.correlated, tangent_matrix("the cross-covariance"), normals=2
 )
-moved = normal_kernel("Gaussian.apply", Normal.moved, point("the points"))
-moved_uncertain = normal_kernel(
+applied = normal_kernel("Gaussian.apply", Normal.applied, point("the points"))
+applied_to_uncertain = normal_kernel(
     "Gaussian.apply",
-    Normal.moved_uncertain,
+    Normal.applied_to_uncertain,
     point("the points"),
     lambda kind: matrix("the points' covariance", kind.dimension),
 )
@@ -72,5 +72,5 @@ clock = normal_kernel(
 )
 scatter = group_kernel("Gaussian.fit", averaging.scatter_terms, value(), number("weights"), value())
 fitted = group_kernel(
-    "Gaussian.fit", averaging.unbiased, packed("the samples", lambda kind: kind.tangent_size**2 + 1)
+    "Gaussian.fit", averaging.unbiased_covariance, fields("the samples", averaging.ScatterSums.zero)
 )

@@ -1,4 +1,4 @@
-"""Means and medians along a batch axis."""
+"""Means and medians along a batch axis. `formulas/averaging.py` has the methods."""
 
 from __future__ import annotations
 
@@ -20,8 +20,8 @@ from ..engine.kernel import Kernel
 from ..engine.loops import iterate, total
 from ..formulas import averaging
 from ..formulas.alignment import checked_total, checked_weight
-from ..formulas.operands import scalar, vector
-from ..groups.generic import G, PerGroup, checked_group, group_kernel, number, packed, value
+from ..formulas.operands import scalar
+from ..groups.generic import G, PerGroup, checked_group, fields, group_kernel, number, value
 from ..groups.options import batch_axis
 
 Axis: TypeAlias = int | tuple[int, ...] | None
@@ -29,27 +29,24 @@ Axis: TypeAlias = int | tuple[int, ...] | None
 _MOST_NEWTON_STEPS = 30
 _MOST_MEDIAN_STEPS = 100
 
-_sample, _weight, _reach = value("the samples"), number("the weights"), number("the reach")
+_sample, _weight, _extent = value("the samples"), number("the weights"), number("the extent")
 _checked_weights = Kernel("mean", checked_weight, scalar("the weights"))
 _checked_total = Kernel("mean", checked_total, scalar("the sum of the weights"))
 _chordal_terms = group_kernel("mean", averaging.chordal_terms, _sample, _weight)
+_chordal_sums = fields("the samples", averaging.ChordalSums.zero)
 _chordal_mean = PerGroup(
-    lambda kind: Kernel(
-        "mean",
-        partial(averaging.chordal_mean, kind),
-        vector("the samples", averaging.chordal_size(kind)),
-    )
+    lambda kind: Kernel("mean", partial(averaging.chordal_mean, kind), _chordal_sums(kind))
 )
 _karcher_terms = group_kernel("mean", averaging.karcher_terms, _sample, _weight, value())
-_karcher_sums = packed("the sums", lambda kind: kind.tangent_size * (1 + kind.tangent_size))
-_karcher_step = group_kernel("mean", averaging.karcher_step, value(), _karcher_sums, _reach)
-_distance = group_kernel("median", averaging.distance_term, _sample, _weight, value())
-_nearness = group_kernel("median", averaging.distance_if_counted, _sample, _weight, value())
-_median_terms = group_kernel("median", averaging.median_terms, _sample, _weight, value(), _reach)
-_median_sums = packed("the sums", averaging.median_size)
-_median_steps = group_kernel("median", averaging.median_steps, value(), _median_sums, _reach)
-_settled = {
-    name: group_kernel(name, averaging.settled, value(), number("the last step"))
+_karcher_sums = fields("the sums", averaging.KarcherSums.zero)
+_karcher_step = group_kernel("mean", averaging.karcher_step, value(), _karcher_sums, _extent)
+_median_cost = group_kernel("median", averaging.median_cost_term, _sample, _weight, value())
+_distances = group_kernel("median", averaging.distance_if_weighted, _sample, _weight, value())
+_median_terms = group_kernel("median", averaging.median_terms, _sample, _weight, value(), _extent)
+_median_sums = fields("the sums", averaging.MedianSums.zero)
+_median_steps = group_kernel("median", averaging.median_steps, value(), _median_sums, _extent)
+_converged = {
+    name: group_kernel(name, averaging.require_converged, value(), number("the last step"))
     for name in ("mean", "median")
 }
 
@@ -61,20 +58,20 @@ def weighted_samples(g: Any, weights: Array, axis: Axis) -> tuple[Array, Array]:
     count, column = data.shape[0], (data.shape[0], *(1,) * (data.ndim - 2))
     if not count:
         raise ValueError("there is no mean of no samples")
-    backend, (data, shares) = unify([data, 1 / count if weights is None else weights])
+    backend, (data, fractions) = unify([data, 1 / count if weights is None else weights])
     if weights is None:
-        return data, backend.xp.broadcast_to(shares, column)
-    shape, along = tuple(shares.shape), tuple([g.shape[i] for i in axes])
+        return data, backend.xp.broadcast_to(fractions, column)
+    shape, along = tuple(fractions.shape), tuple([g.shape[i] for i in axes])
     fits = len(shape) == g.ndim and all([a in (1, b) for a, b in zip(shape, g.shape, strict=True)])
     if not fits and shape != along:
         shapes = f"{along} or {g.shape}" if g.ndim > len(axes) else along
         raise ValueError(f"weights must have shape {shapes}, not {shape}")
-    shares = _checked_weights(shares)
+    fractions = _checked_weights(fractions)
     if shape == along:
-        shares = shares.reshape(column)
+        fractions = fractions.reshape(column)
     else:
-        shares = _merged_first(backend.xp.broadcast_to(shares, g.shape), axes)
-    return data, shares / _checked_total(backend.sum_rows(shares))
+        fractions = _merged_first(backend.xp.broadcast_to(fractions, g.shape), axes)
+    return data, fractions / _checked_total(backend.sum_rows(fractions))
 
 
 def _batch_axes(axis: Axis, ndim: int) -> list[int]:
@@ -96,22 +93,27 @@ def _chordal(g: Any, samples: tuple[Array, Array]) -> tuple[Array, Array]:
     return _chordal_mean[g](total(_chordal_terms[g], samples))
 
 
-def _solved(g: Any, samples: Any, search: Any, polish: Any, limit: int, what: str) -> Array:
-    """Search without derivatives. Two Newton steps at the answer then carry the exact ones."""
+def _solved(
+    g: Any, samples: Any, search_step: Any, newton_step: Any, limit: int, what: str
+) -> Array:
+    """Iterate from the chordal mean, without derivatives.
+
+    Two Newton steps at the answer then carry the exact ones, by the implicit function theorem.
+    """
     fixed = detached(samples[0]), detached(samples[1])
-    start, reach = _chordal(g, fixed)
-    result = iterate(partial(search, g, fixed, reach), start, limit)
+    start, extent = _chordal(g, fixed)
+    result = iterate(partial(search_step, g, fixed, extent), start, limit)
     for _ in range(2 if may_be_differentiated(result) else 1):
-        result, unsettled = polish(g, samples, reach, result)
-    return _settled[what][g](result, unsettled)
+        result, is_moving = newton_step(g, samples, extent, result)
+    return _converged[what][g](result, is_moving)
 
 
-def _towards_mean(g: Any, samples: Any, reach: Array, mean: Array) -> tuple[Array, Array]:
-    return _karcher_step[g](mean, total(_karcher_terms[g], samples, mean), reach)
+def _mean_step(g: Any, samples: Any, extent: Array, mean: Array) -> tuple[Array, Array]:
+    return _karcher_step[g](mean, total(_karcher_terms[g], samples, mean), extent)
 
 
 def karcher_mean(g: Any, samples: tuple[Array, Array]) -> Array:
-    return _solved(g, samples, _towards_mean, _towards_mean, _MOST_NEWTON_STEPS, "mean")
+    return _solved(g, samples, _mean_step, _mean_step, _MOST_NEWTON_STEPS, "mean")
 
 
 def mean(
@@ -137,8 +139,8 @@ def mean(
     return g._wrap(karcher_mean(g, samples) if method == "karcher" else _chordal(g, samples)[0])
 
 
-def _median_candidates(g: Any, samples: Any, reach: Array, centre: Array) -> tuple[Array, Array]:
-    return _median_steps[g](centre, total(_median_terms[g], samples, centre, reach), reach)
+def _median_candidates(g: Any, samples: Any, extent: Array, centre: Array) -> tuple[Array, Array]:
+    return _median_steps[g](centre, total(_median_terms[g], samples, centre, extent), extent)
 
 
 def _pick(items: Array, index: Array) -> Array:
@@ -146,29 +148,29 @@ def _pick(items: Array, index: Array) -> Array:
     return take_along(items, index[None, ..., None], 0)[0]
 
 
-def _towards_median(g: Any, samples: Any, reach: Array, centre: Array) -> tuple[Array, Array]:
+def _median_search_step(g: Any, samples: Any, extent: Array, centre: Array) -> tuple[Array, Array]:
     """Try several steps and the nearest sample, where the cost has a corner, and keep the best."""
-    xp, (data, shares) = backend_of(centre).xp, samples
-    steps, unsettled = _median_candidates(g, samples, reach, centre)
-    nearest = _pick(data, _nearness[g](data, shares, centre).argmin(0))
+    xp, (data, fractions) = backend_of(centre).xp, samples
+    steps, is_moving = _median_candidates(g, samples, extent, centre)
+    nearest = _pick(data, _distances[g](data, fractions, centre).argmin(0))
     candidates = xp.concatenate([move_axis(steps, -2, 0), nearest[None]])
-    costs = xp.stack([total(_distance[g], samples, candidate) for candidate in candidates])
+    costs = xp.stack([total(_median_cost[g], samples, candidate) for candidate in candidates])
     # Close to the answer the costs tie in rounding, and only Newton's step still makes progress.
-    slack = 32 * xp.finfo(costs.dtype).eps * (costs[:1] + reach)
+    slack = 32 * xp.finfo(costs.dtype).eps * (costs[:1] + extent)
     costs = xp.concatenate([costs[:1] - slack, costs[1:]])
     best = _pick(candidates, xp.where(costs == costs, costs, xp.inf).argmin(0))
-    return xp.where(unsettled[..., None] > 0, best, centre), unsettled
+    return xp.where(is_moving[..., None] > 0, best, centre), is_moving
 
 
-def _polish_median(g: Any, samples: Any, reach: Array, centre: Array) -> tuple[Array, Array]:
-    steps, unsettled = _median_candidates(g, samples, reach, centre)
-    return steps[..., 0, :], unsettled
+def _median_newton_step(g: Any, samples: Any, extent: Array, centre: Array) -> tuple[Array, Array]:
+    steps, is_moving = _median_candidates(g, samples, extent, centre)
+    return steps[..., 0, :], is_moving
 
 
 def _median(g: Any, weights: Array, axis: Axis) -> Any:
     samples = weighted_samples(g, weights, axis)
     return g._wrap(
-        _solved(g, samples, _towards_median, _polish_median, _MOST_MEDIAN_STEPS, "median")
+        _solved(g, samples, _median_search_step, _median_newton_step, _MOST_MEDIAN_STEPS, "median")
     )
 
 
