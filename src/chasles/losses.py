@@ -1,9 +1,14 @@
-"""Losses between rotations. Each gives one value per item, and treats q and -q alike.
+"""Losses between two batches of rotations, both SO3 or both SO2.
+
+Each gives one value per item (...), and treats q and -q alike. θ is the angle between the two
+rotations, in radians.
 
 `symmetry` names the turns that leave the object looking the same, in the object's own frame. The
-loss is then the least over `b @ s` for those turns `s`, and for no turn at all. It is either a
-one-dimensional batch of rotations (see `ch.symmetry`), or an axis (..., 3) about which every turn
-counts, or `ch.symmetry.cylindrical(axis)` when the two ends look alike as well.
+loss is then the least over `b @ s` for those turns `s`, and for no turn at all. It is one of:
+
+- a one-dimensional batch of rotations, as from `ch.symmetry`;
+- an axis (..., 3), about which every turn counts;
+- `ch.symmetry.cylindrical(axis)`, when the two ends look alike as well.
 """
 
 from __future__ import annotations
@@ -99,7 +104,9 @@ def _loss_about_axis(name: str, a: Any, b: Any, symmetry: Any) -> Array:
 
 
 def geodesic(a: R, b: R, *, symmetry: Any = None) -> Array:
-    """Return the angle θ between the rotations. Its slope is 1, and 0 where they are equal.
+    """Return the angle θ (...) between the rotations, in radians.
+
+    Its slope is 1, and 0 where they are equal.
 
     >>> a, b = SO3.about_z(0.25), SO3.about_z(np.pi / 2)
     >>> print(ch.losses.geodesic(a, b, symmetry=ch.symmetry.cyclic(4, [0, 0, 1])).round(9))
@@ -109,15 +116,31 @@ def geodesic(a: R, b: R, *, symmetry: Any = None) -> Array:
 
 
 def geodesic_squared(a: R, b: R, *, symmetry: Any = None) -> Array:
-    """Return θ², which is smooth at zero and keeps its slope up to a half turn."""
+    """Return θ² (...), which is smooth at zero and keeps its slope up to a half turn.
+
+    >>> print(ch.losses.geodesic_squared(SO3.about_z(0.5), SO3.identity()).round(9))
+    0.25
+    """
     return _loss("geodesic_squared", a, b, symmetry)
 
 
 def chordal(a: R, b: R, *, symmetry: Any = None) -> Array:
-    """Return ‖A - B‖² = 8 sin²(θ/2) of the matrices. Its slope vanishes at a half turn."""
+    """Return the squared Frobenius distance (...) between the matrices, which is 8 sin²(θ/2).
+
+    Its slope vanishes at a half turn.
+
+    >>> print(ch.losses.chordal(SO3.about_z(np.pi / 2), SO3.identity()).round(9))
+    4.0
+    """
     return _loss("chordal", a, b, symmetry)
 
 
 def quaternion(a: R, b: R, *, symmetry: Any = None) -> Array:
-    """Return the smaller of |p - q|² and |p + q|², which is 2 - 2 cos(θ/2)."""
+    """Return the squared distance (...) between the quaternions p and ±q, whichever is nearer.
+
+    That is 2 - 2 cos(θ/2).
+
+    >>> print(ch.losses.quaternion(SO3.about_z(np.pi), SO3.identity()).round(9))
+    2.0
+    """
     return _loss("quaternion", a, b, symmetry)

@@ -32,14 +32,25 @@ _at_right_angles = Kernel(
 
 
 class Cylindrical(NamedTuple):
-    """Every turn about an axis, with or without a half turn that swaps its ends."""
+    """What `cylindrical` returns: every turn about `axis`, with or without the half turn `flip`.
+
+    >>> ch.symmetry.cylindrical([0, 0, 1]).flip.apply([0, 0, 1]).round(9) + 0
+    array([ 0.,  0., -1.])
+    """
 
     axis: Array
     flip: SO3
 
 
 def cylindrical(axis: Array) -> Cylindrical:
-    """Return the symmetry of a plain cylinder. That of a cone or a bowl is just its axis."""
+    """Return the symmetry of a cylinder along an axis (..., 3), whose two ends look alike.
+
+    It serves the losses. For a cone or a bowl, pass them the axis itself.
+
+    >>> can, upside_down = ch.symmetry.cylindrical([0, 0, 1]), SO3.about_x(np.pi)
+    >>> print(ch.losses.geodesic(upside_down, SO3.identity(), symmetry=can).round(9))
+    0.0
+    """
     _, (axis,) = unify([axis])
     return Cylindrical(axis, SO3.from_two_vectors(axis, -axis))
 
@@ -61,7 +72,10 @@ def cyclic(n: int, axis: Array) -> SO3:
 def dihedral(n: int, axis: Array, flip_axis: Array) -> SO3:
     """Return the 2n turns of a prism: `cyclic`, with or without a half turn about `flip_axis`.
 
-    The two axes must be at right angles.
+    The two axes (3,) must be at right angles. With n = 2, this is the symmetry of a box.
+
+    >>> ch.symmetry.dihedral(2, [0, 0, 1], [1, 0, 0]).angle(degrees=True).round(6)
+    array([  0., 180., 180., 180.])
     """
     turns, flip = cyclic(n, axis), cyclic(2, flip_axis)[1]
     flip = flip._wrap(_at_right_angles(flip._data, axis, flip_axis))
@@ -69,7 +83,11 @@ def dihedral(n: int, axis: Array, flip_axis: Array) -> SO3:
 
 
 def tetrahedral() -> SO3:
-    """Return the 12 turns of a tetrahedron with a corner at (1, 1, 1) and one at (1, -1, -1)."""
+    """Return the 12 turns of a tetrahedron with a corner at (1, 1, 1) and one at (1, -1, -1).
+
+    >>> ch.symmetry.tetrahedral().shape
+    (12,)
+    """
     return SO3.from_wxyz(
         [
             *(_UNITS[i:] + _UNITS[:i] for i in (0, 3, 2, 1)),
@@ -79,12 +97,20 @@ def tetrahedral() -> SO3:
 
 
 def octahedral() -> SO3:
-    """Return the 24 turns of a cube whose edges run along the axes."""
+    """Return the 24 turns of a cube whose edges run along the axes.
+
+    >>> ch.symmetry.octahedral().shape
+    (24,)
+    """
     return _with_tetrahedral(cyclic(4, [0, 0, 1])[:2])
 
 
 def icosahedral() -> SO3:
-    """Return the 60 turns of an icosahedron with corners at (0, ±1, ±φ), and cyclically so."""
+    """Return the 60 turns of an icosahedron with corners at (0, ±1, ±φ), and cyclically so.
+
+    >>> ch.symmetry.icosahedral().shape
+    (60,)
+    """
     return _with_tetrahedral(cyclic(5, [0, 1, (1 + math.sqrt(5)) / 2]))
 
 

@@ -27,6 +27,11 @@ def boolean_mask(mask: Array) -> Array:
     return mask
 
 
+def as_constant_beside(x: Array, data: Array) -> Array:
+    """Give a NumPy array the library and float type of the data. Other arrays keep their own."""
+    return unify([x], like=data)[1][0] if _library(x) == "numpy" else x
+
+
 def real_and_imaginary(z: Array) -> Array:
     """Split complex or real numbers (...) into pairs (..., 2). Masked ones stay masked."""
     z = z if _library(z) != "numpy" else np.asanyarray(z)

@@ -75,6 +75,7 @@ class Batch:
 
     @property
     def ndim(self) -> int:
+        """The number of batch axes, which is 0 for a single item."""
         return int(self._stored.ndim) - 1
 
     @property
@@ -84,10 +85,12 @@ class Batch:
 
     @property
     def dtype(self) -> Any:
+        """The float type of the stored numbers, as their array library names it."""
         return self._stored.dtype
 
     @property
     def device(self) -> Any:
+        """The device that holds the stored numbers, as their array library names it."""
         return self._stored.device
 
     def __len__(self) -> int:
@@ -112,7 +115,7 @@ class Batch:
         return self._wrap(items) if self._leaf is None else self._from_leaf(items)
 
     def reshape(self, *shape: Any) -> Self:
-        """Change the batch shape.
+        """Give the same items a new batch shape, in which one length may be -1.
 
         >>> SO3.identity(6).reshape(2, -1).shape
         (2, 3)
@@ -134,7 +137,11 @@ class Batch:
         return self._holding(permuted(self._stored, order), self)
 
     def broadcast_to(self, shape: ShapeLike) -> Self:
-        """Repeat to a larger batch shape, without copying."""
+        """Repeat to a larger batch shape, without copying.
+
+        >>> SO3.about_x([0.1, 0.2]).broadcast_to((4, 2)).shape
+        (4, 2)
+        """
         numbers, full = self._stored, (*as_shape(shape), self._kernels.kind.size)
         if numbers.shape == full:
             return self
@@ -151,7 +158,11 @@ class Batch:
 
     @classmethod
     def concatenate(cls, items: Iterable[Self], axis: int = 0) -> Self:
-        """Join values along an existing batch axis."""
+        """Join values along an existing batch axis. Their other batch axes must agree.
+
+        >>> SO3.concatenate([SO3.identity(2), SO3.about_x([0.1, 0.2, 0.3])]).shape
+        (5,)
+        """
         return cls._join("concatenate", items, axis)
 
     @classmethod
@@ -239,15 +250,28 @@ class Batch:
         return self._moved(lambda numbers: sent_to(numbers, *args, **kwargs))
 
     def cpu(self) -> Self:
-        """Move to main memory, within the same library."""
+        """Move to main memory, within the same array library.
+
+        >>> SO3.identity(like=torch.zeros(1)).cpu().device
+        device(type='cpu')
+        """
         return self._moved(on_cpu)
 
     def numpy(self) -> Self:
-        """Return the same group value on NumPy, from any device and without its gradient."""
+        """Return the same group value on NumPy, from any device and without its gradient.
+
+        >>> SO3.identity(like=torch.zeros(1)).numpy().dtype
+        dtype('float32')
+        """
         return self._moved(to_numpy)
 
     def detach(self) -> Self:
-        """Return the same value, through which no gradient flows."""
+        """Return the same value, through which no gradient flows.
+
+        >>> r = SO3.about_z(torch.tensor(0.5, requires_grad=True))
+        >>> r.detach().log().requires_grad
+        False
+        """
         return self._moved(detached)
 
     # Without these, NumPy would make an array of objects, one item at a time.

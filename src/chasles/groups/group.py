@@ -25,7 +25,10 @@ class Group(Batch):
 
     @classmethod
     def identity(cls, shape: ShapeLike = (), like: Array = None) -> Self:
-        """Return the identity, with the library, device and float type of `like`.
+        """Return the identity, with this batch shape.
+
+        It has the array library, device and float type of `like`, and is otherwise float64 on
+        NumPy.
 
         >>> SO3.identity()
         SO3.from_wxyz([1., 0., 0., 0.])
@@ -48,7 +51,10 @@ class Group(Batch):
 
     @classmethod
     def exp(cls, xi: Array, *, invalid: Invalid = "raise") -> Self:
-        """Follow tangent vectors (..., n) from the identity for unit time.
+        """Apply the exponential map to tangent vectors (..., n), giving a batch (...).
+
+        That is the motion in unit time at the constant velocity `xi`. Its angular part comes first,
+        in radians. For rotations, `xi` is the rotation vector.
 
         >>> SE2.exp([np.pi, np.pi, 0]).translation.round(6)
         array([0., 2.])
@@ -56,7 +62,9 @@ class Group(Batch):
         return cls._wrap(cls._kernels.exp(xi, invalid=invalid))
 
     def log(self) -> Array:
-        """Return the tangent vectors (..., n) that `exp` maps here, turning by at most π.
+        """Return the logarithm: the tangent vectors (..., n) that `exp` maps to these values.
+
+        The angular part comes first, and is at most π radians long.
 
         >>> SO3.about_z(0.25).log()
         array([0.  , 0.  , 0.25])
@@ -64,7 +72,14 @@ class Group(Batch):
         return self._kernels.log(self._data)
 
     def compose(self, other: Self) -> Self:
-        """Apply `other` first, then this. The same as `self @ other`."""
+        """Return the product that applies `other` first, and then this. The same as `self @ other`.
+
+        Both are of one group, and their batch shapes broadcast.
+
+        >>> turn = SE2.from_rotation(SO2.from_angle(90, degrees=True))
+        >>> turn.compose(SE2.from_translation([1, 0])).translation
+        array([0., 1.])
+        """
         return self._wrap(self._kernels.compose(self._data, self._data_of(other)))
 
     def __matmul__(self, other: Self) -> Self:
@@ -77,11 +92,17 @@ class Group(Batch):
         return self.compose(other)
 
     def inv(self) -> Self:
-        """Return the inverse."""
+        """Return the inverse of each item, so that `g @ g.inv()` is the identity.
+
+        >>> SO3.about_z(0.25).inv().log() + 0
+        array([ 0.  ,  0.  , -0.25])
+        """
         return self._wrap(self._kernels.inv(self._data))
 
     def power(self, t: Array, *, invalid: Invalid = "raise") -> Self:
-        """Return exp(t log(g)), for exponents (...). The same as `self ** t`.
+        """Repeat each motion `t` times, as exp(t log g). The same as `self ** t`.
+
+        The exponents (...) may be fractions or negative, and broadcast with the batch.
 
         >>> (SO2.from_angle(0.5) ** [0, 0.5, -2]).as_angle()
         array([ 0.  ,  0.25, -1.  ])
@@ -92,9 +113,10 @@ class Group(Batch):
         return self.power(t)
 
     def apply(self, points: Array) -> Array:
-        """Move points (..., d), item by item. A missing point, as NaN, stays NaN.
+        """Transform points (..., d) from the body's coordinates to those of space.
 
-        For one cloud per item, of shape (B, N, d), use `g[:, None].apply(clouds)`.
+        Each item moves its own point: the batch shapes broadcast. For one cloud (N, d) per item,
+        use `g[:, None].apply(clouds)`. A point that is NaN stays NaN.
 
         >>> SO3.about_z(90, degrees=True).apply([[1, 0, 0], [0, 0, 1]])
         array([[0., 1., 0.],
@@ -106,10 +128,10 @@ class Group(Batch):
     def from_matrix(
         cls, matrix: Array, atol: float = DEFAULT_ATOL, *, invalid: Invalid = "raise"
     ) -> Self:
-        """Take rotation matrices, or homogeneous ones for poses, that act on column vectors.
+        """Take rotation matrices (..., d, d) that act on column vectors.
 
-        The result is the nearest rotation. It is an error if an entry is further than `atol`
-        from that rotation's.
+        The result is the nearest rotation. It is an error if an entry is further than `atol` from
+        that rotation's.
 
         >>> SO2.from_matrix([[0.9553, -0.2955], [0.2955, 0.9553]])
         SO2.from_angle(0.29999148)
@@ -118,12 +140,20 @@ class Group(Batch):
         return cls._wrap(cls._kernels.from_matrix(matrix, options=options, invalid=invalid))
 
     def as_matrix(self) -> Array:
-        """Return rotation matrices, or homogeneous ones for poses."""
+        """Return rotation matrices (..., d, d), or for poses homogeneous ones (..., d + 1, d + 1).
+
+        They act on column vectors.
+
+        >>> SE2.from_translation([5, 6]).as_matrix() + 0
+        array([[1., 0., 5.],
+               [0., 1., 6.],
+               [0., 0., 1.]])
+        """
         return self._kernels.as_matrix(self._data)
 
     @classmethod
     def hat(cls, xi: Array) -> Array:
-        """Write tangent vectors (..., n) as matrices of the Lie algebra.
+        """Write tangent vectors (..., n) as matrices of the Lie algebra, shaped as in `as_matrix`.
 
         >>> SO3.hat([1, 2, 3])
         array([[ 0., -3.,  2.],
@@ -134,40 +164,80 @@ class Group(Batch):
 
     @classmethod
     def vee(cls, matrix: Array) -> Array:
-        """Undo `hat`. Of the rotation block, only the antisymmetric part counts."""
+        """Read tangent vectors (..., n) from matrices of the Lie algebra, which undoes `hat`.
+
+        Of the rotation block, only the antisymmetric part counts.
+
+        >>> SO3.vee([[0, -3, 2], [3, 0, -1], [-2, 1, 0]])
+        array([1., 2., 3.])
+        """
         return cls._kernels.vee(matrix)
 
     @classmethod
     def ad(cls, xi: Array) -> Array:
-        """Return the matrices (..., n, n) of the Lie bracket: `ad(a) @ b` is [a, b]."""
+        """Return the matrices (..., n, n) of the Lie bracket with tangent vectors (..., n).
+
+        `ad(a) @ b` is [a, b], which on SO3 is the cross product.
+
+        >>> SO3.ad([1, 0, 0]) @ [0, 1, 0]
+        array([0., 0., 1.])
+        """
         return cls._kernels.ad(xi)
 
     def adjoint(self) -> Array:
-        """Return the matrices (..., n, n) that take tangent vectors from body to space."""
+        """Return the adjoints (..., n, n), which take tangent vectors from the body frame to space.
+
+        >>> SE2.from_translation([2, 0]).adjoint() @ [1, 0, 0]
+        array([ 1.,  0., -2.])
+        """
         return self._kernels.adjoint(self._data)
 
     @classmethod
     def left_jacobian(cls, xi: Array, *, invalid: Invalid = "raise") -> Array:
-        """Return J (..., n, n) such that exp(ξ + δ) ≈ exp(Jδ) exp(ξ)."""
+        """Return the J (..., n, n) for which exp(ξ + δ) ≈ exp(Jδ) exp(ξ), at ξ (..., n).
+
+        >>> SO3.left_jacobian([0, 0, np.pi / 2])[0].round(3) + 0
+        array([ 0.637, -0.637,  0.   ])
+        """
         return cls._kernels.left_jacobian(xi, invalid=invalid)
 
     @classmethod
     def right_jacobian(cls, xi: Array, *, invalid: Invalid = "raise") -> Array:
-        """Return J (..., n, n) such that exp(ξ + δ) ≈ exp(ξ) exp(Jδ)."""
+        """Return the J (..., n, n) for which exp(ξ + δ) ≈ exp(ξ) exp(Jδ), at ξ (..., n).
+
+        >>> SO3.right_jacobian([0, 0, np.pi / 2])[0].round(3) + 0
+        array([0.637, 0.637, 0.   ])
+        """
         return cls._kernels.right_jacobian(xi, invalid=invalid)
 
     @classmethod
     def left_jacobian_inv(cls, xi: Array, *, invalid: Invalid = "raise") -> Array:
-        """Return the inverse of `left_jacobian`. It grows without bound towards a full turn."""
+        """Return the inverse (..., n, n) of `left_jacobian` at ξ (..., n).
+
+        It grows without bound as the angle nears a full turn.
+
+        >>> SO3.left_jacobian_inv([0, 0, np.pi / 2])[0].round(3) + 0
+        array([0.785, 0.785, 0.   ])
+        """
         return cls._kernels.left_jacobian_inv(xi, invalid=invalid)
 
     @classmethod
     def right_jacobian_inv(cls, xi: Array, *, invalid: Invalid = "raise") -> Array:
-        """Return the inverse of `right_jacobian`. It grows without bound towards a full turn."""
+        """Return the inverse (..., n, n) of `right_jacobian` at ξ (..., n).
+
+        It grows without bound as the angle nears a full turn.
+
+        >>> SO3.right_jacobian_inv([0, 0, np.pi / 2])[0].round(3) + 0
+        array([ 0.785, -0.785,  0.   ])
+        """
         return cls._kernels.right_jacobian_inv(xi, invalid=invalid)
 
     def plus(self, xi: Array, *, frame: Frame, invalid: Invalid = "raise") -> Self:
-        """Move by tangent vectors (..., n) given in the body, space or aligned frame.
+        """Move each item by a tangent vector (..., n), whose angular part is in radians.
+
+        - `frame="body"` gives g exp(ξ): ξ is measured at the body's origin, along the body's axes.
+        - `frame="space"` gives exp(ξ) g: ξ is measured at the origin of space, along its axes.
+        - With `frame="aligned"`, ξ is measured at the body's origin, along the axes of space.
 
         >>> facing_y = SE2.from_parts(SO2.from_angle(90, degrees=True), [5, 0])
         >>> facing_y.plus([0, 1, 0], frame="body").translation
@@ -176,15 +246,25 @@ class Group(Batch):
         return self._wrap(self._kernels.plus(self._data, xi, options=(frame,), invalid=invalid))
 
     def minus(self, other: Self, *, frame: Frame) -> Array:
-        """Return the ξ (..., n) for which `other.plus(ξ, frame=frame)` is this value."""
+        """Return the tangent vectors (..., n) that lead from `other` to this value.
+
+        This undoes `plus`: `other.plus(ξ, frame=frame)` is `self`. Angles are in radians.
+
+        >>> SO3.about_z(0.75).minus(SO3.about_z(0.25), frame="body").round(9) + 0
+        array([0. , 0. , 0.5])
+        """
         return self._kernels.minus(self._data, self._data_of(other), options=(frame,))
 
     def angle(self, *, degrees: bool = False) -> Array:
-        """Return the angle of rotation (...), from 0 to π."""
+        """Return the angle of rotation (...), from 0 to π radians, or to 180 with `degrees`.
+
+        >>> SO3.about_z([30, 270], degrees=True).angle(degrees=True).round(9)
+        array([30., 90.])
+        """
         return self._kernels.angle(self._data, options=(units_per_radian(degrees),))
 
     def angle_to(self, other: Self, *, degrees: bool = False) -> Array:
-        """Return the angle (...) between two orientations, from 0 to π.
+        """Return the angle (...) between two orientations, from 0 to π radians, or in `degrees`.
 
         >>> a, b = SO3.about_z(170, degrees=True), SO3.about_z(-170, degrees=True)
         >>> print(a.angle_to(b, degrees=True).round(9))
@@ -197,13 +277,18 @@ class Group(Batch):
         """Return the length (...) of `minus` in the body frame.
 
         For rotations this is the angle. For poses it weighs a radian as one unit of length.
+
+        >>> print(SE2.identity().distance(SE2.from_translation([3, 4])))
+        5.0
         """
         return self._kernels.distance(self._data, self._data_of(other))
 
     def isclose(self, other: Self, atol: float | None = None) -> Array:
-        """Tell for each item whether the angle, and the distance between origins, are small.
+        """Tell for each item (...) whether it equals that of `other`, within `atol`.
 
-        `atol` defaults to 1e-9, or 1e-5 in float32. Rounding in large translations is allowed for.
+        `atol` bounds both the angle between them, in radians, and the distance between their
+        origins. It defaults to 1e-9, or 1e-5 in float32. Rounding in large translations is allowed
+        for.
 
         >>> bool(SO3.from_wxyz([1, 2, 3, 4]).isclose(SO3.from_wxyz([-1, -2, -3, -4])))
         True

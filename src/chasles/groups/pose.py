@@ -47,7 +47,9 @@ class Pose(Group, Generic[R]):
 
     @classmethod
     def from_parts(cls, rotation: R, translation: Array, *, invalid: Invalid = "raise") -> Self:
-        """Rotate, then add translations (..., d).
+        """Make poses that rotate a point, and then add a translation (..., d).
+
+        The batch shapes of the two broadcast.
 
         >>> SE3.from_parts(SO3.about_z(90, degrees=True), [1, 2, 3]).apply([1, 0, 0])
         array([1., 3., 3.])
@@ -58,12 +60,20 @@ class Pose(Group, Generic[R]):
 
     @classmethod
     def from_rotation(cls, rotation: R) -> Self:
-        """Rotate about the origin."""
+        """Make poses (...) that rotate about the origin, from rotations (...).
+
+        >>> SE2.from_rotation(SO2.from_angle(0.5))
+        SE2.from_parts(SO2.from_angle(0.5), [0., 0.])
+        """
         return cls.from_parts(rotation, [0.0] * cls._kernels.kind.dimension)
 
     @classmethod
     def from_translation(cls, translation: Array, *, invalid: Invalid = "raise") -> Self:
-        """Shift by translations (..., d), without turning."""
+        """Make poses (...) that shift by translations (..., d), without turning.
+
+        >>> SE2.from_translation([1, 2]).apply([10, 10])
+        array([11., 12.])
+        """
         _, (translation,) = unify([translation])
         return cls.from_parts(
             cls._rotations.identity(like=translation), translation, invalid=invalid
@@ -73,7 +83,7 @@ class Pose(Group, Generic[R]):
     def from_matrix(
         cls, matrix: Array, atol: float = DEFAULT_ATOL, *, invalid: Invalid = "raise"
     ) -> Self:
-        """Take homogeneous matrices [R t; 0 1], with or without their last row.
+        """Take homogeneous matrices [R t; 0 1] (..., d + 1, d + 1), or [R t] (..., d, d + 1).
 
         The rotation is the nearest one to R. It is an error if an entry of R, or of the last row,
         is off by more than `atol`. On Sim3, that is after dividing R by its scale.
@@ -89,6 +99,7 @@ class Pose(Group, Generic[R]):
 
     @property
     def rotation(self) -> R:
+        """The orientation (...) of the body in space: an SO3, or in the plane an SO2."""
         return self._rotations._holding(
             self._stored[..., : self._rotations._kernels.kind.size], self
         )
@@ -102,11 +113,12 @@ class Pose(Group, Generic[R]):
     def align(
         cls, source: Array, target: Array, weights: Array = None, *, invalid: Invalid = "raise"
     ) -> Self:
-        """Find the pose T that minimises the weighted sum of |target - T source|².
+        """Find the pose T that minimises the weighted sum of |target - T source|² (Kabsch, 1976).
 
-        The points have shape (..., N, d) and the weights (..., N). It is an error if they do not
-        determine the pose, as when in space they all lie on one line. A pair of weight zero may be
-        NaN. One weight may be infinite: that pair then meets exactly.
+        The points have shape (..., N, d) and the weights (..., N), and the result has shape (...).
+        It is an error if the points do not determine the pose, as when in space they all lie on one
+        line. A pair of weight zero may be NaN. One weight may be infinite: that pair then meets
+        exactly.
 
         >>> SE2.align([[0, 0], [1, 0]], [[5, 5], [5, 6]]).translation.round(9)
         array([5., 5.])
@@ -117,7 +129,9 @@ class Pose(Group, Generic[R]):
     def align_scaled(
         cls, source: Array, target: Array, weights: Array = None, *, invalid: Invalid = "raise"
     ) -> tuple[Self, Array]:
-        """Like `align`, with a scale (...) as well: target ≈ pose.apply(scale * source).
+        """Find the pose and scale (...) with target ≈ pose.apply(scale * source) (Umeyama, 1991).
+
+        The arguments are those of `align`.
 
         >>> pose, scale = SE2.align_scaled([[0, 0], [1, 0]], [[5, 5], [5, 8]])
         >>> print(scale.round(9))

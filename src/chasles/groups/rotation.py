@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
-from ..engine.arrays import Array, as_integers, beside, take_along
+from ..engine.arrays import Array, as_integers, take_along
 from ..engine.kernel import Kernel
 from ..engine.program import several
+from ..engine.rearranging import as_constant_beside
 from ..engine.scalars import require
 from ..formulas.linear import Mat
 from ..formulas.operands import matrix
@@ -23,7 +24,16 @@ _NEW_SEARCH, _NEAREST = [*IndexSearch()], IndexSearch._fields.index("nearest")
 
 
 class Alignment(NamedTuple, Generic[R]):
-    """The best rotation, with how well it fits and how well the data determine it."""
+    """The result of `align_with_errors`: the best rotation, and how well the data determine it.
+
+    - `rotation` (...) is that of `align`.
+    - `residual` (...) is the root of the weighted sum of squared errors.
+    - `sensitivity` (..., n, n) is the rotation's covariance for noise of unit variance.
+
+    >>> rotation, residual, sensitivity = SO3.align_with_errors(np.eye(3), np.eye(3))
+    >>> print(residual.round(9), sensitivity.diagonal().round(9))
+    0.0 [0.5 0.5 0.5]
+    """
 
     rotation: R
     residual: Array
@@ -99,10 +109,11 @@ class Rotation(Group):
         return Alignment(rotation, *fit_errors(rotation._data, source, target, weights, d))
 
     def reduce(self, left: Self | None = None, right: Self | None = None) -> Self:
-        """Return the product `l @ self @ r` of least angle, for any l in `left` and r in `right`.
+        """Return the smallest rotation that is equivalent to each of these under a symmetry.
 
-        Each is a flat set of rotations, such as a group from `ch.symmetry`. An object's own
-        symmetry goes on the right.
+        That is the product `l @ self @ r` of least angle, for any l in `left` and r in `right`.
+        Each is a one-dimensional batch of rotations, such as a group from `ch.symmetry`. An
+        object's own symmetry goes on the right.
 
         >>> cube = ch.symmetry.octahedral()
         >>> SO3.about_z(100, degrees=True).reduce(right=cube).as_rotvec(degrees=True).round(9) + 0
@@ -117,7 +128,9 @@ class Rotation(Group):
     def reduction_indices(
         self, left: Self | None = None, right: Self | None = None
     ) -> tuple[Array, Array]:
-        """Return the places (...) in `left` and in `right` that `reduce` takes, or None for None.
+        """Return the indices (...) in `left` and in `right` of the rotations that `reduce` chooses.
+
+        A side that is None gives None.
 
         >>> print(SO3.about_z(1.5).reduction_indices(right=ch.symmetry.cyclic(4, [0, 0, 1]))[1])
         3
@@ -142,7 +155,7 @@ class Rotation(Group):
             raise ValueError(
                 f"a symmetry must be a flat set of rotations, not of shape {turns.shape}"
             )
-        return turns.reshape(-1)._moved(lambda numbers: beside(numbers, self._stored))
+        return turns.reshape(-1)._moved(lambda numbers: as_constant_beside(numbers, self._stored))
 
     def _picked(self, places: Array) -> Self:
         """Index with integers that may be traced."""

@@ -9,7 +9,9 @@ from .so2 import SO2
 
 
 class SE2(Pose[SO2]):
-    """Rigid motions of the plane. Tangent vectors are (ω, vx, vy).
+    """A batch of rigid motions of the plane: a rotation, followed by a translation.
+
+    Points have d = 2 entries. Tangent vectors are (ω, vx, vy), so n = 3.
 
     >>> SE2.from_parts(SO2.from_angle(0.5), [1, 2])
     SE2.from_parts(SO2.from_angle(0.5), [1., 2.])

@@ -37,7 +37,9 @@ _scaling = _kernels.kernel(
 
 
 class Sim3(Pose[SO3]):
-    """Similarities of space, which take p to s R p + t. Tangent vectors are (ω, v, log s).
+    """A batch of similarities of space, which take a point p to s R p + t.
+
+    Points have d = 3 entries. Tangent vectors are (ω, v, log s), so n = 7.
 
     >>> Sim3.from_parts(SO3.about_z(90, degrees=True), [1, 2, 3], 2).apply([1, 0, 0])
     array([1., 4., 3.])
@@ -74,7 +76,11 @@ class Sim3(Pose[SO3]):
 
     @classmethod
     def from_scale(cls, scale: Array, *, invalid: Invalid = "raise") -> Self:
-        """Multiply by positive scales (...), about the origin."""
+        """Make similarities that multiply by positive scales (...), about the origin.
+
+        >>> Sim3.from_scale(2).apply([1, 2, 3]).round(9)
+        array([2., 4., 6.])
+        """
         return cls.from_parts(SO3.identity(), [0.0] * 3, scale, invalid=invalid)
 
     @property

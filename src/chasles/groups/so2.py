@@ -25,7 +25,9 @@ _kernels.converts("complex", _from_complex)
 
 
 class SO2(Rotation):
-    """Rotations of the plane, counter-clockwise. Tangent vectors have shape (..., 1).
+    """A batch of rotations of the plane. Positive angles turn counter-clockwise.
+
+    Points have d = 2 entries. A tangent vector holds one angle, so n = 1.
 
     >>> SO2.from_angle(0.1) @ SO2.from_angle(0.2)
     SO2.from_angle(0.3)
@@ -36,11 +38,19 @@ class SO2(Rotation):
 
     @classmethod
     def from_angle(cls, angle: Array, degrees: bool = False, *, invalid: Invalid = "raise") -> Self:
-        """Turn by angles (...)."""
+        """Turn counter-clockwise by angles (...), in radians or `degrees`.
+
+        >>> SO2.from_angle(90, degrees=True).apply([1, 0]) + 0
+        array([0., 1.])
+        """
         return cls._wrap(_from_angle(angle, options=(degrees,), invalid=invalid))
 
     def as_angle(self, degrees: bool = False) -> Array:
-        """Return signed angles (...), from -π to π."""
+        """Return signed angles (...), from -π to π radians, or in `degrees`.
+
+        >>> print(SO2.from_angle(270, degrees=True).as_angle(degrees=True))
+        -90.0
+        """
         return _as_angle(self._data, options=(degrees,))
 
     @classmethod
@@ -53,7 +63,11 @@ class SO2(Rotation):
         return cls._wrap(_from_complex(real_and_imaginary(z), invalid=invalid))
 
     def as_complex(self) -> Array:
-        """Return unit complex numbers (...)."""
+        """Return the unit complex numbers cos θ + i sin θ (...).
+
+        >>> SO2.from_angle([0, 90], degrees=True).as_complex()
+        array([1.+0.j, 0.+1.j])
+        """
         data = self._data
         return data[..., 0] + 1j * data[..., 1]
 

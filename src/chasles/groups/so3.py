@@ -87,7 +87,13 @@ _distance_to_singularity = _kernel(
 
 
 class SO3(Rotation):
-    """Rotations of space: active, right-handed, and acting on column vectors.
+    """A batch of rotations of space: active, right-handed, and acting on column vectors.
+
+    Make one with a method that names its convention, such as `from_wxyz` or `from_euler`. Points
+    have d = 3 entries. Tangent vectors are rotation vectors, so n = 3.
+
+    On every group, a method with `invalid="nan"` turns a bad item into NaN, instead of raising an
+    error.
 
     >>> r = SO3.from_euler([60, 30, 45], "zyx", axes="intrinsic", degrees=True)
     >>> r.as_wxyz().round(6)
@@ -99,7 +105,9 @@ class SO3(Rotation):
 
     @classmethod
     def from_wxyz(cls, q: Array, *, invalid: Invalid = "raise") -> Self:
-        """Take nonzero Hamilton quaternions (..., 4), scalar first. The sign is kept.
+        """Take nonzero Hamilton quaternions (..., 4), scalar first.
+
+        They are normalised, and their sign is kept.
 
         >>> SO3.from_wxyz([0, 0, 0, -2])
         SO3.from_wxyz([ 0.,  0.,  0., -1.])
@@ -108,38 +116,65 @@ class SO3(Rotation):
 
     @classmethod
     def from_xyzw(cls, q: Array, *, invalid: Invalid = "raise") -> Self:
-        """Take nonzero Hamilton quaternions (..., 4), scalar last. The sign is kept."""
+        """Take nonzero Hamilton quaternions (..., 4), scalar last, as in ROS and SciPy.
+
+        They are normalised, and their sign is kept.
+
+        >>> SO3.from_xyzw([0, 0, 3, 4])
+        SO3.from_wxyz([0.8, 0. , 0. , 0.6])
+        """
         return cls._wrap(_from_xyzw(q, options=("xyzw",), invalid=invalid))
 
     def as_wxyz(self, canonical: bool = False) -> Array:
         """Return unit quaternions (..., 4), scalar first.
 
         With `canonical`, the first nonzero one of w, x, y and z is positive.
+
+        >>> SO3.from_wxyz([-4, 0, 0, 3]).as_wxyz(canonical=True) + 0
+        array([ 0.8,  0. ,  0. , -0.6])
         """
         return _as_quaternion(self._data, options=("wxyz", canonical))
 
     def as_xyzw(self, canonical: bool = False) -> Array:
-        """Return unit quaternions (..., 4), scalar last. `canonical` is as in `as_wxyz`."""
+        """Return unit quaternions (..., 4), scalar last. `canonical` is as in `as_wxyz`.
+
+        >>> SO3.identity().as_xyzw()
+        array([0., 0., 0., 1.])
+        """
         return _as_quaternion(self._data, options=("xyzw", canonical))
 
     @classmethod
     def from_rotvec(cls, v: Array, degrees: bool = False, *, invalid: Invalid = "raise") -> Self:
-        """Take rotation vectors (..., 3): the axis times the angle."""
+        """Take rotation vectors (..., 3): the unit axis times the angle, in radians or `degrees`.
+
+        >>> SO3.from_rotvec([0, 0, 90], degrees=True).apply([1, 0, 0]).round(9) + 0
+        array([0., 1., 0.])
+        """
         return cls._wrap(_from_rotvec(v, options=(degrees,), invalid=invalid))
 
     def as_rotvec(self, degrees: bool = False) -> Array:
-        """Return rotation vectors (..., 3), no longer than π."""
+        """Return rotation vectors (..., 3), no longer than π radians, or in `degrees`.
+
+        >>> SO3.about_z(270, degrees=True).as_rotvec(degrees=True).round(9) + 0
+        array([  0.,   0., -90.])
+        """
         return _as_rotvec(self._data, options=(degrees,))
 
     @classmethod
     def from_axis_angle(
         cls, axis: Array, angle: Array, degrees: bool = False, *, invalid: Invalid = "raise"
     ) -> Self:
-        """Turn about nonzero axes (..., 3), of any length, by angles (...)."""
+        """Turn about nonzero axes (..., 3), of any length, by angles (...) in radians or `degrees`.
+
+        >>> SO3.from_axis_angle([1, 1, 1], 120, degrees=True).apply([1, 0, 0]).round(9) + 0
+        array([0., 1., 0.])
+        """
         return cls._wrap(_from_axis_angle(axis, angle, options=(degrees,), invalid=invalid))
 
     def as_axis_angle(self, degrees: bool = False) -> tuple[Array, Array]:
-        """Return unit axes (..., 3) and angles (...) from 0 to π. The identity's axis is x.
+        """Return unit axes (..., 3), and angles (...) from 0 to π radians, or in `degrees`.
+
+        The identity's axis is x.
 
         >>> SO3.about_y(0.5).as_axis_angle()
         (array([0., 1., 0.]), np.float64(0.5))
@@ -157,11 +192,11 @@ class SO3(Rotation):
         degrees: bool = False,
         invalid: Invalid = "raise",
     ) -> Self:
-        """Take angles (..., k), in the order of the one to three letters of `sequence`.
+        """Take Euler angles (..., k), in radians or `degrees`, in the order of `sequence`.
 
-        Intrinsic turns are about the body's moving axes, and extrinsic ones about the fixed axes
-        of space. Yaw, pitch and roll are intrinsic "zyx". Unlike in SciPy, letter case means
-        nothing.
+        `sequence` has one to three of the letters x, y and z. Unlike in SciPy, their case means
+        nothing. With `axes="intrinsic"` the turns are about the body's moving axes, and with
+        `"extrinsic"` about the fixed axes of space. Yaw, pitch and roll are intrinsic "zyx".
 
         >>> r = SO3.from_euler([90, 90], "zy", axes="intrinsic", degrees=True)
         >>> r.apply([1, 0, 0]).round(9) + 0
@@ -173,10 +208,12 @@ class SO3(Rotation):
         return cls._wrap(kernel(angles, options=(sequence, axes, degrees), invalid=invalid))
 
     def as_euler(self, sequence: str, *, axes: Axes, degrees: bool = False) -> Array:
-        """Return three angles (..., 3), in the order of the letters of `sequence`.
+        """Return Euler angles (..., 3), in radians or `degrees`, in the order of `sequence`.
 
-        The outer ones are within ±π. The middle one is within ±π/2, or from 0 to π if the first
-        letter is also the last. At gimbal lock the last angle is 0 and the first takes the turn.
+        `sequence` and `axes` are as in `from_euler`. The outer angles are within ±π. The middle one
+        is within ±π/2, or from 0 to π if the first letter is also the last. At gimbal lock the last
+        angle is 0, and the first takes the whole turn. The method is that of Bernardes and Viollet
+        (2022).
 
         >>> locked = SO3.from_euler([45, 90, -45], "zyx", axes="intrinsic", degrees=True)
         >>> locked.as_euler("zyx", axes="intrinsic", degrees=True).round(9) + 0
@@ -214,18 +251,29 @@ class SO3(Rotation):
     ) -> Array:
         """Return three angles (..., 3) about the rows of `basis` (..., 3, 3): see `from_davenport`.
 
-        The outer ones are within ±π. The middle one lies between the two gimbal locks, which are
-        a half turn apart, on the side that holds 0. At a lock the last angle is 0.
+        The outer ones are within ±π. The middle one lies between the two gimbal locks, which are a
+        half turn apart, on the side that holds 0. At a lock the last angle is 0.
+
+        >>> SO3.about_z(0.5).as_davenport(np.eye(3), axes="intrinsic").round(9) + 0
+        array([0. , 0. , 0.5])
         """
         return _as_davenport(self._data, basis, options=(axes, degrees), invalid=invalid)
 
     @classmethod
     def from_mrp(cls, p: Array, *, invalid: Invalid = "raise") -> Self:
-        """Take modified Rodrigues parameters (..., 3): the axis times tan(angle / 4)."""
+        """Take modified Rodrigues parameters (..., 3): the axis times tan(angle / 4).
+
+        >>> print(SO3.from_mrp([0, 0, 1]).angle(degrees=True))
+        180.0
+        """
         return cls._wrap(_from_mrp(p, invalid=invalid))
 
     def as_mrp(self) -> Array:
-        """Return modified Rodrigues parameters (..., 3), no longer than 1."""
+        """Return modified Rodrigues parameters (..., 3), no longer than 1.
+
+        >>> SO3.about_z(90, degrees=True).as_mrp().round(4)
+        array([0.    , 0.    , 0.4142])
+        """
         return _as_mrp(self._data)
 
     @classmethod
@@ -240,30 +288,47 @@ class SO3(Rotation):
         return cls._wrap(_from_6d(x, options=(layout,), invalid=invalid))
 
     def as_6d(self, *, layout: Layout) -> Array:
-        """Return the matrix's first two columns or rows, one after the other (..., 6)."""
+        """Return the matrix's first two columns or rows, one after the other (..., 6).
+
+        >>> SO3.about_z(90, degrees=True).as_6d(layout="columns") + 0
+        array([ 0.,  1.,  0., -1.,  0.,  0.])
+        """
         return _as_6d(self._data, options=(layout,))
 
     @classmethod
     def about_x(cls, angle: Array, degrees: bool = False, *, invalid: Invalid = "raise") -> Self:
-        """Turn about x by angles (...)."""
+        """Turn about x by angles (...), in radians or `degrees`, by the right-hand rule.
+
+        >>> SO3.about_x(90, degrees=True).apply([0, 1, 0]) + 0
+        array([0., 0., 1.])
+        """
         return cls._wrap(_about[0](angle, options=(0, degrees), invalid=invalid))
 
     @classmethod
     def about_y(cls, angle: Array, degrees: bool = False, *, invalid: Invalid = "raise") -> Self:
-        """Turn about y by angles (...)."""
+        """Turn about y by angles (...), in radians or `degrees`, by the right-hand rule.
+
+        >>> SO3.about_y(90, degrees=True).apply([0, 0, 1]) + 0
+        array([1., 0., 0.])
+        """
         return cls._wrap(_about[1](angle, options=(1, degrees), invalid=invalid))
 
     @classmethod
     def about_z(cls, angle: Array, degrees: bool = False, *, invalid: Invalid = "raise") -> Self:
-        """Turn about z by angles (...)."""
+        """Turn about z by angles (...), in radians or `degrees`, by the right-hand rule.
+
+        >>> SO3.about_z(90, degrees=True).apply([1, 0, 0]) + 0
+        array([0., 1., 0.])
+        """
         return cls._wrap(_about[2](angle, options=(2, degrees), invalid=invalid))
 
     @classmethod
     def grid(cls, count: int, like: Array = None) -> Self:
-        """Return at least `count` rotations (72 n³,), the centres of cells of equal volume.
+        """Return at least `count` rotations that cover all orientations evenly.
 
-        The mean of a function over them estimates its mean over all rotations. Neighbours are
-        about 60°/n apart.
+        They are the centres of 72 n³ cells of equal volume, for the least such n (Yershova and
+        others, 2010). Neighbours are about 60°/n apart. The mean of a function over them estimates
+        its mean over all rotations.
 
         >>> SO3.grid(500).shape
         (576,)
@@ -319,10 +384,11 @@ class SO3(Rotation):
         return self._wrap(swing), self._wrap(twist)
 
     def distance_to_singularity(self, representation: str, degrees: bool = False) -> Array:
-        """Return the least turn (...) that reaches a singularity of a name from `ch.convert`.
+        """Return the angle (...) to the nearest singularity of a representation.
 
-        That is gimbal lock for Euler angles; the half turn, where they jump, for `rotvec` and
-        `mrp`; and also the identity for `axis-angle`. The others have none, and give infinity.
+        `representation` is a name from `ch.convert`. Euler angles are singular at gimbal lock.
+        `rotvec` and `mrp` jump at a half turn, and `axis-angle` also at the identity. The others
+        have no singularity, and give infinity.
 
         >>> r = SO3.about_y(89, degrees=True)
         >>> print(r.distance_to_singularity("euler-zyx-intrinsic", degrees=True).round(9))
@@ -332,13 +398,22 @@ class SO3(Rotation):
 
     @classmethod
     def from_scipy(cls, rotation: Any) -> Self:
-        """Take a `scipy.spatial.transform.Rotation`."""
+        """Take a `scipy.spatial.transform.Rotation`, with its batch shape.
+
+        >>> from scipy.spatial.transform import Rotation
+        >>> SO3.from_scipy(Rotation.from_rotvec([0, 0, 0.5])).log().round(9)
+        array([0. , 0. , 0.5])
+        """
         if not hasattr(rotation, "as_quat"):
             raise TypeError(f"expected a SciPy Rotation, not {type(rotation).__name__}")
         return cls.from_xyzw(rotation.as_quat())
 
     def to_scipy(self) -> Any:
-        """Return a `scipy.spatial.transform.Rotation`, on NumPy."""
+        """Return a `scipy.spatial.transform.Rotation`, on NumPy.
+
+        >>> SO3.about_z(0.5).to_scipy().as_rotvec().round(9)
+        array([0. , 0. , 0.5])
+        """
         from scipy.spatial.transform import Rotation as SciPyRotation
 
         return SciPyRotation.from_quat(to_numpy(self.as_xyzw()).astype(float))

@@ -44,12 +44,15 @@ def _at_origins(formula: Any, tree: Tree, q: Vec, origins: list[Pose3], *options
 
 
 class Chain:
-    """Links and the joints between them, in a line or a tree. It is immutable.
+    """A robot or a skeleton: links and the joints between them, in a line or a tree.
 
-    Joint values `q` have shape (..., n), in the order of `joint_names`. They may also be a dict by
-    joint, in which a ball takes an SO3 and a floating joint an SE3, or an SO3 (..., joints) if all
-    joints are balls. Where a method takes a `link`, a chain without branches needs none: it means
-    the tip.
+    Joint values `q` have shape (..., n), in the order of `joint_names`. Angles are in radians, and
+    lengths in the model's own unit. `q` may also be a dict by joint name, in which a ball joint
+    takes an SO3 and a floating joint an SE3. If all joints are balls, it may be one SO3
+    (..., joints).
+
+    Where a method takes a `link`, a chain without branches needs none: it means the tip. A chain is
+    immutable.
 
     >>> arm = ch.Chain.example_arm()
     >>> arm.forward([0, np.pi / 2, 0, 0, 0, 0]).translation.round(9) + 0
@@ -109,10 +112,14 @@ class Chain:
         limits: Array = None,
         names: Sequence[str] | None = None,
     ) -> Self:
-        """Take one row (ω, v) for each joint, and the tip's pose at rest.
+        """Build a serial chain from a product of exponentials.
 
-        The tip is at exp(ξ₁q₁) ⋯ exp(ξₙqₙ) home for `frame="space"`, and at
-        home exp(ξ₁q₁) ⋯ exp(ξₙqₙ) for `"body"`. The links are base, link1, ..., and tip.
+        `screws` (n, 6) has one row (ω, v) for each joint, and `home` is the tip's pose when all
+        joint values are zero. The tip is at exp(ξ₁q₁) ⋯ exp(ξₙqₙ) home for `frame="space"`, and at
+        home exp(ξ₁q₁) ⋯ exp(ξₙqₙ) for `"body"`.
+
+        `limits` is (2,) or (n, 2), and `names` has one for each joint. The links are named base,
+        link1, ..., and tip.
 
         >>> lever = ch.Chain.from_screws(
         ...     [[0, 0, 1, 0, 0, 0]], SE3.from_translation([2, 0, 0]), frame="space"
@@ -138,11 +145,18 @@ class Chain:
         limits: Array = None,
         names: Sequence[str] | None = None,
     ) -> Self:
-        """Take the columns of a Denavit–Hartenberg table. The links are named as for screws.
+        """Build a serial chain from the columns (n,) of a Denavit–Hartenberg table.
 
         A row is Rz(θ) Tz(d) Tx(a) Rx(α) if `"standard"`, and Rx(α) Tx(a) Rz(θ) Tz(d) if
-        `"modified"`. A joint's value adds to θ, or to d where `prismatic` is true. `degrees`
-        covers the table and the limits, and not the joint values.
+        `"modified"`. A joint's value adds to θ, or to d where `prismatic` is true. `degrees` covers
+        the table and the limits, and not the joint values.
+
+        `base` and `tool` are poses before the first row and after the last. The limits and names
+        are as in `from_screws`.
+
+        >>> planar = ch.Chain.from_dh(a=[2, 1], alpha=0, d=0, convention="standard")
+        >>> planar.forward([0, np.pi / 2]).translation.round(9) + 0
+        array([2., 1., 0.])
         """
         columns, ends = (a, alpha, d, theta), (base, tool)
         return cls(
@@ -151,14 +165,30 @@ class Chain:
 
     @classmethod
     def from_urdf(cls, path: str | os.PathLike[str]) -> Self:
-        """Read the links and joints of a URDF file. Its meshes are not needed."""
+        """Read the links and joints of a URDF file. Its meshes are not needed.
+
+        >>> import pathlib, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = pathlib.Path(folder, "crate.urdf")
+        ...     _ = path.write_text('<robot name="crate"><link name="box"/></robot>')
+        ...     ch.Chain.from_urdf(path).link_names
+        ['box']
+        """
         from ..io.robots.urdf import read_urdf
 
         return read_urdf(path, cls)
 
     @classmethod
     def from_urdf_text(cls, text: str) -> Self:
-        """Read URDF from a string, such as ROS's `robot_description` or the output of xacro."""
+        """Read URDF from a string, such as ROS's `robot_description` or the output of xacro.
+
+        >>> ch.Chain.from_urdf_text(
+        ...     '<robot name="cart"><link name="frame"/><link name="wheel"/>'
+        ...     '<joint name="axle" type="continuous"><parent link="frame"/><child link="wheel"/>'
+        ...     "</joint></robot>"
+        ... ).joint_names
+        ['axle']
+        """
         from ..io.robots.urdf import read_urdf_text
 
         return read_urdf_text(text, cls)
@@ -168,6 +198,14 @@ class Chain:
         """Read an MJCF file with MuJoCo. Its bodies and named sites become links.
 
         The values of hinges and slides are those of MuJoCo's `qpos`, in radians.
+
+        >>> import pathlib, tempfile
+        >>> body = '<body name="bob"><joint name="swing"/><geom size="1"/></body>'
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = pathlib.Path(folder, "pendulum.xml")
+        ...     _ = path.write_text(f"<mujoco><worldbody>{body}</worldbody></mujoco>")
+        ...     ch.Chain.from_mjcf(path).link_names
+        ['world', 'bob']
         """
         from ..io.robots.mjcf import read_mjcf
 
@@ -178,13 +216,21 @@ class Chain:
         """Return an arm whose six joints turn about z, y, z, y, z and y, without limits.
 
         At rest it stands straight up: the y axes at heights 0.3, 0.7 and 1.1, and the tip at 1.2.
+
+        >>> ch.Chain.example_arm()
+        <Chain of 8 links with 6 joint values>
         """
         spin = [0, 0, 1, 0, 0, 0]
         screws = [row for height in (0.3, 0.7, 1.1) for row in (spin, [0, 1, 0, -height, 0, 0])]
         return cls.from_screws(screws, SE3.from_translation([0, 0, 1.2]), frame="space")
 
     def with_link(self, name: str, parent: str | None, origin: SE3) -> Self:
-        """Return a chain with one more link, such as a tool, fixed at `origin` on `parent`."""
+        """Return a chain with one more link, such as a tool, fixed at `origin` on `parent`.
+
+        >>> arm = ch.Chain.example_arm().with_link("pen", "tip", SE3.from_translation([0, 0, 0.1]))
+        >>> arm.forward(np.zeros(6), "pen").translation.round(9) + 0
+        array([0. , 0. , 1.3])
+        """
         if name in self._tree.links:
             raise ValueError(f"there is already a link {name!r}")
         parent = self.link_names[self._tree.link(parent)]
@@ -236,10 +282,11 @@ class Chain:
         origins: SE3 | None = None,
         invalid: Invalid = "raise",
     ) -> SE3:
-        """Return the pose (...) of a link in space. Limits are not enforced.
+        """Return the pose (...) of a link in space, at the joint values `q` (..., n).
 
-        `origins` (..., joints) takes the place of the chain's own. Its batch broadcasts with that
-        of `q`, and gradients flow to it, so the geometry can be calibrated or learned.
+        Limits are not enforced. `origins` (..., joints) takes the place of `chain.origins`. Its
+        batch broadcasts with that of `q`, and gradients flow to it, so the geometry can be
+        calibrated or learned.
 
         >>> arm = ch.Chain.example_arm()
         >>> doubled = SE3.from_parts(arm.origins.rotation, 2 * arm.origins.translation)
@@ -256,7 +303,14 @@ class Chain:
     def forward_all(
         self, q: Array, *, origins: SE3 | None = None, invalid: Invalid = "raise"
     ) -> SE3:
-        """Return the poses (..., links) of all links, in the order of `link_names`."""
+        """Return the poses (..., links) of all links in space, in the order of `link_names`.
+
+        The arguments are those of `forward`.
+
+        >>> arm = ch.Chain.example_arm()
+        >>> arm.forward_all(np.zeros(6)).translation[:, 2].round(9)
+        array([0. , 0. , 0.3, 0.3, 0.7, 0.7, 1.1, 1.2])
+        """
         q = coordinates(self._tree, q)
         if long := self._long_chain(None):
             return SE3._wrap(long.forward_all(q, self._origin_data(origins), invalid))
@@ -273,7 +327,16 @@ class Chain:
         origins: SE3 | None = None,
         invalid: Invalid = "raise",
     ) -> Array:
-        """Return the matrices (..., 6, n) that take the rates of q to the link's twist (ω, v)."""
+        """Return the matrices (..., 6, n) that take the rates of `q` to the link's twist (ω, v).
+
+        `frame` is that of the twist: "body", "space" or "aligned". The last gives the geometric
+        Jacobian, in which v is the velocity of the link's origin. The other arguments are those of
+        `forward`.
+
+        >>> arm = ch.Chain.example_arm()
+        >>> arm.jacobian(np.zeros(6), frame="aligned")[:, 1].round(9) + 0
+        array([0. , 1. , 0. , 0.9, 0. , 0. ])
+        """
         if not self._tree.names:
             # A kernel cannot return an empty matrix.
             return self.forward(q, link, origins=origins).log()[..., None][..., :0]
@@ -293,10 +356,15 @@ class Chain:
         origins: SE3 | None = None,
         invalid: Invalid = "raise",
     ) -> Array:
-        """Return Yoshikawa's measure (...), which is zero at a singularity.
+        """Return Yoshikawa's manipulability (...) at `q` (..., n), which is zero at a singularity.
 
-        It is the product of the singular values of the aligned Jacobian, or of one half of its
-        rows, over the joints that move the link. With enough joints that is √det(J Jᵀ).
+        It is the product of the singular values of the aligned Jacobian, over the joints that move
+        the link. With enough joints that is √det(J Jᵀ). `part` may pick the three linear or the
+        three angular rows.
+
+        >>> arm = ch.Chain.example_arm()
+        >>> arm.manipulability([np.zeros(6), [0, 0.3, 0.5, 1.2, 0.4, 0.8]]).round(3)
+        array([0.   , 0.015])
         """
         q, options = coordinates(self._tree, q), (self._tree.link(link), part)
         if long := self._long_chain(options[0]):
@@ -334,22 +402,24 @@ class Chain:
     ) -> InverseResult:
         """Find joint values within the limits that take a link to each target.
 
-        A target is an SE3, an SO3, or points (..., 3). It is meant for the link's origin, or for
-        the point `offset` (..., 3) in the link's frame. With a list of links, give a list of
-        targets, and of offsets if any; or a batch whose last axis is the links.
+        The method is Levenberg–Marquardt with restarts. Up to 200 joint values may move the links.
 
-        The search begins at `start` (..., n) and stays near it if it can. Where it fails, it
-        tries up to `restarts` other starts, the same on each call unless `rng` differs. Joints
-        that are `locked`, or that do not move the links, keep their start.
+        - `target` is an SE3, an SO3, or points (..., 3). With a list of links, give a list of
+          targets, or a batch whose last axis is the links.
+        - `start` (..., n) is where the search begins. It stays near there if it can.
+        - `posture` (..., n) chooses among the solutions of a redundant arm: the result is nearer to
+          it than the solutions around. It is also the default start.
+        - `tolerance` is in units of length and in radians. By default it is 1e-6, but for a
+          position no finer than the float type resolves: in float32, 5e-7 of the limb's length or
+          of the distance from the origin.
+        - `restarts` is how many other starts are tried where the first fails. They are the same on
+          each call unless `rng` differs.
+        - `offset` (..., 3) is the point that is to meet the target, in the link's frame. By default
+          that is the link's origin. A list of links takes a list of offsets.
+        - `locked` names joints that keep their start, as do those that do not move the links.
 
-        With a `posture` (..., n), which is then also the default start, the result is a solution
-        that is nearer to it than those around. Gradients flow from a converged `q` to the target,
-        the offset and the posture. Without a posture, they are those of a search that starts at
-        `q`, which changes it the least.
-
-        `tolerance` is in units of length and in radians. By default it is 1e-6, but for a position
-        no finer than the float type resolves: in float32, 5e-7 of the limb's length or of the
-        distance from the origin.
+        Gradients flow from a converged `q` to the target, the offset and the posture. Without a
+        posture, they are those of the least change in `q` that follows the target.
 
         >>> result = ch.Chain.example_arm().inverse([[0.5, 0, 0.5], [2, 0, 0.3]])
         >>> result.converged, result.position_error.round(5)
@@ -373,12 +443,14 @@ class Chain:
         offset: Array = None,
         locked: Iterable[str] = (),
     ) -> InverseResult:
-        """Take a link along the first axis of the targets (steps, ...), from `start` (..., n).
+        """Solve a path of targets (steps, ...) in order, from the joint values `start` (..., n).
 
-        Spare joints keep near `posture`, by default the start, so a closed path brings them back.
-        No joint moves by more than `max_step` radians from one point to the next. Where that or
-        the reach forbids a point, it is not `converged`, and the link comes as near as it can. The
-        other arguments are those of `inverse`, and hold for the whole path. No gradient flows.
+        A redundant arm keeps near `posture`, by default the start, so it does not drift from lap to
+        lap of a closed path. No joint moves by more than `max_step` radians from one point to the
+        next. A point that is out of reach, or further than that, is not `converged`, and the link
+        comes as near as it can.
+
+        The other arguments are those of `inverse`, and hold for the whole path. No gradient flows.
 
         >>> arm, start = ch.Chain.example_arm(), [0, 0.3, 0, 1.2, 0, 0.8]
         >>> line = arm.forward(start).translation + np.outer(np.linspace(0, 0.5, 101), [1, 0, 0])

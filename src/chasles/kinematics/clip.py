@@ -24,11 +24,16 @@ _STORED = ("joint_names", "parents", "offsets", "frame_time", "end_sites")
 
 
 class Clip:
-    """The poses of a skeleton's joints, frame by frame, in the file's own axes and unit of length.
+    """A skeleton's motion, frame by frame, as `ch.read_bvh` returns it.
 
-    `parents` has each joint's parent, which comes before it, and -1 for a root. `offsets`
-    (joints, 3) places each joint in its parent at rest. `end_sites` lists the ends of the
-    limbs, each as the index of its joint and its offset from it. A clip is immutable.
+    It keeps the file's own axes and unit of length, and is immutable. `local_poses` is an SE3
+    (frames, joints), and the other arguments are the properties of the same names.
+
+    >>> bones = [[0, 0, 0], [2, 0, 0]]
+    >>> local = SE3.from_parts(SO3.about_z([[0, 0], [90, 0]], degrees=True), bones)
+    >>> clip = ch.kinematics.Clip(["elbow", "hand"], [-1, 0], bones, 0.5, [], local)
+    >>> clip
+    <Clip of 2 joints, 2 frames 0.5 s apart>
     """
 
     def __init__(
@@ -49,22 +54,27 @@ class Clip:
 
     @property
     def joint_names(self) -> list[str]:
+        """The name of each joint."""
         return list(self._names)
 
     @property
     def parents(self) -> list[int]:
+        """The index of each joint's parent, which comes before it, and -1 for a root."""
         return list(self._parents)
 
     @property
     def offsets(self) -> Array:
+        """The position (joints, 3) of each joint in its parent, at rest."""
         return self._offsets
 
     @property
     def frame_time(self) -> float:
+        """The time between two frames, in seconds."""
         return self._frame_time
 
     @property
     def end_sites(self) -> list[tuple[int, list[float]]]:
+        """The ends of the limbs, each as the index of its joint and its offset (3,) from it."""
         return [(joint, list(offset)) for joint, offset in self._ends]
 
     def __len__(self) -> int:
@@ -80,22 +90,44 @@ class Clip:
         return Clip(*skeleton, self._frame_time * step, self._ends, self._local[frames])
 
     def write(self, path: str | PathLike[str], *, force: bool = False) -> None:
-        """Write a BVH file, with rotations as z, x, y. Only `force` replaces an existing file."""
+        """Write a BVH file, with rotations as z, x, y. Only `force` replaces an existing file.
+
+        >>> import tempfile
+        >>> clip = ch.kinematics.Clip(["hip"], [-1], [[0, 0, 0]], 0.5, [], SE3.identity((3, 1)))
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     clip.write(f"{folder}/still.bvh")
+        ...     ch.read_bvh(f"{folder}/still.bvh").seconds
+        array([0. , 0.5, 1. ])
+        """
         from ..io.robots.bvh_writing import write_bvh
 
         write_bvh(self, path, force)
 
     @property
     def seconds(self) -> Array:
-        """The time of each frame, from zero."""
+        """The time (frames,) of each frame, in seconds from the first."""
         return np.arange(len(self)) * self.frame_time
 
     def local_poses(self) -> SE3:
-        """Return each joint's pose in its parent, with shape (frames, joints)."""
+        """Return each joint's pose in its parent, with shape (frames, joints).
+
+        >>> bones = [[0, 0, 0], [2, 0, 0]]
+        >>> local = SE3.from_parts(SO3.about_z([[0, 0], [90, 0]], degrees=True), bones)
+        >>> clip = ch.kinematics.Clip(["elbow", "hand"], [-1, 0], bones, 0.5, [], local)
+        >>> clip.local_poses()[1, 1].translation
+        array([2., 0., 0.])
+        """
         return self._local
 
     def world_poses(self) -> SE3:
-        """Return each joint's pose in space, with shape (frames, joints)."""
+        """Return each joint's pose in space, with shape (frames, joints).
+
+        >>> bones = [[0, 0, 0], [2, 0, 0]]
+        >>> local = SE3.from_parts(SO3.about_z([[0, 0], [90, 0]], degrees=True), bones)
+        >>> clip = ch.kinematics.Clip(["elbow", "hand"], [-1, 0], bones, 0.5, [], local)
+        >>> clip.world_poses()[1, 1].translation
+        array([0., 2., 0.])
+        """
         # `world_poses` compiles for each skeleton, which takes longer than a clip saves by it.
         poses: list[SE3] = []
         for joint, parent in enumerate(self.parents):
@@ -104,7 +136,15 @@ class Clip:
         return SE3.stack(poses, axis=1)
 
     def trajectory(self, joint: str) -> Trajectory:
-        """Return one joint's poses in space over time."""
+        """Return the `Trajectory` of the joint of this name: its poses in space, over time.
+
+        >>> bones = [[0, 0, 0], [2, 0, 0]]
+        >>> local = SE3.from_parts(SO3.about_z([[0, 0], [90, 0]], degrees=True), bones)
+        >>> clip = ch.kinematics.Clip(["elbow", "hand"], [-1, 0], bones, 0.5, [], local)
+        >>> clip.trajectory("hand").positions
+        array([[2., 0., 0.],
+               [0., 2., 0.]])
+        """
         from ..trajectories import Trajectory
 
         if joint not in self.joint_names:
@@ -142,7 +182,14 @@ class Clip:
         return Chain(joints)
 
     def joint_values(self) -> Array:
-        """Return the q (frames, n) at which `chain` has the poses of the clip."""
+        """Return the q (frames, n) at which `chain` has the poses of the clip.
+
+        >>> bones = [[0, 0, 0], [2, 0, 0]]
+        >>> local = SE3.from_parts(SO3.about_z([[0, 0], [90, 0]], degrees=True), bones)
+        >>> clip = ch.kinematics.Clip(["elbow", "hand"], [-1, 0], bones, 0.5, [], local)
+        >>> clip.joint_values()[1].round(3) + 0
+        array([0.   , 0.   , 1.571, 0.   , 0.   , 0.   ])
+        """
         shifts = self._local.translation - self._origins()
         # Past a half turn, the rotation vectors go on growing rather than jump.
         turns = 2 * wxyz.log(align_signs(self._local.rotation).as_wxyz() * self._first_signs())

@@ -26,7 +26,15 @@ SUFFIXES = {
 
 
 class Mimic(NamedTuple):
-    """Makes a joint's value `multiplier` times that of another joint, plus `offset`."""
+    """Makes a joint's value `multiplier` times that of another joint, plus `offset`.
+
+    >>> from chasles.kinematics import Joint, Mimic
+    >>> left = Joint("left", "prismatic", "palm", "finger", axis=[0, 1, 0])
+    >>> opposite = Mimic("left", multiplier=-1)
+    >>> right = Joint("right", "prismatic", "palm", "thumb", axis=[0, 1, 0], mimic=opposite)
+    >>> ch.Chain([left, right]).forward([0.02], "thumb").translation + 0
+    array([ 0.  , -0.02,  0.  ])
+    """
 
     joint: str
     multiplier: float = 1.0
@@ -35,11 +43,21 @@ class Mimic(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Joint:
-    """Places the link `child` at parent @ origin @ motion @ after. A parent of None is space.
+    """One joint of a `Chain`. It places the link `child` at `parent @ origin @ motion @ after`.
 
-    `axis` is needed by revolute and prismatic joints, and is a planar joint's normal. `limits` is
-    (lower, upper), or one such pair for each coordinate. A revolute or prismatic joint moves by
-    `rate` times its value, and a revolute one also advances by `pitch` for each radian.
+    - `kind` is "revolute", "prismatic", "fixed", "planar", "ball" or "floating".
+    - `parent` and `child` are the names of links. A parent of None is space itself.
+    - `origin` and `after` are single poses, by default the identity.
+    - `axis` (3,) is needed by revolute and prismatic joints, and is a planar joint's normal.
+    - `limits` is (lower, upper), or one such pair for each coordinate, in radians or lengths.
+    - `mimic` names a joint that this one follows, or is a `Mimic`.
+    - `pitch` is how far a revolute joint advances along its axis for each radian.
+    - `rate` is how far a revolute or prismatic joint moves for each unit of its value.
+
+    >>> from chasles.kinematics import Joint
+    >>> knee = Joint("knee", "revolute", "thigh", "shin", axis=[0, 1, 0], limits=(0, 2))
+    >>> ch.Chain([knee]).limits
+    array([[0., 2.]])
     """
 
     name: str

@@ -15,10 +15,21 @@ from ..groups.so3 import SO3
 
 
 class InverseResult(NamedTuple):
-    """What `Chain.inverse` or `Chain.follow` found. The errors are those of `q` as it is returned.
+    """What `Chain.inverse` or `Chain.follow` found for each target.
 
-    `position_error` and `angle_error` have a last axis for the links if a list of them was given.
-    What a target leaves free has no error. `iterations` counts the steps of all attempts.
+    - `q` (..., n) has the joint values, always within the limits.
+    - `converged` (...) says whether they meet the target, within the tolerance.
+    - `position_error` (...) is the distance left at `q`, in the model's unit of length.
+    - `angle_error` (...) is the angle left, in radians.
+    - `iterations` (...) counts the steps of all attempts.
+
+    For a list of links, the errors have a last axis with one entry for each. What a target leaves
+    free has no error.
+
+    >>> lever = ch.Chain.from_dh(a=[1], alpha=0, d=0, convention="standard")
+    >>> result = lever.inverse([0, 3, 0])
+    >>> print(result.q.round(3), result.converged, result.position_error.round(3))
+    [1.571] False 2.0
     """
 
     q: Array

@@ -23,7 +23,10 @@ def euler_rate_matrix(
     degrees: bool = False,
     invalid: Invalid = "raise",
 ) -> Array:
-    """Return E (..., 3, 3) with ω = E · (the rates of the angles, in the order of the letters).
+    """Return the matrices E (..., 3, 3) that take the rates of Euler angles to angular velocity.
+
+    The angles (..., 3) are as in `SO3.from_euler`, and their rates are in the same order. The
+    angular velocity is in the body or space `frame`, and has the same unit as the rates.
 
     >>> ch.euler_rate_matrix([0, 0, 0], "zyx", axes="intrinsic", frame="space") + 0
     array([[0., 0., 1.],
@@ -42,7 +45,14 @@ def euler_rate_matrix_inv(
     degrees: bool = False,
     invalid: Invalid = "raise",
 ) -> Array:
-    """Return the inverse of `euler_rate_matrix`. At gimbal lock, this is an error."""
+    """Return the matrices (..., 3, 3) that take angular velocity to the rates of Euler angles.
+
+    The arguments are those of `euler_rate_matrix`. At gimbal lock, this is an error.
+
+    >>> inverse = ch.euler_rate_matrix_inv([0, np.pi / 3, 0], "zyx", axes="intrinsic", frame="body")
+    >>> (inverse @ [0, 0, 1]).round(3) + 0
+    array([2.   , 0.   , 1.732])
+    """
     return _inverse(angles, options=(sequence, axes, frame, degrees), invalid=invalid)
 
 

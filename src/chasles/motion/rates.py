@@ -80,6 +80,8 @@ _change_frame = group_kernel(
 def change_frame(xi: Array, g: Group, *, source: Frame, target: Frame) -> Array:
     """Express velocities, or other tangent vectors (..., n) at `g`, in another frame.
 
+    `source` and `target` are each "body", "space" or "aligned", as in `SE3.plus`.
+
     >>> r = SO3.about_x(90, degrees=True)
     >>> ch.change_frame([0, 0, 1], r, source="space", target="body") + 0
     array([0., 1., 0.])
@@ -97,12 +99,17 @@ def scaled_turns(rates: Array, angular: int, factor: float) -> Array:
 def velocity(
     times: Array, g: Group, *, frame: Frame, window: int | None = None, degrees: bool = False
 ) -> Array:
-    """Return the angular velocity or twist (samples, ..., n) at each sample, per unit of `times`.
+    """Estimate the angular velocity or twist (samples, ..., n) of a series `g` (samples, ...).
 
-    It is accurate to second order, also at uneven times and at the ends. `window`, an odd number
-    of samples, smooths by a local quadratic fit. Neighbours must be less than a half turn apart.
-    Without a window, a steady screw motion comes out exact; with one, a steady spin and glide.
-    `degrees` applies to the angular part.
+    - `times` (samples,) must increase, and may be uneven. The result is per unit of these times.
+    - `frame` is that of the result: "body", "space" or "aligned".
+    - `window`, an odd number of samples, smooths by a local quadratic fit, like a Savitzky–Golay
+      filter.
+    - `degrees` gives the angular part in degrees instead of radians.
+
+    Neighbours must be less than a half turn apart. The finite differences are accurate to second
+    order, also at the ends. Without a window, a steady screw motion comes out exact. With one, a
+    steady spin with the origin on a straight line does.
 
     >>> t = np.array([0, 0.1, 0.3, 0.4])
     >>> ch.velocity(t, SO2.from_angle(t**2), frame="body").round(9) + 0

@@ -33,7 +33,9 @@ PRODUCTS = {
 
 
 def cumulative_product(g: G, axis: int = 0, *, side: Literal["right", "left"] = "right") -> G:
-    """Return g₀, g₀g₁, g₀g₁g₂ and so on, or with `side="left"` g₀, g₁g₀, g₂g₁g₀.
+    """Return the running product along a batch axis, with the shape of `g`.
+
+    That is g₀, g₀g₁, g₀g₁g₂ and so on, or with `side="left"` g₀, g₁g₀, g₂g₁g₀.
 
     >>> ch.cumulative_product(SO2.from_angle([0.1, 0.2, 0.3]))
     SO2.from_angle([0.1, 0.3, 0.6])
@@ -63,7 +65,10 @@ def _previous(x: Array) -> Array:
 
 
 def align_signs(g: G, axis: int = 0) -> G:
-    """Return the same rotations or poses, with each quaternion on the side of the one before.
+    """Remove the jumps between q and -q along a batch axis.
+
+    The result holds the same rotations or poses, with the sign of each quaternion chosen to be
+    nearest to the one before.
 
     >>> turn = SO3.from_matrix(SO3.about_z(np.linspace(0, 2 * np.pi, 5)).as_matrix())
     >>> ch.align_signs(turn).as_wxyz()[:, 0].round(3) + 0
@@ -94,9 +99,10 @@ _solution = Kernel(
 def unwrap_euler(
     r: SO3, sequence: str, *, axes: Axes, degrees: bool = False, axis: int = 0
 ) -> Array:
-    """Return Euler angles (..., 3) that change as little as they can along a series.
+    """Return Euler angles (..., 3) without jumps, for a series of rotations along `axis`.
 
-    They start as `as_euler` does, then run past ±π, and the middle one runs through gimbal lock.
+    The arguments are those of `SO3.as_euler`, which also gives the first angles. From there they
+    change as little as they can: they run past ±π, and the middle one runs through gimbal lock.
 
     >>> loop = SO3.about_y([60, 90, 120, 200], degrees=True)
     >>> ch.unwrap_euler(loop, "zyx", axes="intrinsic", degrees=True).round(6) + 0

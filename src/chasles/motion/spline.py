@@ -159,9 +159,14 @@ class Spline(Generic[G]):
 
     @classmethod
     def fit(cls, times: Array, samples: G, window: int, *, outside: Outside = "error") -> Self:
-        """Pass near noisy samples: each key is a quadratic fit to `window` of them, an odd number.
+        """Make a cubic spline that passes near noisy samples (samples, ...) at times (samples,).
 
-        A wider window removes more noise, and more of any motion that is quicker than it.
+        Each key is a local quadratic fit to `window` samples, an odd number. A wider window removes
+        more noise, and more of any motion that is quicker than it.
+
+        >>> noisy = SO3.about_z([0.01, 0.09, 0.22, 0.29, 0.41])
+        >>> ch.Spline.fit(np.arange(5), noisy, window=5).keys.angle().round(1)
+        array([0. , 0.1, 0.2, 0.3, 0.4])
         """
         times = as_times(times)
         steps_between(times, len(axis_first(samples, 0)), "Spline.fit")
@@ -171,10 +176,12 @@ class Spline(Generic[G]):
 
     @property
     def times(self) -> Array:
+        """The times (keys,) of the keys, as a new array."""
         return self._intervals.times + 0
 
     @property
     def keys(self) -> G:
+        """The rotations or poses (keys, ...) that the curve passes through."""
         return self._keys
 
     def __call__(self, t: Array) -> G:
@@ -182,20 +189,35 @@ class Spline(Generic[G]):
         return self._keys._wrap(self._evaluate(t, "value"))
 
     def velocity(self, t: Array, *, frame: Frame) -> Array:
-        """Return angular velocities or twists (..., n)."""
+        """Return the angular velocities or twists (..., n) at times `t`, in this frame.
+
+        Their batch shape is `t.shape + keys.shape[1:]`. They are in radians, and lengths, per unit
+        of time.
+
+        >>> ch.Spline([0, 2], SO3.about_z([0, 1])).velocity(0.5, frame="body").round(9) + 0
+        array([0. , 0. , 0.5])
+        """
         return self._evaluate(t, "velocity", frame)
 
     def acceleration(self, t: Array, *, frame: Frame) -> Array:
         """Return the time derivative (..., n) of `velocity` in the same frame.
 
         In the aligned frame, its linear part is the acceleration of the body's origin.
+
+        >>> s = ch.Spline([0, 1, 2], SO3.about_z([0, 0, 1]))
+        >>> s.acceleration(1, frame="body").round(9) + 0
+        array([0., 0., 2.])
         """
         return self._evaluate(t, "acceleration", frame)
 
     def apply(self, t: Array, points: Array) -> Array:
-        """Carry a cloud (N, d) along the curve, giving (..., N, d).
+        """Carry a cloud of points (N, d) along the curve, giving (..., N, d) for times (...).
 
         For points that each have their own time, as in a lidar sweep, use `s(t).apply(points)`.
+
+        >>> s = ch.Spline([0, 2], SO3.about_z([0, 1]))
+        >>> s.apply([0, 0.5, 1, 2], np.ones((100, 3))).shape
+        (4, 100, 3)
         """
         return self(t)[..., None].apply(points)
 

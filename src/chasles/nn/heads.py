@@ -74,6 +74,11 @@ class RotationHead(_Head):
         self.linear = self._layer(in_features, HEADS[representation][0], device, dtype)
 
     def forward(self, features: Tensor) -> SO3:
+        """Map features (..., in_features) to rotations (...), or (..., joints).
+
+        >>> ch.nn.RotationHead(16)(torch.zeros(2, 5, 16)).shape
+        (2, 5)
+        """
         decoder, raw = _DECODERS[self.representation], self._per_joint(self.linear(features))
         return SO3._wrap(decoder(raw, options=(self.representation,), invalid="nan"))
 
@@ -82,7 +87,13 @@ class RotationHead(_Head):
 
 
 class PoseHead(_Head):
-    """A `RotationHead`, and a linear layer for the translation. The result is an `SE3`."""
+    """A layer from features (..., in_features) to an `SE3` of shape (...), or (..., joints).
+
+    It is a `RotationHead` with these arguments, and a linear layer for the translation.
+
+    >>> ch.nn.PoseHead(16)(torch.randn(5, 16)).as_matrix().shape
+    torch.Size([5, 4, 4])
+    """
 
     def __init__(
         self,
@@ -100,6 +111,11 @@ class PoseHead(_Head):
         self.translation = self._layer(in_features, 3, device, dtype)
 
     def forward(self, features: Tensor) -> SE3:
+        """Map features (..., in_features) to poses (...), or (..., joints).
+
+        >>> ch.nn.PoseHead(16, joints=3)(torch.zeros(5, 16)).shape
+        (5, 3)
+        """
         translation = self._per_joint(self.translation(features))
         return SE3.from_parts(self.rotation(features), translation, invalid="nan")
 
@@ -122,5 +138,10 @@ class FisherHead(_Head):
         self.linear = self._layer(in_features, 9, device, dtype)
 
     def forward(self, features: Tensor) -> MatrixFisher:
+        """Map features (..., in_features) to distributions (...), or (..., joints).
+
+        >>> ch.nn.FisherHead(16)(torch.zeros(5, 16)).f.shape
+        torch.Size([5, 3, 3])
+        """
         f = self._per_joint(self.linear(features)).unflatten(-1, (3, 3))
         return MatrixFisher(f, invalid="nan")

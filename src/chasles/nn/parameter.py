@@ -50,6 +50,11 @@ class GroupParameter(nn.Module, Generic[G]):
         )
 
     def forward(self) -> G:
+        """Return the current value, with the group and shape of the initial one.
+
+        >>> ch.nn.GroupParameter(SO3.identity(4))().shape
+        (4,)
+        """
         return self.group._wrap(_displaced[self.group](self.start, self.offset))
 
     @property
@@ -63,6 +68,12 @@ class GroupParameter(nn.Module, Generic[G]):
 
         Steps lose their effect as the offset nears a full turn, so call this now and then when
         following something that keeps turning.
+
+        >>> r = ch.nn.GroupParameter(SO3.identity())
+        >>> _ = torch.nn.init.constant_(r.offset, 0.5)
+        >>> r.recenter()
+        >>> r.offset.tolist(), r().numpy().log().round(9)
+        ([0.0, 0.0, 0.0], array([0.5, 0.5, 0.5]))
         """
         self.start.copy_(self()._data)
         self.offset.zero_()

@@ -25,24 +25,32 @@ Order: TypeAlias = Literal["rotation-first", "translation-first"] | None
 
 
 class UncertainVector(NamedTuple):
+    """The `mean` (..., d) and `covariance` (..., d, d) of points or directions."""
+
     mean: Array
     covariance: Array
 
 
 class SigmaPoints(NamedTuple):
+    """Group values `points` (2n + 1, ...), and their `weights` (2n + 1,), which sum to 1."""
+
     points: Any
     weights: Array
 
 
 class Gaussian(Generic[G]):
-    """A batch of uncertain rotations or poses: `mean.plus(ξ, frame=frame)` for normal ξ.
+    """A batch of uncertain rotations or poses: `mean.plus(ξ, frame=frame)` for a normal ξ.
 
-    The covariance (..., n, n) of ξ may be singular. For poses, `order` says whether its rotation
-    or its translation comes first; a log scale is always last. Propagation is to first order,
-    unless stated otherwise.
+    - `mean` (...) is a value of any group, whose tangent vectors have n entries.
+    - `covariance` (..., n, n) is that of ξ, with angles in radians. It may be singular.
+    - `scale_tril` (..., n, n) may take its place: a lower triangular L with no zero on its
+      diagonal, for the covariance LLᵀ. That keeps small variances which the product would round
+      away.
+    - `frame` is that of ξ: "body", "space" or "aligned".
+    - `order` is needed for poses: "rotation-first" or "translation-first". A log scale is always
+      last.
 
-    Or give `scale_tril`, a lower triangular L (..., n, n) with no zero on its diagonal,
-    for the covariance LLᵀ. That keeps small variances which the product would round away.
+    Propagation is to first order, unless stated otherwise.
 
     >>> r = SO3.about_z(90, degrees=True)
     >>> x = ch.Gaussian(r, np.diag([0.01, 0.04, 0.09]), frame="body")
@@ -118,7 +126,14 @@ class Gaussian(Generic[G]):
 
     @classmethod
     def fit(cls, samples: G, weights: Array = None, axis: int = 0) -> Self:
-        """Take the Karcher mean, and the unbiased covariance of the logs from it."""
+        """Estimate a Gaussian from samples along a batch axis, with `weights` as in `ch.mean`.
+
+        It has their Karcher mean, and the unbiased covariance of their logs from that mean.
+
+        >>> x = ch.Gaussian.fit(SO2.from_angle([0.1, 0.2, 0.3]))
+        >>> x.mean, x.covariance(frame="body")
+        (SO2.from_angle(0.2), array([[0.01]]))
+        """
         weighted = weighted_samples(samples, weights, axis)
         mean = karcher_mean(samples, weighted)
         covariance = kernels.fitted[samples](total(kernels.scatter[samples], weighted, mean))
@@ -136,9 +151,15 @@ class Gaussian(Generic[G]):
         translation: Array = None,
         order: Order = None,
     ) -> Gaussian[Any]:
-        """Take Euler angles (..., 3) with their covariance, in the order of the letters.
+        """Take Euler angles (..., 3) and their covariance (..., 3, 3), in the letters' order.
 
-        With a `translation` (..., 3) in space, the result is a pose and the covariance is 6×6.
+        `degrees` holds for both. With a `translation` (..., 3) in space, the result is a pose, and
+        the covariance is (..., 6, 6) in this `order`.
+
+        >>> yaw_pitch_roll = np.diag([0.09, 0.04, 0.01])
+        >>> x = ch.Gaussian.from_euler([0, 0, 0], yaw_pitch_roll, "zyx", axes="intrinsic")
+        >>> x.covariance(frame="space").diagonal()
+        array([0.01, 0.04, 0.09])
         """
         mean: Any = SO3.from_euler(angles, sequence, axes=axes, degrees=degrees)
         mean = mean if translation is None else SE3.from_parts(mean, translation)
@@ -148,10 +169,12 @@ class Gaussian(Generic[G]):
 
     @property
     def mean(self) -> G:
+        """The mean rotations or poses (...)."""
         return self._mean
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The batch shape, which is () for a single Gaussian."""
         return self._mean.shape
 
     def __len__(self) -> int:
@@ -170,13 +193,25 @@ class Gaussian(Generic[G]):
         return (self[i] for i in range(len(self)))
 
     def covariance(self, *, frame: Frame, order: Order = None) -> Array:
-        """Return the covariance (..., n, n) in any frame and, for poses, either order."""
+        """Return the covariance (..., n, n) in any frame and, for poses, either order.
+
+        >>> x = ch.Gaussian(SO3.about_x(90, degrees=True), np.diag([0, 0, 0.01]), frame="body")
+        >>> x.covariance(frame="space").diagonal()
+        array([0.  , 0.01, 0.  ])
+        """
         return self._run(kernels.in_frame, options=(frame, order))
 
     def euler_covariance(
         self, sequence: str, *, axes: Axes, degrees: bool = False, order: Order = None
     ) -> Array:
-        """Undo `from_euler`, about the angles of `as_euler`. At gimbal lock this is an error."""
+        """Return the covariance (..., n, n) of the Euler angles, and of any translation.
+
+        This undoes `from_euler`, about the angles of `as_euler`. At gimbal lock it is an error.
+
+        >>> x = ch.Gaussian(SO3.identity(), np.diag([0.01, 0.04, 0.09]), frame="body")
+        >>> x.euler_covariance("zyx", axes="intrinsic").diagonal()
+        array([0.09, 0.04, 0.01])
+        """
         rotation = getattr(self._mean, "rotation", self._mean)
         if not isinstance(rotation, SO3):
             raise ValueError("only rotations and poses in space have Euler angles")
@@ -184,16 +219,29 @@ class Gaussian(Generic[G]):
         return self._run(kernels.as_euler, angles, options=((sequence, axes, degrees), order))
 
     def sample(self, n: ShapeLike, rng: Any = None) -> G:
-        """Draw samples, of shape (n, ...). `rng` is as in `SO3.random`."""
+        """Draw random group values, of shape (n, ...).
+
+        `n` may be a shape. `rng` is as in `SO3.random`.
+
+        >>> x = ch.Gaussian(SO2.identity(), [[0.01]], frame="body")
+        >>> print(x.sample(10_000, rng=0).as_angle().std().round(2))
+        0.1
+        """
         shape = (*as_shape(n), *self._spread.shape[:-1])
         return self._mean._wrap(
             self._run(kernels.sample, standard_normal(rng, shape, self._spread))
         )
 
     def sigma_points(self) -> SigmaPoints:
-        """Return 2n + 1 values (2n + 1, ...), the mean first, and their weights (2n + 1,).
+        """Return the points (2n + 1, ...) and weights (2n + 1,) of the unscented transform.
 
-        Together they have exactly this mean and covariance. No weight is negative.
+        The first point is the mean. Together they have exactly this mean and covariance. No weight
+        is negative.
+
+        >>> x = ch.Gaussian(SO2.identity(), [[0.01]], frame="body")
+        >>> points, weights = x.sigma_points()
+        >>> points.as_angle().round(3), weights.round(3)
+        (array([ 0.   ,  0.173, -0.173]), array([0.667, 0.167, 0.167]))
         """
         n = self._spread.shape[-1]
         spread = max(n, 3)  # n + κ, with the κ = 3 - n of Julier and Uhlmann unless it is negative
@@ -204,18 +252,33 @@ class Gaussian(Generic[G]):
         return SigmaPoints(self._mean._wrap(self._run(kernels.sample, offsets)), weights)
 
     def mahalanobis(self, g: G) -> Array:
-        """Return how many standard deviations away `g` is: infinitely many if it cannot occur."""
+        """Return how many standard deviations (...) lie between the mean and the values `g`.
+
+        It is infinite for a value that a singular covariance rules out.
+
+        >>> x = ch.Gaussian(SO2.identity(), [[0.01]], frame="body")
+        >>> print(x.mahalanobis(SO2.from_angle(0.3)).round(9))
+        3.0
+        """
         return self._run(kernels.mahalanobis, self._mean._data_of(g))
 
     def log_prob(self, g: G) -> Array:
-        """Return the log density of the body-frame ξ that leads to `g`.
+        """Return the log density (...) of the body-frame ξ that leads from the mean to `g`.
 
         For a singular covariance, it is the density within the directions that have variance.
+
+        >>> x = ch.Gaussian(SO2.identity(), [[0.01]], frame="body")
+        >>> print(x.log_prob(SO2.from_angle(0.1)).round(4))
+        0.8836
         """
         return self._run(kernels.log_density, self._mean._data_of(g))
 
     def inv(self) -> Self:
-        """Return the inverse, which is exact."""
+        """Return the distribution of the inverse. This is exact, and no approximation.
+
+        >>> ch.Gaussian(SO2.from_angle(0.5), [[0.01]], frame="body").inv().mean
+        SO2.from_angle(-0.5)
+        """
         mean = self._mean.inv()
         return self._wrap(mean, self._anchor.compose(mean), self._valid_spread, self._factor_order)
 
@@ -228,11 +291,11 @@ class Gaussian(Generic[G]):
         frame: Frame | None = None,
         order: Order = None,
     ) -> Self:
-        """Apply `other`, which may be exact, and then this. The same as `self @ other`.
+        """Return the distribution of the product `self @ other`, which applies `other` first.
 
-        The two are independent, unless `cross_covariance` gives E[ξ_self ξ_otherᵀ], in `frame`
-        and `order`. The fourth-order method (Barfoot and Furgale, 2014) is closer at wide spreads,
-        and needs independence.
+        `other` is a Gaussian or an exact value. The two are independent, unless `cross_covariance`
+        (..., n, n) gives `E[ξ_self ξ_otherᵀ]`, in `frame` and `order`. The fourth-order method
+        (Barfoot and Furgale, 2014) is closer at wide spreads, and needs independence.
 
         >>> names = dict(frame="body", order="rotation-first")
         >>> turn = ch.Gaussian(SE2.identity(), np.diag([0.01, 0, 0]), **names)
@@ -271,17 +334,39 @@ class Gaussian(Generic[G]):
         )
 
     def apply(self, points: Array, covariance: Array = None) -> UncertainVector:
-        """Move points (..., d), which may have a covariance of their own (..., d, d)."""
+        """Transform points (..., d), and return their `mean` (..., d) and `covariance` (..., d, d).
+
+        The points may have a `covariance` (..., d, d) of their own, independent of this one.
+
+        >>> x = ch.Gaussian(SO2.identity(), [[0.01]], frame="body")
+        >>> x.apply([2, 0]).covariance.diagonal()
+        array([0.  , 0.04])
+        """
         if covariance is None:
             return UncertainVector(*self._run(kernels.applied, points, options=(False,)))
         return UncertainVector(*self._run(kernels.applied_to_uncertain, points, covariance))
 
     def apply_direction(self, directions: Array) -> UncertainVector:
-        """Rotate vectors (..., d), such as normals. Only a scale changes their length."""
+        """Like `apply`, for vectors (..., d) such as normals, which are not translated.
+
+        Only the scale of a Sim3 changes their length.
+
+        >>> x = ch.Gaussian(SO2.identity(), [[0.01]], frame="body")
+        >>> x.apply_direction([0, 1]).covariance.diagonal()
+        array([0.01, 0.  ])
+        """
         return UncertainVector(*self._run(kernels.applied, directions, options=(True,)))
 
     def with_clock_error(self, velocity: Array, sigma: Array, *, frame: Frame) -> Self:
-        """Add the effect of a clock that is off by `sigma` (...), at this velocity (..., n)."""
+        """Add the uncertainty of a value that moves, and whose time is not known exactly.
+
+        `velocity` (..., n) is a tangent vector in `frame`, per unit of time. `sigma` (...) is the
+        standard deviation of the time, in that unit.
+
+        >>> x = ch.Gaussian(SO2.identity(), [[0.01]], frame="body")
+        >>> x.with_clock_error([20], 0.01, frame="body").covariance(frame="body")
+        array([[0.05]])
+        """
         spread = self._run(kernels.clock, velocity, sigma, options=(frame, self._factor_order))
         return self._made_of(self._mean, self._anchor, spread, self._factor_order)
 
