@@ -8,7 +8,7 @@ import chasles as ch
 from chasles import SE3, SO3
 from chasles.formulas.representations import REPRESENTATIONS
 from chasles.io.output import atomic_output
-from chasles.io.printing import number_cells
+from chasles.io.printing import number_cells, number_lines
 from chasles.trajectories.trajectory import DataWarning
 from tests.support.backends import assert_close
 
@@ -119,7 +119,7 @@ def test_a_loop_of_links_is_named(tmp_path, trajectory):
 @given(st.lists(st.tuples(st.floats(), st.floats()), max_size=5), st.sampled_from(", "))
 def test_any_float_is_printed_so_that_it_comes_back(rows, separator):
     values = np.array(rows, float).reshape(-1, 2)
-    cells = [x.split(separator) for x in number_cells(values, separator=separator).to_pylist()]
+    cells = [x.removesuffix("\n").split(separator) for x in number_lines(values, separator=separator).to_pylist()]
     np.testing.assert_array_equal(np.array(cells, float).reshape(-1, 2), values)
     assert not any(x.lstrip("-").isdecimal() for row in cells for x in row)
     alone = number_cells(values[:, 0], missing="").to_pylist()
