@@ -1,5 +1,8 @@
 """Set-up shared by the tests and by the examples in docstrings and docs."""
 
+import gc
+import os
+import tempfile
 from importlib import import_module
 
 import jax
@@ -18,6 +21,19 @@ for home in HOMES:
 jax.config.update("jax_enable_x64", True)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """Give the run a cache of compiled code of its own, which its workers and commands share."""
+    if not hasattr(config, "workerinput"):
+        folder = tempfile.TemporaryDirectory()
+        os.environ["CHASLES_CACHE_DIR"] = folder.name
+        config.add_cleanup(folder.cleanup)
+
+
+def pytest_collection_finish():
+    # Each full collection would otherwise walk through all of PyTorch and JAX.
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -62,8 +62,9 @@ class Recurrence:
         if min(ranks) < 1:
             batch_shape(kernel, [x.shape for x in given])
             raise ValueError(f"{kernel.name}: each series needs a first axis of steps")
+        most = max(ranks)
         aligned = [
-            x[(slice(None), *[None] * (max(ranks) - rank))]
+            x if rank == most else x[(slice(None), *[None] * (most - rank))]
             for x, rank in zip(given, ranks, strict=True)
         ]
         states = kernel.run(Way("recurrence", n, backwards), aligned, options, "nan")

@@ -9,11 +9,14 @@ import weakref
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
+import llvmlite
+
 # cffi's C-level interface. `cffi.FFI` would import a C parser, which is slower than a compile.
 from _cffi_backend import FFI
 from llvmlite import binding as llvm
 
 from ..codegen.llvm import lock, parsed
+from .code_cache import cached
 
 ffi = FFI()
 
@@ -39,16 +42,20 @@ class Target(NamedTuple):
 @cache
 def host() -> Target:
     with lock:
+        llvm.initialize_native_target()
+        llvm.initialize_native_asmprinter()
         features = llvm.get_host_cpu_features().flatten()
         return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
 
 
+def _settings(optimise: bool) -> dict[str, Any]:
+    return {"opt": 2 * optimise, "reloc": "pic", "codemodel": "small"}
+
+
 @cache
 def target_machine(target: Target, optimise: bool = True) -> Any:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
     return llvm.Target.from_triple(target.triple).create_target_machine(
-        cpu=target.cpu, features=target.features, opt=2 * optimise, reloc="pic", codemodel="small"
+        cpu=target.cpu, features=target.features, **_settings(optimise)
     )
 
 
@@ -71,14 +78,19 @@ class Library:
         return self._code[name]
 
 
+def _object_code(ir: str, optimise: bool) -> bytes:
+    machine = target_machine(host(), optimise)
+    with parsed(ir, machine) as module:
+        return machine.emit_object(module)
+
+
 def compile_module(ir: str, names: list[str], optimise: bool = True, /, **imports: int) -> Library:
     with lock:
         while _dropped:
             _dropped[0][0].close()
             del _dropped[0]
-        machine = target_machine(host(), optimise)
-        with parsed(ir, machine) as module:
-            code = machine.emit_object(module)
+        settings = llvmlite.__version__, llvm.llvm_version_info, host(), _settings(optimise)
+        code = cached(f"{settings}\n{ir}", lambda: _object_code(ir, optimise))
         builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
         for name in names:
             builder.export_symbol(name)

@@ -7,6 +7,7 @@ It keeps the GIL, so it serves small batches only. Use it only if `abi.is_as_exp
 
 from __future__ import annotations
 
+import ctypes
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
@@ -39,11 +40,17 @@ _FUNCTIONS = {
     "PyArray_Return": "ptr",
     "PyArray_EquivTypes": "i8",
 }
+_OBJECTS = (None, np.ndarray, float, np.float64)
+# Their addresses are filled into a table, so that the code itself is the same in every process.
+_ADDRESSED = (*_FUNCTIONS, *_OBJECTS)
 
 
 @cache
 def _address_of_entry() -> int:
-    return compile_for_good(ir(), ["from_python"], run=driver.address())["from_python"]
+    library = compile_for_good(ir(), ["from_python", "addresses"], run=driver.address())
+    table = (ctypes.c_void_p * len(_ADDRESSED)).from_address(library["addresses"])
+    table[:] = [*map(function_address, _FUNCTIONS), *map(id, _OBJECTS)]
+    return library["from_python"]
 
 
 def extended(entry: Any, pattern: bytes, owner: object) -> Callable[..., Any]:
@@ -90,10 +97,12 @@ def pattern(
 
 
 def ir() -> str:
-    """Write the entry, for this process alone. It calls `driver`'s function."""
+    """Write the entry. It calls `driver`'s function."""
     w = _Entry()
     w.write()
-    return driver.DECLARATION + w.function("ptr @from_python(ptr %self, ptr %args, i64 %given)")
+    table = f"@addresses = global [{len(_ADDRESSED)} x ptr] zeroinitializer\n"
+    entry = w.function("ptr @from_python(ptr %self, ptr %args, i64 %given)")
+    return table + driver.DECLARATION + entry
 
 
 class _Entry(Writer):
@@ -115,11 +124,14 @@ class _Entry(Writer):
         self.start_block("run")
         self._run()
         self.start_block("decline")
-        self.call("Py_IncRef", f"ptr {_address(id(None))}")
-        self.do(f"ret ptr {_address(id(None))}")
+        self.call("Py_IncRef", f"ptr {self.address(None)}")
+        self.do(f"ret ptr {self.address(None)}")
+
+    def address(self, thing: object, kind: str = "ptr") -> str:
+        return self.word("@addresses", _ADDRESSED.index(thing), kind)
 
     def call(self, name: str, arguments: str) -> str:
-        instruction = f"call {_FUNCTIONS[name]} {_address(function_address(name))}({arguments})"
+        instruction = f"call {_FUNCTIONS[name]} {self.address(name)}({arguments})"
         if _FUNCTIONS[name] != "void":
             return self.let(instruction)
         self.do(instruction)
@@ -137,10 +149,10 @@ class _Entry(Writer):
     def _match(self, place: str, matched: str, mismatch: str) -> None:
         x, slot = self.word("%args", place, "ptr"), self.slot(place)
         kind = self.word(x, TYPE)
-        with self.unless(f"eq i64 {kind}, {id(np.ndarray)}"):
+        with self.unless(f"eq i64 {kind}, {self.address(np.ndarray, 'i64')}"):
             self.jump_if(f"eq i64 {self.word(slot, _TAKES_FLOAT)}, 0", mismatch)
-            with self.unless(f"eq i64 {kind}, {id(float)}"):
-                self.jump_if(f"ne i64 {kind}, {id(np.float64)}", mismatch)
+            with self.unless(f"eq i64 {kind}, {self.address(float, 'i64')}"):
+                self.jump_if(f"ne i64 {kind}, {self.address(np.float64, 'i64')}", mismatch)
             self._take_float(place, x)
             self.jump(matched)
         rank, has_rows = self.word(slot, _RANK), self.word(slot, _HAS_ROWS)
@@ -211,7 +223,3 @@ class _Entry(Writer):
         rank = self.let(f"trunc i64 {rank} to i32")
         arguments = f"i32 {rank}, ptr {self.lengths}, ptr {dtype}, i32 0"
         return self.let(f"call ptr {self.field(_ALLOCATE, 'ptr')}({arguments})")
-
-
-def _address(number: int) -> str:
-    return f"inttoptr (i64 {number} to ptr)"
