@@ -1,6 +1,10 @@
+import base64
+import json
+import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -26,7 +30,7 @@ def plot(monkeypatch, tmp_path):
 
 
 def figures_in(path):
-    return Path(path).read_text(encoding="utf-8").split('class="plotly-graph-div"')[1:]
+    return Path(path).read_text(encoding="utf-8").split("<figcaption>")[1:]
 
 
 def test_a_trajectory_gets_five_figures(plot):
@@ -39,7 +43,20 @@ def test_a_trajectory_gets_five_figures(plot):
 def test_several_files_share_figures_under_their_names(plot):
     shutil.copy(SAMPLE, "other.tum")
     assert plot("in.tum other.tum -o both.html --up -y").exit_code == 0
-    assert all('"other.tum"' in each and '"in.tum"' in each for each in figures_in("both.html"))
+    path, position, difference, *rest = figures_in("both.html")
+    assert all('"other.tum"' in each and '"in.tum"' in each for each in [path, position, *rest])
+    assert "Difference from in.tum" in difference
+
+
+def test_two_gps_logs_count_from_one_place(plot):
+    rows = [f"{t},47,{8 + t / 1e4},400\n" for t in range(20)]
+    for name, part in [("whole.csv", rows), ("late.csv", rows[10:])]:
+        Path(name).write_text("time (s),latitude,longitude,altitude\n" + "".join(part))
+    assert plot("whole.csv late.csv").exit_code == 0
+    _, _, difference = figures_in("whole.html")
+    packed = json.loads(re.search(r'"y":({.*?})', difference)[1])["bdata"]
+    assert np.frombuffer(base64.b64decode(packed)) == pytest.approx([0] * 10, abs=1e-6)
+    assert "east, north and up from latitude 47.0" in Path("whole.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

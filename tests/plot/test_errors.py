@@ -13,7 +13,9 @@ LONG = ch.Trajectory(SE3.from_translation(1.02 * TRUTH.positions), seconds=X)
 def test_the_figures_hold_the_errors():
     found = ch.compare(LONG, TRUTH, align="first")
     paths, absolute, ordered, relative = ch.plot.errors({"long": found}, distances=[10, 50])
-    assert (paths.layout.xaxis.title.text, paths.layout.yaxis.title.text) == ("x", "z − 1000000")
+    assert paths.layout.title.text.endswith("seen from −y")
+    assert paths.layout.xaxis.title.text == "x (input units)"
+    assert paths.layout.yaxis.title.text == "z − 1000000 (input units)"
     assert absolute.data[0].y == pytest.approx(0.025 * X, abs=1e-9)
     assert ordered.data[0].y[100] == pytest.approx(1.25)
     assert relative.data[0].x == ("10", "50")

@@ -70,13 +70,14 @@ def test_a_scene_has_one_scale_and_is_never_mirrored(up):
     shown = np.array([solid(named(figure, f"body {axis}"))[1] for axis in "xyz"]) * np.sign(spans)
     assert np.linalg.det(shown) == pytest.approx(1)
     assert shown["xyz".index(up[-1]), 2] == (-1 if "-" in up else 1)
-    assert scene.zaxis.title.text == up[-1]
+    assert scene.zaxis.title.text == f"{up[-1]} (input units)"
 
 
 def test_map_coordinates_lose_an_offset_that_the_axis_names():
     poses = SE3.from_translation([[5429001, 0, 0], [5429003.5, 1, 0]])
     path, series = ch.plot.trajectory(poses), ch.plot.positions(poses)
-    assert path.layout.scene.xaxis.title.text == series.layout.yaxis.title.text == "x − 5429000"
+    label = "x − 5429000 (input units)"
+    assert path.layout.scene.xaxis.title.text == series.layout.yaxis.title.text == label
     assert list(path.data[0].x) == list(series.data[0].y) == [1, 3.5]
 
 
@@ -84,7 +85,7 @@ def test_angles_rates_and_positions_of_a_helix():
     t = np.linspace(0, 5, 200)
     yaw = ch.plot.angles(helix(), **ZYX).data[0]
     np.testing.assert_allclose(points(yaw), np.column_stack([t, np.degrees(t)]), atol=1e-6)
-    assert ch.plot.angles(helix(), **ZYX, unwrap=False).data[0].y.max() <= 180
+    assert np.nanmax(ch.plot.angles(helix(), **ZYX, unwrap=False).data[0].y) <= 180
     np.testing.assert_allclose(ch.plot.positions(helix()).data[0].y, np.sin(t), atol=1e-12)
     figure = ch.plot.rates(helix(), frame="space")
     np.testing.assert_allclose(figure.data[2].y, np.degrees(1), rtol=1e-6)
@@ -112,8 +113,8 @@ def test_rounding_errors_do_not_fill_a_panel():
 def test_recordings_on_unrelated_clocks_each_start_at_zero():
     for shift, start in [(1.7e9, 0), (6, 6)]:
         figure = ch.plot.positions({"a": helix(), "b": helix().shifted(shift)})
-        assert named(figure, "b").x[[0, -1]] == pytest.approx([start, start + 5])
-        assert ("own start" in figure.layout.xaxis.title.text) == (shift > 6)
+        assert figure.data[1].x[[0, -1]] == pytest.approx([start, start + 5])
+        assert ("another clock" in figure.data[1].name) == (shift > 6)
 
 
 def test_a_sample_between_two_holes_gets_a_dot():
@@ -134,7 +135,7 @@ def test_frames_at_one_origin_are_named_at_their_tips():
 
 def test_a_notebook_is_shown_each_figure_of_a_list(monkeypatch):
     shown = []
-    monkeypatch.setattr("plotly.io.show", shown.append)
+    monkeypatch.setattr("plotly.io.show", lambda figure, config: shown.append(figure))
     for figures in (ch.plot.overview(helix(), **ZYX), ch.plot.before_and_after(helix(), helix())):
         figures._ipython_display_()
     assert len(shown) == 5 + 3
@@ -239,18 +240,15 @@ def test_a_long_clip_is_thinned_but_keeps_its_glitch():
 def test_before_and_after_are_aligned_to_the_reference():
     truth = helix()
     after = ch.Trajectory(SE3.random(rng=3) @ truth.poses, times_ns=truth.times_ns)
-    path, angles, speed = ch.plot.before_and_after(after.inv(), after, truth)
-    np.testing.assert_allclose(solid(named(path, "after")), truth.positions, atol=1e-9)
-    assert abs(named(angles, "before").y - named(angles, "reference").y).max() > 30
+    _, path, _, _, angles, _, speed, _ = ch.plot.before_and_after(after.inv(), after, truth)
+    np.testing.assert_allclose(solid(named(path, "after")), truth.positions[:, :2], atol=1e-9)
+    assert np.nanmax(abs(named(angles, "before").y[:99] - named(angles, "reference").y[:99])) > 30
     np.testing.assert_allclose(solid(named(speed, "before"))[:, 1], np.degrees(1), rtol=1e-6)
 
 
-def test_before_and_after_of_unlike_or_tiny_trajectories():
-    turns = ch.Trajectory(helix().rotations)
-    assert len(ch.plot.before_and_after(turns, turns)) == 2
-    assert len(ch.plot.before_and_after(helix(), helix(), turns)) == 3
-    assert len(ch.plot.before_and_after(helix()[:1], helix()[:1], helix().shifted(1e6))) == 3
+def test_one_sample_or_another_length_is_drawn():
     assert len(ch.plot.overview(helix()[:1], **ZYX)) == 5
+    assert len(ch.plot.before_and_after(helix(), helix()[:1])) == 6
 
 
 @pytest.mark.parametrize(

@@ -25,11 +25,11 @@ def test_no_line_crosses_a_dropout_in_fast_motion(how, backend):
     path, positions, sphere, angles, rates = ch.plot.overview({"it": tr}, "zyx", axes="intrinsic")
     figures = [path, positions, sphere, angles, rates, *ch.plot.before_and_after(tr, tr, moved)]
     for figure in figures:
-        lines = [x for x in figure.data if x.name in ("it", "it x", "after")]
+        lines = [x for x in figure.data if x.name in ("it", "it x", "trajectory")]
         assert {pieces(line) for line in lines} == {2}
     assert np.isfinite(rates.data[2].y).sum() == 90
     aligned, reference = (
-        next(figures[5].select_traces({"name": x})) for x in ("after", "reference")
+        next(figures[5].select_traces({"name": x})) for x in ("trajectory", "reference")
     )
     np.testing.assert_allclose(aligned.x[:50], reference.x[:50], atol=1e-9)
 

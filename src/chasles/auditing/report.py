@@ -7,8 +7,6 @@ import math
 import textwrap
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
-from importlib.resources import files
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
@@ -125,21 +123,18 @@ class Report:
         return json.dumps(plain(whole), indent=2, allow_nan=False)
 
     def as_html(self, figures: Iterable[str] = ()) -> str:
-        """Return one page that needs no other file. `figures` are trusted pieces of HTML.
+        """Return one web page that needs no other file. `figures` are trusted pieces of HTML.
 
-        With the extra `plot`, the page also draws a trajectory before and after its repair.
+        It opens with what is wrong, how sure that is, and what to run. With the extra `plot`, it
+        also draws a trajectory before and after its repair, against the reference and the gyro.
+
+        >>> loss = lambda p, q: ((p - q) ** 2).sum()
+        >>> "when a quaternion is negated" in ch.audit_function(loss, takes="wxyz").as_html()
+        True
         """
-        import jinja2
+        from .page import render
 
-        if self._before is not None and self._repaired is not None and find_spec("plotly"):
-            from .. import plot
-
-            drawn = plot.before_and_after(self._before, self._repaired, self._reference)
-            figures = [plot.html_fragment(drawn), *figures]
-        environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-        environment.filters["shown"] = shown
-        source = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
-        return environment.from_string(source).render(report=self, figures=list(figures))
+        return render(self, figures)
 
     def __repr__(self) -> str:
         tables = [_table_text(name, rows) for name, rows in self.tables.items() if rows]

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import click
 
+from .audit_page import audit_page
 from .display import long_work, printable
 from .options import Reading, force_option, json_option, reading_options
 
@@ -88,7 +89,7 @@ def audit(
         report = replace(report, _names={name: path for name, path in names.items() if path})
         if html:
             with atomic_output(html, force) as page:
-                page.write(report.as_html().encode())
+                page.write(audit_page(report).encode(errors="replace"))
         if fix:
             notes += save_repaired(report, recording, table, fix, to, force)
     click.echo(report.as_json() if as_json else printable(str(report)))

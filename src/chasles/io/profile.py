@@ -51,6 +51,8 @@ class Profile:
     """Recognises a table that has no sign. Without a header, that is an assumption."""
     stated: tuple[str, ...] = ()
     """The conventions, for `chasles info`."""
+    up: str = "z"
+    """The axis of the world that points up, such as "-y". It only turns the view of a figure."""
 
     units: Mapping[str, str] = field(default_factory=dict)
     """Of the "time", "ticks", "position", "angle" and "gyro", where the header has none."""

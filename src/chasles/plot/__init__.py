@@ -9,10 +9,12 @@ from .bodies import robot, skeleton
 from .comparisons import errors
 from .cycles import band
 from .densities import density
+from .euler import angles
 from .graphs import pose_graph
+from .overviews import overview
 from .page import html_fragment, html_page, save
-from .reports import before_and_after, overview
-from .series import angles, positions, rates
+from .repairs import before_and_after
+from .series import positions, rates
 from .space import frames, sphere, trajectory
 from .uncertainty import banana, ellipsoids
 

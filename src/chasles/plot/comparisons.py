@@ -10,16 +10,17 @@ import numpy as np
 from plotly.graph_objects import Figure
 
 from ..engine.arrays import Array
-from ..trajectories import Comparison, Trajectory
+from ..trajectories import Comparison, Trajectory, compare
 from ..trajectories.metrics import Errors
 from ..trajectories.positions import Positions
 from ..trajectories.segments import NoSegmentsError, travelled
 from . import marks
 from .inputs import named
-from .layouts import bounds, finished, nearby_origin, panels, plane
-from .reports import Figures
+from .layouts import finished, panels, with_unit
+from .page import Figures
+from .scales import UNKNOWN_UNIT, Scales
 from .series import Series, over_time
-from .space import thinned_path
+from .space import plan_view
 
 _SHARES_OF_THE_PATH = (0.1, 0.2, 0.3, 0.4, 0.5)
 
@@ -44,31 +45,44 @@ def errors(
     for found in runs.values():
         if not isinstance(found, Comparison):
             raise TypeError(f"expected the result of ch.compare, not {type(found).__name__}")
-    colours = {name: marks.colour(i) for i, name in enumerate(runs)}
+    estimates = {name: found.estimate for name, found in runs.items()}
     placed = {name: found for name, found in runs.items() if found.estimate.has_positions}
-    unit = " (m)" * all(found.length_unit == "m" for found in placed.values())
-    absolute = _present(
-        {f"position{unit}": {name: x.errors.position for name, x in runs.items()}}
-        | {"angle (°)": {name: _degrees(x.errors) for name, x in runs.items()}}
-    )
-    figures = [_paths(placed, colours, unit)] if placed else []
-    figures.append(_over_time(runs, absolute, colours, "Absolute errors"))
-    figures.append(_distribution(absolute, colours))
+    # A run may itself be called "reference".
+    truth = "reference" + " trajectory" * ("reference" in runs)
+    scales = Scales.of(estimates, {truth: marks.PALE})
+    if not all(found.length_unit for found in placed.values()):
+        scales = scales._replace(length_unit=UNKNOWN_UNIT)
+    figures = []
+    if placed:
+        paths = {truth: _reference(placed)} | {name: estimates[name] for name in placed}
+        caption = "The paired samples, after the alignment that the errors are measured with."
+        figures.append(plan_view(paths, scales, "Paths, as aligned", caption))
+    absolute = error_kinds({name: found.errors for name, found in runs.items()}, scales)
+    caption = "The distance and the angle between each aligned pose and its pair in the reference."
+    figures.append(errors_over_time(estimates, absolute, scales, "Absolute errors", caption))
+    figures.append(_distribution(absolute, scales.colours))
     posed = {name: found for name, found in placed.items() if found.errors.angle is not None}
     if posed:
-        figures += _relative(posed, colours, unit, distances, segments)
+        figures += _relative(posed, scales, distances, segments)
     nees = _present(
         {"position": {name: x.position_nees for name, x in runs.items()}}
         | {"angle": {name: x.angle_nees for name, x in runs.items()}}
     )
     if nees:
         title = "NEES, whose means should be 3, or in a plane 2 and 1"
-        figures.append(_over_time(runs, nees, colours, title))
+        caption = (
+            "The normalised estimation error squared: each error in units of the covariance that "
+            "the estimate claims. A larger mean shows an estimator that is too confident."
+        )
+        figures.append(errors_over_time(estimates, nees, scales, title, caption))
     return Figures(figures)
 
 
-def _degrees(found: Errors) -> Array:
-    return None if found.angle is None else np.degrees(found.angle)
+def error_kinds(runs: Mapping[str, Errors], scales: Scales) -> dict[str, dict[str, Array]]:
+    """Return the errors (N,) by the label of their axis, and then by run."""
+    angles = {k: None if x.angle is None else np.degrees(x.angle) for k, x in runs.items()}
+    distances = {name: found.position for name, found in runs.items()}
+    return _present({with_unit("position", scales.length_unit): distances, "angle (°)": angles})
 
 
 def _present(kinds: dict[str, dict[str, Array]]) -> dict[str, dict[str, Array]]:
@@ -82,40 +96,31 @@ def _reference(runs: Mapping[str, Comparison]) -> Trajectory:
     return fullest.as_trajectory() if isinstance(fullest, Positions) else fullest
 
 
-def _paths(runs: Mapping[str, Comparison], colours: Mapping[str, str], unit: str) -> Figure:
-    """Look along the axis in which the reference extends least."""
-    reference = _reference(runs)
-    box = bounds(reference.positions)
-    origin, labels = nearby_origin(box)
-    shown = np.delete(np.arange(3), 2 - np.ptp(box, axis=0)[::-1].argmin())
-
-    def points(path: Trajectory) -> Array:
-        return thinned_path((path.positions - origin)[:, shown], path)
-
-    truth = points(reference)
-    traces = [marks.track(truth, marks.PALE, "reference", 4)]
-    traces += [marks.track(points(x.estimate), colours[k], k, 1.3) for k, x in runs.items()]
-    traces.append(marks.dots(truth[:1], marks.INK, "start", 8))
-    drawing = plane(traces, "Paths, as aligned")
-    for axis, i in zip(("xaxis", "yaxis"), shown, strict=True):
-        drawing["layout"][axis]["title"]["text"] = labels[i] + unit
-    return finished(drawing, 640 + 20 * len(runs))
-
-
-def _over_time(
-    runs: Mapping[str, Comparison],
+def errors_over_time(
+    paired: Mapping[str, Trajectory],
     kinds: Mapping[str, Mapping[str, Array]],
-    colours: Mapping[str, str],
+    scales: Scales,
     title: str,
+    caption: str,
 ) -> Figure:
+    """Give each kind of error a panel that starts at zero. `paired` has the times of each run."""
     series = {}
-    for name, found in runs.items():
+    for name, path in paired.items():
         if any(name in kind for kind in kinds.values()):
-            blank = np.full(found.pairs, np.nan)
+            blank = np.full(len(path), np.nan)
             values = np.column_stack([kind.get(name, blank) for kind in kinds.values()])
-            series[name] = Series.along(found.estimate, np.where(np.isinf(values), np.nan, values))
-    figure = over_time(series, list(kinds), title, [colours[name] for name in series])
+            series[name] = Series.along(path, np.where(np.isinf(values), np.nan, values))
+    figure = over_time(series, scales, list(kinds), title, caption, may_agree=False)
     return figure.update_yaxes(rangemode="tozero")
+
+
+def compare_in_time(ours: Trajectory, theirs: Trajectory, **options: Any) -> Comparison | None:
+    """Compare with `theirs` interpolated, or without times in order. None if nothing pairs."""
+    is_timed = ours.has_times and theirs.has_times
+    with suppress(ValueError):
+        theirs = theirs.without_repeats() if is_timed else theirs
+        return compare(ours, theirs, interpolate=is_timed, **options)
+    return None
 
 
 def _distribution(kinds: Mapping[str, Mapping[str, Array]], colours: Mapping[str, str]) -> Figure:
@@ -129,13 +134,13 @@ def _distribution(kinds: Mapping[str, Mapping[str, Array]], colours: Mapping[str
             listed.add(name)
         rows.append((label, traces))
     drawing = panels(rows, "Absolute errors, sorted", "share of the pairs (%)")
-    return finished(drawing, _height(rows, colours)).update_yaxes(rangemode="tozero")
+    caption = "A curve's height at 50% is the median error, and at 100% the largest."
+    return finished(drawing, _height(rows), caption).update_yaxes(rangemode="tozero")
 
 
 def _relative(
     runs: Mapping[str, Comparison],
-    colours: Mapping[str, str],
-    unit: str,
+    scales: Scales,
     distances: Sequence[float] | None,
     segments: dict[str, Any],
 ) -> list[Figure]:
@@ -156,17 +161,20 @@ def _relative(
                 boxes[label] = np.percentile(both, [5, 25, 50, 75, 95], axis=1)
         for row, (_, traces) in enumerate(rows if boxes else []):
             quartiles = np.array(list(boxes.values()))[:, :, row]
-            box = marks.boxes(list(boxes), quartiles, colours[name], name)
+            box = marks.boxes(list(boxes), quartiles, scales.colours[name], name)
             traces.append(box | {"showlegend": not row})
     if not rows[0][1]:
         return []
-    drawing = panels(
-        rows, "Relative errors, with whiskers at 5% and 95%", f"distance travelled{unit}"
-    )
+    along = with_unit("distance travelled", scales.length_unit)
+    drawing = panels(rows, "Relative errors, with whiskers at 5% and 95%", along)
     drawing["layout"]["boxmode"] = "group"
     drawing["layout"]["xaxis"] |= {"type": "category", "categoryarray": labels}
-    return [finished(drawing, _height(rows, colours)).update_yaxes(rangemode="tozero")]
+    caption = (
+        "The drift over stretches of each length, which no rigid alignment changes. A box holds "
+        "the middle half of them. The position error is in percent of the length."
+    )
+    return [finished(drawing, _height(rows), caption).update_yaxes(rangemode="tozero")]
 
 
-def _height(rows: Sequence[Any], colours: Mapping[str, str]) -> int:
-    return 170 + 170 * len(rows) + 20 * len(colours)
+def _height(rows: Sequence[tuple[str, Sequence[marks.Trace]]]) -> int:
+    return 170 + 170 * len(rows) + 20 * max(len(traces) for _, traces in rows)

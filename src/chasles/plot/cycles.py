@@ -13,10 +13,20 @@ from .layouts import finished, panels
 
 
 def band(data: Any, *, title: str = "Mean ± one standard deviation") -> Figure:
-    """Draw what `ch.cycles` returns, or a mapping of such, with a panel for each channel."""
+    """Draw the mean and standard deviation of repeated movements, with a panel for each channel.
+
+    `data` is what `ch.cycles` returns, or a mapping from names to that. The values keep their unit.
+
+    >>> t = np.linspace(0, 3, 301)
+    >>> strides = ch.cycles(t, np.sin(2 * np.pi * t)[:, None], [0, 1, 2, 3])
+    >>> ch.plot.band(strides).layout.xaxis.title.text
+    '% of the cycle'
+    """
     groups = named(data)
     names = next(iter(groups.values())).names
-    rows: list[tuple[str, list[marks.Trace]]] = [(marks.literal(name), []) for name in names]
+    rows: list[tuple[str, list[marks.Trace]]] = [
+        (marks.literal(name).replace("(deg)", "(°)"), []) for name in names
+    ]
     for number, (label, cycles) in enumerate(groups.items()):
         if cycles.names != names:
             raise ValueError(f"the channels differ: {names} and {cycles.names}")

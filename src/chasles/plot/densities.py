@@ -19,7 +19,7 @@ _DOTS, _CELLS = 3000, 200_000
 
 
 def _hammer(longitude: Array, latitude: Array) -> Array:
-    """Project the sphere onto an ellipse (..., 2), keeping areas."""
+    """Return points (..., 2) of the Hammer projection, which maps equal areas to equal areas."""
     x, y = np.broadcast_arrays(2 * np.cos(latitude) * np.sin(longitude / 2), np.sin(latitude))
     return np.stack([x, y], -1) / np.sqrt(1 + np.cos(latitude) * np.cos(longitude / 2))[..., None]
 
@@ -56,7 +56,11 @@ def density(data: Any, axis: str = "z", *, title: str = "") -> Figure:
 
     A dot's place is where the body's `axis` points, and its colour is the twist about that axis,
     as in `SO3.swing_twist`. `data` is one distribution, a batch of samples, or a function from
-    rotations to log densities. A function is evaluated on a grid with a spacing of 4°.
+    rotations (N,) to log densities (N,). A function is evaluated on a grid with a spacing of 4°.
+
+    >>> dots = ch.plot.density(SO3.about_z([10, 20], degrees=True)).data[1]
+    >>> dots.marker.color.round(6)
+    array([10., 20.])
     """
     one_of("axis", axis, ("x", "y", "z"))
     rotations, unit = _samples(data), np.eye(3)["xyz".index(axis)]

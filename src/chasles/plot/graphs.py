@@ -10,17 +10,25 @@ from ..engine.arrays import Array
 from ..estimation.pose_graph import GraphSolution
 from . import marks
 from .layouts import Up, finished, plane, scene
+from .scales import UNKNOWN_UNIT
 from .thinning import evenly
 
 _MOST_EDGES = 30_000
 
 
 def pose_graph(
-    solution: GraphSolution[Any], before: Any = None, *, up: Up = "z", title: str = "Pose graph"
+    solution: GraphSolution[Any],
+    before: Any = None,
+    *,
+    up: Up = "z",
+    unit: str = UNKNOWN_UNIT,
+    title: str = "Pose graph",
 ) -> Figure:
     """Draw a graph's edges at its solution, over the same at `before` or the graph's own guess.
 
     Outliers are red. Each layer has at most 30,000 edges, and a click in the legend hides it.
+    `before` holds a pose (N,) for each node. `up` is the axis that points up on the screen, and
+    `unit` names the unit of length.
 
     >>> graph = ch.PoseGraph([[0, 1]], SE2.random(1, rng=0), np.eye(3), order="rotation-first")
     >>> [trace.name for trace in ch.plot.pose_graph(graph.optimize(), SE2.identity(2)).data]
@@ -45,4 +53,6 @@ def pose_graph(
         marks.dots(poses.translation[solution.fixed], marks.INK, "fixed", 6),
     ]
     is_flat = poses.translation.shape[1] == 2
-    return finished(plane(traces, title) if is_flat else scene(traces, title, up=up))
+    return finished(
+        plane(traces, title, unit) if is_flat else scene(traces, title, up=up, unit=unit)
+    )

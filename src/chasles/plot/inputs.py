@@ -13,7 +13,9 @@ from ..groups.se3 import SE3
 from ..groups.sim3 import Sim3
 from ..groups.so2 import SO2
 from ..groups.so3 import SO3
-from ..trajectories import Trajectory
+from ..io import Gyro
+from ..trajectories import Trajectory, clock
+from ..trajectories.positions import Positions
 
 
 def named(data: Any) -> dict[str, Any]:
@@ -53,13 +55,41 @@ def as_trajectory(data: Any) -> Trajectory:
     if source.ndim > 1:
         raise ValueError(f"a series has one batch axis, not the shape {source.shape}")
     times = data.times_ns if getattr(data, "has_times", False) else None
-    return Trajectory(
-        poses if isinstance(source, SE2 | SE3 | Sim3) else poses.rotation, times_ns=times
-    )
+    kept = poses if isinstance(source, SE2 | SE3 | Sim3) else poses.rotation
+    return Trajectory(kept, times_ns=times, length_unit=getattr(data, "length_unit", None))
+
+
+def as_gyro(data: Any) -> Gyro:
+    if not len(data.rates):
+        raise ValueError("there is nothing to draw: the gyro has no samples")
+    return Gyro(clock.as_nanoseconds(data.times_ns), floats(data.rates))
+
+
+def is_gyro(data: Any) -> bool:
+    return hasattr(data, "rates")
 
 
 def trajectories(data: Any) -> dict[str, Trajectory]:
     return {name: as_trajectory(value) for name, value in named(data).items()}
+
+
+def paths_or_points(data: Any) -> dict[str, Trajectory]:
+    """Like `trajectories`, but also take `Positions`, whose rotations then mean nothing."""
+    given = named(data)
+    points = {name: x for name, x in given.items() if isinstance(x, Positions)}
+    if len({x.origin for x in points.values()} - {None}) > 1:
+        raise ValueError(
+            f"{' and '.join(points)} count east, north and up from different places: "
+            "read them with the same origin="
+        )
+    return trajectories(given | {name: x.as_trajectory() for name, x in points.items()})
+
+
+def on_one_axis(paths: Mapping[str, Trajectory]) -> dict[str, Trajectory]:
+    """If any has no times, drop those of all, so that they go by their sample numbers."""
+    if all(path.has_times for path in paths.values()):
+        return dict(paths)
+    return {name: Trajectory(x.poses, length_unit=x.length_unit) for name, x in paths.items()}
 
 
 def with_positions(paths: dict[str, Trajectory]) -> dict[str, Trajectory]:

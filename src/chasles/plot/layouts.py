@@ -41,10 +41,13 @@ def _layout(title: str, **more: Any) -> dict[str, Any]:
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
         # That button uploads the data. Only here, and not in CONFIG, does this reach a notebook.
         "modebar": {"remove": ["sendChartToCloud"]},
+        # By default, a name is cut to 15 characters.
+        "hoverlabel": {"namelength": -1},
         "margin": {"l": 60, "r": 16, "t": 44, "b": 96},
         "legend": {
             "orientation": "h",
             "itemsizing": "constant",
+            "tracegroupgap": 0,
             "yref": "container",
             "y": 0,
             "yanchor": "bottom",
@@ -72,13 +75,17 @@ def extent(points: Array) -> float:
     return float(np.ptp(bounds(points), axis=0).max() or 1) if points.size else 1.0
 
 
-def nearby_origin(box: Array) -> tuple[Array, list[str]]:
-    """Return a round offset for each coordinate that is far from zero, and the axes' names."""
+def with_unit(name: str, unit: str) -> str:
+    return f"{name} ({literal(unit)})" if unit else name
+
+
+def nearby_origin(box: Array, unit: str) -> tuple[Array, list[str]]:
+    """Return a round offset for each coordinate that is far from zero, and the axes' labels."""
     low, longest = box[0], extent(box)
-    unit = 10 ** np.ceil(np.log10(longest))
-    origin = np.where(abs(low) > 100 * longest, np.floor(low / unit) * unit, 0)
+    step = 10 ** np.ceil(np.log10(longest))
+    origin = np.where(abs(low) > 100 * longest, np.floor(low / step) * step, 0)
     return origin, [
-        f"{axis} {'+−'[int(at > 0)]} {abs(at):.12g}" if at else axis
+        with_unit(f"{axis} {'+−'[int(at > 0)]} {abs(at):.12g}" if at else axis, unit)
         for axis, at in zip("xyz", origin, strict=True)
     ]
 
@@ -88,6 +95,7 @@ def scene(
     title: str,
     *,
     up: Up = "z",
+    unit: str = "",
     box: Array = None,
     width: float = 1.7,
     frames: Mapping[str, Sequence[Trace]] | None = None,
@@ -104,7 +112,7 @@ def scene(
     longest = extent(box)
     sides = np.maximum(high - low, 0.3 * longest) + 0.06 * longest
     # WebGL has float32 only, which would turn a path in map coordinates into stairs.
-    origin, names = nearby_origin(box)
+    origin, names = nearby_origin(box, unit)
     ranges = ((low + high) / 2 - origin)[:, None] + sides[:, None] * [-0.5, 0.5]
     shown = dict(zip("xyz", map("xyz".index, _ORDERS[up[-1]]), strict=True))
     hover = "<br>".join(sorted(f"{names[i]}: %{{{slot}:.5g}}" for slot, i in shown.items()))
@@ -127,7 +135,7 @@ def scene(
         # Reversing two axes is a half turn, and not a mirror.
         step = -1 if up[0] == "-" and slot != "x" else 1
         view[f"{slot}axis"] = {
-            "title": {"text": names[i]},
+            "title": {"text": names[i], "font": {"size": 12}},
             "range": ranges[i, ::step].tolist(),
             "nticks": 3 + round(4 * sides[i] / sides.max()),
             "tickfont": {"size": 11},
@@ -144,9 +152,11 @@ def scene(
     return drawing
 
 
-def round_scene(traces: Sequence[Trace], title: str, facing: Array = None) -> Drawing:
+def round_scene(
+    traces: Sequence[Trace], title: str, facing: Array = None, *, up: Up = "z"
+) -> Drawing:
     """Show the unit sphere without a box, from near the direction `facing`."""
-    drawing = scene(traces, title, box=np.outer([-1.3, 1.3], np.ones(3)))
+    drawing = scene(traces, title, up=up, box=np.outer([-1.3, 1.3], np.ones(3)))
     view = drawing["layout"]["scene"]
     eye = np.array([1.0, 0.7, 0.6] if facing is None else facing)
     view["camera"] = {"eye": dict(zip("xyz", 1.35 * eye / np.linalg.norm(eye), strict=True))}
@@ -155,9 +165,10 @@ def round_scene(traces: Sequence[Trace], title: str, facing: Array = None) -> Dr
     return drawing
 
 
-def plane(traces: Sequence[Trace], title: str) -> Drawing:
+def plane(traces: Sequence[Trace], title: str, unit: str = "") -> Drawing:
     """Show flat traces, with x and y at one scale."""
-    layout = _layout(title, xaxis=_axis("x"), yaxis=_axis("y", scaleanchor="x"))
+    across, upright = with_unit("x", unit), with_unit("y", unit)
+    layout = _layout(title, xaxis=_axis(across), yaxis=_axis(upright, scaleanchor="x"))
     return {"data": list(traces), "layout": layout}
 
 
@@ -175,5 +186,9 @@ def panels(rows: Sequence[tuple[str, Sequence[Trace]]], title: str, along: str) 
     return {"data": data, "layout": layout}
 
 
-def finished(drawing: Drawing, height: int = 600) -> Figure:
-    return Figure(drawing | {"layout": drawing["layout"] | {"height": height, "template": "none"}})
+def finished(drawing: Drawing, height: int = 600, caption: str = "") -> Figure:
+    """Make a figure. A saved page shows the plain text `caption` below its title."""
+    # This tells `page` that the title is plain text, which it may set as a heading that wraps.
+    meta = {"heading": drawing["layout"]["title"]["text"], "caption": caption}
+    layout = drawing["layout"] | {"height": height, "template": "none", "meta": meta}
+    return Figure(drawing | {"layout": layout})

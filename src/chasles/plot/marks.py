@@ -25,8 +25,8 @@ def colour(index: int) -> str:
 
 
 def literal(text: str) -> str:
-    """Keep Plotly from reading a user's text as markup."""
-    return html.escape(text, quote=False)
+    """Keep Plotly from reading a user's text as markup, a template or a formula."""
+    return html.escape(text, quote=False).replace("%{", "%&#123;").replace("$", "&#36;")
 
 
 def _trace(points: Array, name: str, style: dict[str, Any]) -> Trace:
@@ -58,6 +58,13 @@ def track(points: Array, colour: str, name: str, width: float, **more: Any) -> T
         marker = {"size": 5 * is_alone, "color": colour, "opacity": 1, "line": {"width": 0}}
         more = {"mode": "lines+markers", "marker": marker} | more
     return line(points, colour, name, width, **more)
+
+
+def overlaid(colours: Sequence[str]) -> list[Trace]:
+    """Return styles for `track` in which the first line shows behind others that agree with it."""
+    thin = {"width": 1.4}
+    wide = {"width": 3.5, "opacity": 1 if colours[0] == PALE else 0.5}
+    return [wide if len(colours) > 1 else thin, *[thin] * (len(colours) - 1)]
 
 
 def dots(points: Array, colour: str, name: str = "", size: float = 4, **marker: Any) -> Trace:
@@ -98,12 +105,13 @@ def ball(rows: int, columns: int) -> Array:
     return SO3.about_z(np.linspace(0, 2 * np.pi, columns)).apply(meridian[:, None])
 
 
-def globe() -> list[Trace]:
-    """Draw the unit sphere's parallels and meridians, and name the axes of space."""
+def globe(up: str = "z") -> list[Trace]:
+    """Draw the unit sphere with its poles on the axis `up`, and name the axes of space."""
     meridians = ball(25, 13)[:, :12].swapaxes(0, 1).reshape(6, 2, 25, 3)
     great_circles = np.concatenate([meridians[:, 0, :-1], meridians[:, 1, ::-1]], 1)
     # Just inside, where they do not cut through what is drawn on the sphere.
     wires = 0.99 * np.concatenate([ball(7, 49)[1:-1], great_circles])
+    wires = np.roll(wires, "xyz".find(up[-1:]) + 1, axis=-1)
     spokes = np.stack([np.zeros((3, 3)), 1.15 * np.eye(3)], 1)
     return [
         line(wires, FAINT, width=1.5, hoverinfo="skip"),

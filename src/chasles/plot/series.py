@@ -1,4 +1,4 @@
-"""Angles, positions and rates over time."""
+"""Panels over time, and the figures of positions and rates."""
 
 from __future__ import annotations
 
@@ -9,24 +9,25 @@ import numpy as np
 from plotly.graph_objects import Figure
 
 from ..engine.arrays import Array
-from ..groups.options import Axes, Frame
-from ..groups.so3 import SO3
-from ..motion.series import unwrap_euler
+from ..groups.options import Frame
+from ..io import Gyro
 from ..trajectories import Trajectory, clock
 from ..trajectories.integration import gyro_gaps
 from . import marks
 from .inputs import (
+    as_gyro,
     as_trajectory,
     breaks_of,
     broken,
-    floats,
+    is_gyro,
     named,
+    paths_or_points,
     times_of,
-    trajectories,
     with_positions,
 )
 from .layouts import bounds, finished, nearby_origin, panels
-from .thinning import MOST_POINTS, evenly, thinned
+from .scales import Scales
+from .thinning import thinned
 
 
 class Series(NamedTuple):
@@ -41,20 +42,24 @@ class Series(NamedTuple):
         return cls(times_of(path), values, breaks_of(path))
 
 
-def _horizontal_axis(series: Mapping[str, Series]) -> tuple[list[Array], str]:
-    """Return where each series' samples go, and the axis's label."""
-    clocks = [each.times for each in series.values()]
-    if any(times is None for times in clocks):
-        return [np.arange(len(each.values)) for each in series.values()], "sample"
-    starts, ends = ([int(times[i]) for times in clocks] for i in (0, -1))
-    if max(starts) - min(ends) > 10 * (sum(ends) - sum(starts)) > 0:
-        # On one clock, recordings this far apart would each shrink to a sliver.
-        label = "seconds since each one's own start"
-    else:
-        starts = [min(starts)] * len(starts)
-        label = f"seconds since {clock.as_text(starts[0])}" if starts[0] else "seconds"
-    pairs = zip(clocks, starts, strict=True)
-    return [(times - start) / clock.NS_PER_SECOND for times, start in pairs], label
+def _horizontal_axis(
+    series: Mapping[str, Series], scales: Scales
+) -> tuple[dict[str, Array], dict[str, str], str]:
+    """Return where each series' samples go, its name in the legend, and the axis's label.
+
+    The axis is on the clock of the first series. One on another clock says so in the legend.
+    """
+    if any(each.times is None for each in series.values()):
+        places = {name: np.arange(len(each.values)) for name, each in series.items()}
+        return places, {name: name for name in series}, "sample"
+    zeros = {name: scales.zero_of(each.times) for name, each in series.items()}
+    first = next(iter(zeros.values()))
+    places = {k: (series[k].times - zero) / clock.NS_PER_SECOND for k, zero in zeros.items()}
+    names = {
+        name: name + f" (another clock, since {clock.as_text(zero)} s)" * (zero != first)
+        for name, zero in zeros.items()
+    }
+    return places, names, f"seconds since {clock.as_text(first)}" if first else "seconds"
 
 
 def _keep_steady_values_flat(layout: dict[str, Any], values: Array) -> None:
@@ -67,77 +72,79 @@ def _keep_steady_values_flat(layout: dict[str, Any], values: Array) -> None:
         axis["range"] = [low[row] - 1e-3 * largest, high[row] + 1e-3 * largest]
 
 
+def _without_wraps(points: Array, period: float) -> Array:
+    """Break a line (N, 2) where it leaves at the top and comes back at the bottom."""
+    return broken(points, np.flatnonzero(abs(np.diff(points[:, 1])) > 0.75 * period))
+
+
 def over_time(
     series: Mapping[str, Series],
+    scales: Scales,
     labels: Sequence[str],
     title: str,
-    colours: Sequence[str] | None = None,
+    caption: str = "",
+    *,
+    period: float | None = None,
+    may_agree: bool = True,
 ) -> Figure:
-    """Give each column a panel. If any series has no times, all go by their sample numbers."""
-    places, along = _horizontal_axis(series)
+    """Give each column a panel. If any series has no times, all go by their sample numbers.
+
+    `period` is that of values that wrap. If the series `may_agree`, the first is drawn wider.
+    """
+    places, names, along = _horizontal_axis(series, scales)
+    colours = [scales.colours[name] for name in series]
+    pens = marks.overlaid(colours) if may_agree else marks.overlaid(colours[:1]) * len(colours)
     rows: list[tuple[str, list[marks.Trace]]] = [(label, []) for label in labels]
     for number, (name, (_, values, breaks)) in enumerate(series.items()):
-        table = broken(np.column_stack([places[number], values]), breaks)
-        colour = colours[number] if colours else marks.colour(number)
+        table = broken(np.column_stack([places[name], values]), breaks)
+        # The legend would leave out an entry that belongs to an empty line.
+        listed = 1 + np.isnan(values).all(0).argmin()
         for column, (_, traces) in enumerate(rows, 1):
             points = table[thinned(table[:, [column]])][:, [0, column]]
-            style = {"legendgroup": str(number), "showlegend": bool(name) and column == 1}
+            points = _without_wraps(points, period) if period else points
+            style = pens[number] | {"legendgroup": str(number)}
+            style["showlegend"] = bool(name and column == listed)
             if len(values) < 50:
                 style |= {"mode": "lines+markers", "marker": {"size": 5}}
-            traces.append(marks.track(points, colour, name, 1.5, **style))
+            traces.append(marks.track(points, colours[number], names[name], **style))
     drawing = panels(rows, title, along)
+    drawing["layout"]["xaxis"]["rangemode"] = "tozero"
     _keep_steady_values_flat(drawing["layout"], np.concatenate([x.values for x in series.values()]))
-    return finished(drawing, 150 + max(130 * len(rows), 200) + 20 * len(series))
+    return finished(drawing, 150 + max(130 * len(rows), 200) + 20 * len(series), caption)
 
 
-def _least_crossed(degrees: Array) -> Array:
-    """Return where to cut each column's circle, so that its line jumps least often."""
-    cuts = np.array([-180, 0, -90, -270])
-    wrapped = (degrees - cuts[:, None, None]) % 360
-    return cuts[(abs(np.diff(wrapped, axis=1)) > 180).sum(1).argmin(0)]
-
-
-def euler_panels(
-    paths: Mapping[str, Trajectory], sequence: str, axes: Axes, unwrap: bool | None = None
-) -> tuple[dict[str, Series], list[str]]:
-    # Unwrapped apart, two series that agree would end up whole turns from each other.
-    is_compared = unwrap is None and len(paths) > 1
-    read = unwrap_euler if unwrap or (unwrap is None and not is_compared) else SO3.as_euler
-    found = [read(path.rotations, sequence, axes=axes, degrees=True) for path in paths.values()]
-    if is_compared:
-        lowest = _least_crossed(np.concatenate([x[evenly(len(x), MOST_POINTS)] for x in found]))
-        found = [(x - lowest) % 360 + lowest for x in found]
-    series = {name: Series.along(paths[name], x) for name, x in zip(paths, found, strict=True)}
-    return series, [f"about {letter} (°)" for letter in sequence.lower()]
-
-
-def angles(
-    data: Any, sequence: str, *, axes: Axes, unwrap: bool | None = None, title: str = ""
-) -> Figure:
-    """Draw the Euler angles of a `Trajectory`, a series of rotations, or a mapping of them.
-
-    With `unwrap`, they run past ±180° as in `ch.unwrap_euler`. By default one series does, and
-    several stay within one turn, so that equal rotations show equal angles.
-    """
-    series, labels = euler_panels(trajectories(data), sequence, axes, unwrap)
-    return over_time(series, labels, title or f"Euler angles, {axes} {sequence.lower()}")
+def position_figure(paths: Mapping[str, Trajectory], scales: Scales, title: str) -> Figure:
+    box = bounds(np.concatenate([bounds(path.positions) for path in paths.values()]))
+    origin, labels = nearby_origin(box, scales.length_unit)
+    series = {name: Series.along(path, path.positions - origin) for name, path in paths.items()}
+    return over_time(series, scales, labels, title)
 
 
 def positions(data: Any, *, title: str = "Position") -> Figure:
-    """Draw x, y and z of a `Trajectory`, a series of poses, or a mapping of them."""
-    paths = with_positions(trajectories(data))
-    origin, labels = nearby_origin(bounds(np.concatenate([x.positions for x in paths.values()])))
-    series = {name: Series.along(path, path.positions - origin) for name, path in paths.items()}
-    return over_time(series, labels, title)
+    """Draw x, y and z over time.
+
+    `data` is a `Trajectory`, poses (N,), the result of `ch.read_positions`, or a mapping from names
+    to these. The axes say "m" if all of them are known to be in metres.
+
+    >>> figure = ch.plot.positions(ch.read_positions("examples/sample.tum"))
+    >>> figure.layout.yaxis.title.text, len(figure.data[0].y)
+    ('x (m)', 61)
+    """
+    paths = with_positions(paths_or_points(data))
+    return position_figure(paths, Scales.of(paths), title)
 
 
-def _turning(path: Trajectory, frame: Frame, window: int | None = None) -> Series:
-    """Return the angular velocity in degrees per second or, without times, per sample."""
-    times = times_of(path)
-    steps = np.arange(len(path)) * clock.NS_PER_SECOND if times is None else times
-    turns = Trajectory(path.poses, times_ns=steps).without_repeats()
+def angular_velocity(source: Trajectory | Gyro, frame: Frame, window: int | None = None) -> Series:
+    """Return the rates in degrees per second or, without times, per sample."""
+    if isinstance(source, Gyro):
+        if frame != "body":
+            raise ValueError(f"a gyro's rates are in the body frame, not in {frame!r}")
+        return Series(source.times_ns, np.degrees(source.rates), gyro_gaps(*source))
+    times = times_of(source)
+    steps = np.arange(len(source)) * clock.NS_PER_SECOND if times is None else times
+    turns = Trajectory(source.poses, times_ns=steps).without_repeats()
     omega = np.degrees(turns.velocity(frame=frame, window=window)[:, :3])
-    return Series.along(path if times is None else turns, omega)
+    return Series.along(source if times is None else turns, omega)
 
 
 def rate_unit(series: Mapping[str, Series]) -> str:
@@ -147,21 +154,27 @@ def rate_unit(series: Mapping[str, Series]) -> str:
     return "°/s" if timed.pop() else "°/sample"
 
 
-def rates(data: Any, *, frame: Frame, window: int | None = None, title: str = "") -> Figure:
-    """Draw the angular velocity of a `Trajectory`, a gyro's rates, or a mapping of them.
-
-    `window` smooths a trajectory's, as in `ch.velocity`. Of samples at one time, the first counts.
-    """
-    series = {}
-    for name, value in named(data).items():
-        if not hasattr(value, "rates"):
-            series[name] = _turning(as_trajectory(value), frame, window)
-        elif frame != "body":
-            raise ValueError(f"a gyro's rates are in the body frame, not in {frame!r}")
-        elif not len(value.rates):
-            raise ValueError("there is nothing to draw: the gyro has no samples")
-        else:
-            times, omega = clock.as_nanoseconds(value.times_ns), floats(value.rates)
-            series[name] = Series(times, np.degrees(omega), gyro_gaps(times, omega))
+def rate_figure(
+    series: Mapping[str, Series], scales: Scales, title: str, caption: str = ""
+) -> Figure:
     labels = [f"about {axis} ({rate_unit(series)})" for axis in "xyz"]
-    return over_time(series, labels, title or f"Angular velocity in the {frame} frame")
+    return over_time(series, scales, labels, title, caption)
+
+
+def rates(data: Any, *, frame: Frame, window: int | None = None, title: str = "") -> Figure:
+    """Draw the angular velocity over time, in degrees per second or, without times, per sample.
+
+    - `data`: a `Trajectory`, rotations (N,), a gyro from `ch.read_gyro`, or a mapping from names to
+      these. Of samples at one time, the first counts.
+    - `frame`: "body" or "space". A gyro has only the first.
+    - `window`: smooths a trajectory's rates over this many samples, as in `ch.velocity`.
+
+    >>> turning = ch.Trajectory(SO3.about_z([0, 5, 10], degrees=True), seconds=[0, 1, 2])
+    >>> ch.plot.rates(turning, frame="body").data[2].y.round(6)
+    array([5., 5., 5.])
+    """
+    sources = {k: as_gyro(x) if is_gyro(x) else as_trajectory(x) for k, x in named(data).items()}
+    series = {name: angular_velocity(x, frame, window) for name, x in sources.items()}
+    return rate_figure(
+        series, Scales.of(sources), title or f"Angular velocity in the {frame} frame"
+    )

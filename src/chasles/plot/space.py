@@ -12,18 +12,34 @@ from ..engine.arrays import Array
 from ..engine.errors import one_of
 from ..groups.se3 import SE3
 from ..trajectories import Trajectory
+from ..trajectories.positions import Positions
 from . import marks
-from .inputs import as_poses, as_trajectory, breaks_of, broken, named, trajectories, with_positions
-from .layouts import Up, bounds, extent, finished, round_scene, scene
+from .inputs import (
+    as_poses,
+    as_trajectory,
+    breaks_of,
+    broken,
+    named,
+    paths_or_points,
+    with_positions,
+)
+from .layouts import Up, bounds, extent, finished, nearby_origin, plane, round_scene, scene
+from .scales import Scales, shared_unit
 from .thinning import MOST_POINTS, evenly, peaks, thinned
 
 _MOST_FRAMES = 500
 
 
-def frames(poses: Any, *, size: float | None = None, up: Up = "z", title: str = "Frames") -> Figure:
-    """Draw the axes of rotations or poses of any group, `size` long. A mapping labels them.
+def frames(
+    poses: Any, *, size: float | None = None, up: Up = "z", unit: str = "", title: str = "Frames"
+) -> Figure:
+    """Draw the axes of rotations or poses: x red, y green and z blue.
 
-    `up` is the axis that points up on the screen. At most 500 of a batch are drawn.
+    - `poses`: a value of any group and batch shape, of which at most 500 are drawn; a
+      `Trajectory`; or a mapping from labels to these.
+    - `size`: the length of each axis, in the unit of the positions.
+    - `up`: the axis that points up on the screen, such as "z" or "-y".
+    - `unit`: the name of the unit of length. A `Trajectory` has its own.
 
     >>> figure = ch.plot.frames({"base": SE3.identity(), "camera": SE3.random(rng=0)})
     >>> [trace.name for trace in figure.data if trace.showlegend]
@@ -34,13 +50,15 @@ def frames(poses: Any, *, size: float | None = None, up: Up = "z", title: str = 
     batches = {name: as_poses(g) for name, g in named(poses).items()}
     shown = [g[evenly(len(g), _MOST_FRAMES)] for g in batches.values()]
     every = shown[0].concatenate(shown)
+    if np.nan_to_num(every.translation).any():
+        unit = unit or shared_unit(named(poses).values())
     if size is None:
         is_spread = bool(np.ptp(bounds(every.translation), axis=0).any())
         size = extent(every.translation) * max(0.08, 0.4 / len(every) ** 0.5) if is_spread else 1
     traces = [*marks.triads(every, size), marks.dots(every.translation, marks.INK, size=2)]
     if any(batches):
         traces.append(_frame_labels(SE3.stack([g[0] for g in shown]), list(batches), size))
-    return finished(scene(traces, title, up=up))
+    return finished(scene(traces, title, up=up, unit=unit))
 
 
 def _frame_labels(poses: SE3, names: list[str], size: float) -> marks.Trace:
@@ -63,46 +81,100 @@ def thinned_path(points: Array, path: Trajectory | None) -> Array:
     return points[thinned(points)]
 
 
-def path_traces(
-    paths: Mapping[str, Trajectory], colours: list[str], count: int
-) -> list[marks.Trace]:
-    lines = [thinned_path(path.positions, path) for path in paths.values()]
-    traces = [marks.track(*each, width=4) for each in zip(lines, colours, paths, strict=True)]
-    traces.append(marks.dots(list(map(_first_known, lines)), marks.INK, "start"))
-    if count:
-        some = [path.poses[evenly(len(path), count)] for path in paths.values()]
-        size = 0.05 * extent(np.concatenate(lines))
+def path_figure(
+    paths: Mapping[str, Trajectory], scales: Scales, posed: Mapping[str, int], up: Up, title: str
+) -> Figure:
+    """Draw paths in space. `posed` says how many frames to draw along which of them."""
+    lines = {name: thinned_path(path.positions, path) for name, path in paths.items()}
+    # The colours are then left to the body's axes.
+    is_alone = len(paths) == 1 and any(posed.values())
+    traces = [
+        marks.track(points, marks.GREY if is_alone else scales.colours[name], name, 4)
+        for name, points in lines.items()
+    ]
+    traces.append(marks.dots(list(map(_first_known, lines.values())), marks.INK, "start"))
+    if some := [
+        paths[k].poses[evenly(len(paths[k]), count)] for k, count in posed.items() if count
+    ]:
+        size = 0.05 * extent(np.concatenate(list(lines.values())))
         traces += marks.triads(some[0].concatenate(some), size, width=3)
-    return traces
+    return finished(scene(traces, title, up=up, unit=scales.length_unit))
+
+
+def plan_view(paths: Mapping[str, Trajectory], scales: Scales, title: str, caption: str) -> Figure:
+    """Draw paths in a plane, seen along the axis in which the first extends least."""
+    box = bounds(next(iter(paths.values())).positions)
+    origin, labels = nearby_origin(box, scales.length_unit)
+    hidden = 2 - np.ptp(box, axis=0)[::-1].argmin()
+    shown = np.delete(np.arange(3), hidden)
+    lines = {k: thinned_path((x.positions - origin)[:, shown], x) for k, x in paths.items()}
+    colours = [scales.colours[name] for name in lines]
+    styled = zip(lines.items(), colours, marks.overlaid(colours), strict=True)
+    traces = [marks.track(x, colour, name, **style) for (name, x), colour, style in styled]
+    traces.append(marks.dots(list(map(_first_known, lines.values())), marks.INK, "start", 8))
+    # From this side, the two axes that remain are not mirrored.
+    drawing = plane(traces, f"{title}, seen from {('+x', '−y', '+z')[hidden]}")
+    for axis, i in zip(("xaxis", "yaxis"), shown, strict=True):
+        drawing["layout"][axis]["title"]["text"] = labels[i]
+    return finished(drawing, 520 + 20 * len(paths), caption)
 
 
 def trajectory(data: Any, *, frames: int = 20, up: Up = "z", title: str = "Path") -> Figure:
-    """Draw the path of a `Trajectory` or a series of poses, with that many `frames` along it.
+    """Draw a path in space, as a line that stops at each gap.
 
-    A mapping from names draws several. A line stops at each gap.
+    - `data`: a `Trajectory`, poses (N,), the result of `ch.read_positions`, or a mapping from
+      names to these.
+    - `frames`: at how many poses of each to draw the body's axes.
+    - `up`: the axis that points up on the screen, such as "z" or "-y".
+
+    >>> figure = ch.plot.trajectory(ch.read("examples/sample.tum"))
+    >>> figure.layout.scene.zaxis.title.text
+    'z (m)'
     """
     if frames < 0:
         raise ValueError(f"frames must be zero or more, not {frames}")
-    paths = with_positions(trajectories(data))
-    colours = [marks.colour(i) for i in range(len(paths))] if any(paths) else [marks.GREY]
-    return finished(scene(path_traces(paths, colours, frames), title, up=up))
+    paths = with_positions(paths_or_points(data))
+    posed = {name: frames for name, x in named(data).items() if not isinstance(x, Positions)}
+    return path_figure(paths, Scales.of(paths), posed, up, title)
 
 
-def sphere(data: Any, axis: str = "xyz", *, path: bool | None = None, title: str = "") -> Figure:
-    """Draw where rotations take the body's axes: any of "x", "y" and "z".
+def sphere(
+    data: Any, axis: str = "xyz", *, path: bool | None = None, up: Up = "z", title: str = ""
+) -> Figure:
+    """Draw where the body's axes point, on the unit sphere.
 
-    A `Trajectory` is a line and a batch is a cloud, unless `path` says otherwise. A mapping from
-    names draws several.
+    - `data`: a `Trajectory`, rotations or poses of any batch shape, or a mapping from names to
+      these.
+    - `axis`: which of the body's axes to draw: any of the letters x, y and z.
+    - `path`: whether to join the points. By default a `Trajectory` is a line, and a batch a cloud.
+    - `up`: the axis that points up on the screen, such as "z" or "-y".
+
+    >>> figure = ch.plot.sphere(SO3.random(100, rng=0), "z")
+    >>> figure.data[-1].name, len(figure.data[-1].x)
+    ('body z', 100)
     """
     for letter in axis or [axis]:
         one_of("each axis", letter, ("x", "y", "z"))
-    traces = marks.globe()
-    for number, (name, value) in enumerate(named(data).items()):
+    colours = {name: marks.colour(i) for i, name in enumerate(named(data))}
+    return sphere_figure(named(data), colours, axis, path, up, title)
+
+
+def sphere_figure(
+    data: Mapping[str, Any],
+    colours: Mapping[str, str],
+    axis: str,
+    path: bool | None,
+    up: Up,
+    title: str = "",
+) -> Figure:
+    traces = marks.globe(up)
+    for name, value in data.items():
         rotations = as_poses(value).rotation
         is_trajectory = isinstance(value, Trajectory)
         for i in map("xyz".index, axis):
             tips = rotations.apply(np.eye(3)[i])
-            colour = marks.colour(number) if name else marks.AXIS_COLOURS[i]
+            is_by_name = bool(name) and (len(data) > 1 or len(axis) == 1)
+            colour = colours[name] if is_by_name else marks.AXIS_COLOURS[i]
             label = name if name and len(axis) == 1 else f"{name or 'body'} {'xyz'[i]}"
             if is_trajectory if path is None else path:
                 tips = thinned_path(tips, as_trajectory(value) if is_trajectory else None)
@@ -111,7 +183,10 @@ def sphere(data: Any, axis: str = "xyz", *, path: bool | None = None, title: str
             else:
                 traces.append(cloud(tips, colour, label))
     drawn = f"{axis[0]} axis" if len(axis) == 1 else "axes"
-    return finished(round_scene(traces, title or f"The body's {drawn} on the unit sphere"))
+    drawing = round_scene(traces, title or f"The body's {drawn} on the unit sphere", up=up)
+    return finished(
+        drawing, caption="Each point is a direction in the world's axes, which are grey."
+    )
 
 
 def cloud(points: Array, colour: str, name: str) -> marks.Trace:

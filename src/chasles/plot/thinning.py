@@ -1,4 +1,4 @@
-"""Choosing which samples of a long series to draw."""
+"""Choosing which samples of a long series to draw, by min-max decimation."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ def peaks(score: Array, count: int) -> Array:
     return padded.reshape(runs, length).argmax(1) + np.arange(runs) * length
 
 
-def kinks(values: Array) -> Array:
-    """Return how far each row (N, k) lies from the middle of its neighbours, squared."""
+def second_differences(values: Array) -> Array:
+    """Return the squared norm (N,) of each row's second difference, which is large at a spike."""
     bend = np.diff(values, 2, axis=0)
     return np.pad(np.einsum("ij,ij->i", bend, bend), 1)[: len(values)]
 
@@ -31,7 +31,7 @@ def thinned(values: Array, most: int = MOST_POINTS) -> Array:
     """
     if len(values) <= most:
         return np.arange(len(values))
-    scores = [*values.T, *-values.T, kinks(values)]
+    scores = [*values.T, *-values.T, second_differences(values)]
     edges = np.flatnonzero(np.diff(np.isnan(values).any(1)))
     edges = edges[evenly(len(edges), most)]
     kept = [peaks(score, most // len(scores)) for score in scores]

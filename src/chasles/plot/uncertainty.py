@@ -16,13 +16,14 @@ from ..stats.gaussian import Gaussian
 from . import marks
 from .inputs import as_poses, floats, named
 from .layouts import Up, extent, finished, plane, points_of, round_scene, scene
+from .scales import UNKNOWN_UNIT
 from .space import cloud
 from .thinning import evenly
 
 _MOST_ELLIPSOIDS = 100
 
 
-def _flat(x: Any, sigmas: float, groups: tuple[type[Any], ...]) -> Any:
+def _checked_batch(x: Any, sigmas: float, groups: tuple[type[Any], ...]) -> Any:
     """Return a Gaussian on NumPy with one batch axis and few enough items, after checks."""
     if not 0 < sigmas < np.inf:
         raise ValueError(f"sigmas must be positive and finite, not {sigmas!r}")
@@ -64,13 +65,20 @@ def _origin_traces(x: Any, sigmas: float, colour: str, name: str) -> list[marks.
     return [marks.shells(grids, colour, name), outline]
 
 
-def ellipsoids(data: Any, sigmas: float = 2, *, up: Up = "z", title: str = "") -> Figure:
+def ellipsoids(
+    data: Any, sigmas: float = 2, *, up: Up = "z", unit: str = UNKNOWN_UNIT, title: str = ""
+) -> Figure:
     """Draw a `Gaussian`, a batch or a mapping of them, to first order, at `sigmas` deviations.
 
     A pose gets an ellipsoid for its origin, or an ellipse on SE2. A rotation gets an ellipse at
-    the tip of each axis. At most 100 of a batch are drawn.
+    the tip of each axis. At most 100 of a batch, of any shape, are drawn. `up` is the axis that
+    points up on the screen, and `unit` names the unit of length.
+
+    >>> x = ch.Gaussian(SE2.identity(), np.diag([1, 4, 1]), frame="body", order="rotation-first")
+    >>> print(np.nanmax(ch.plot.ellipsoids(x, sigmas=3).data[0].x).round(6))
+    6.0
     """
-    batches = {name: _flat(x, sigmas, (SE2, SO3, SE3)) for name, x in named(data).items()}
+    batches = {name: _checked_batch(x, sigmas, (SE2, SO3, SE3)) for name, x in named(data).items()}
     if len({type(x.mean) for x in batches.values()}) > 1:
         raise TypeError("the Gaussians of one figure must be on the same group")
     traces, means = [], []
@@ -87,33 +95,37 @@ def ellipsoids(data: Any, sigmas: float = 2, *, up: Up = "z", title: str = "") -
     title = title or f"Uncertainty of the {'axes' if isinstance(mean, SO3) else 'position'}"
     title += f", {sigmas:g}σ"
     if isinstance(mean, SO3):
-        return finished(round_scene([*marks.globe(), *traces, *marks.triads(mean, 1)], title))
+        return finished(
+            round_scene([*marks.globe(up), *traces, *marks.triads(mean, 1)], title, up=up)
+        )
     if isinstance(mean, SE2):
-        return finished(plane([*traces, marks.dots(mean.translation, marks.INK, "mean")], title))
+        return finished(
+            plane([*traces, marks.dots(mean.translation, marks.INK, "mean")], title, unit)
+        )
     size = 0.08 * extent(points_of(traces))
-    return finished(scene([*traces, *marks.triads(mean, size, width=3)], title, up=up))
+    return finished(scene([*traces, *marks.triads(mean, size, width=3)], title, up=up, unit=unit))
 
 
-def _shadow(grid: Array) -> Array:
+def _silhouette(grid: Array) -> Array:
     """Return loops (N, 2), parted by NaN, around what a closed surface (rows, columns, 2) covers.
 
     The cells that face one way cover it all, so their borders will do.
     """
     rising, falling = grid[1:, 1:] - grid[:-1, :-1], grid[:-1, 1:] - grid[1:, :-1]
     facing = np.pad(rising[..., 0] * falling[..., 1] > rising[..., 1] * falling[..., 0], 1)
-    onward = defaultdict(list)
+    successors = defaultdict(list)
     for axis, (di, dj) in enumerate([(0, 1), (1, 0)]):
         change = np.diff(facing.astype(int), axis=axis)[di:, dj:]
         for i, j in np.argwhere(change).tolist():
             ends = [(i, j), (i + di, j + dj)]
             first, second = ends if (change[i, j] > 0) == bool(axis) else ends[::-1]
-            onward[first].append(second)
+            successors[first].append(second)
     points = [np.full(2, np.nan)]
-    for corner in list(onward):
-        while onward[corner]:
+    for corner in list(successors):
+        while successors[corner]:
             points.append(grid[corner])
-            corner = onward[corner].pop()
-            if not onward[corner]:
+            corner = successors[corner].pop()
+            if not successors[corner]:
                 points += [grid[corner], points[0]]
     return np.array(points)
 
@@ -123,18 +135,29 @@ def banana_region(x: Any, sigmas: float, colour: str, name: str) -> marks.Trace:
     axes = _principal_axes(x.covariance(frame="body", order="rotation-first"))
     surface = x.mean.plus(sigmas * marks.ball(49, 97) @ axes, frame="body")
     style: marks.Trace = {"mode": "none", "fill": "toself", "fillcolor": colour, "opacity": 0.22}
-    return marks.line(_shadow(surface.translation), colour, name, hoverinfo="skip", **style)
+    return marks.line(_silhouette(surface.translation), colour, name, hoverinfo="skip", **style)
 
 
 def banana(
-    x: Any, samples: Any = None, sigmas: float = 2, *, up: Up = "z", title: str = ""
+    x: Any,
+    samples: Any = None,
+    sigmas: float = 2,
+    *,
+    up: Up = "z",
+    unit: str = UNKNOWN_UNIT,
+    title: str = "",
 ) -> Figure:
     """Draw where one Gaussian on SE2 or SE3 puts the origin, beside the first-order ellipsoid.
 
-    `samples` are poses to show; by default, 1,000 are drawn from `x`. On SE2, the shaded banana
-    holds the positions of all poses within `sigmas` deviations.
+    `samples` are poses (N,) to show; by default, 1,000 are drawn from `x`. On SE2, the shaded
+    banana holds the positions of all poses within `sigmas` deviations. `up` is the axis that points
+    up on the screen, and `unit` names the unit of length.
+
+    >>> x = ch.Gaussian(SE2.identity(), 0.1 * np.eye(3), frame="body", order="rotation-first")
+    >>> [trace.name for trace in ch.plot.banana(x @ SE2.from_translation([5, 0])).data]
+    ['Gaussian on SE2', 'samples', 'first order', 'mean']
     """
-    given, x = x, _flat(x, sigmas, (SE2, SE3))
+    given, x = x, _checked_batch(x, sigmas, (SE2, SE3))
     if len(x) != 1:
         raise ValueError(f"a banana shows one Gaussian, not {given.mean.size}: index the batch")
     points = as_poses(x[0].sample(1000, rng=0) if samples is None else samples).translation
@@ -145,7 +168,7 @@ def banana(
     )
     if isinstance(x.mean, SE3):
         traces = [cloud(points, marks.BLUE, "samples"), *first_order, mean]
-        return finished(scene(traces, title, up=up))
+        return finished(scene(traces, title, up=up, unit=unit))
     region = banana_region(x[0], sigmas, marks.BLUE, "Gaussian on SE2")
     traces = [region, cloud(points[:, :2], marks.INK, "samples"), *first_order, mean]
-    return finished(plane(traces, title))
+    return finished(plane(traces, title, unit))

@@ -66,6 +66,7 @@ def _is_rotation(layout: Layout, columns: list[int]) -> bool:
 PROFILE = Profile(
     "kitti",
     fits=_fits,
+    up="-y",
     stated=("metres, and [R t] row by row",),
     units={"time": "s", "position": "m"},
     places=_places,

@@ -18,6 +18,7 @@ def _retitle(text: str) -> str:
 PROFILE = Profile(
     "optitrack",
     sign=r"format version\b.*\brotation type\b",
+    up="y",
     stated=("angles are in degrees",),
     units={"angle": "deg"},
     rate="export frame rate",

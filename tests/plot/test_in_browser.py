@@ -1,0 +1,197 @@
+"""Saved pages, read in Chromium as a person would."""
+
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from playwright.sync_api import expect
+
+import chasles as ch
+from chasles import SE3, SO3
+from chasles.cli import chasles
+from tests.plot.samples import EPOCH, LATE, estimate, gyro, scaled, truth
+
+PATIENCE_MS = 60_000
+MARKUP = "<b>a&amp;<i> $x$ '%{y}'"
+ARE_DRAWN = """[...document.querySelectorAll('.plotly-graph-div')]
+    .every(plot => plot.querySelector('.main-svg'))"""
+FITS_THE_WINDOW = """[...document.querySelectorAll('body, h1, h2, p, pre, li, .main-svg')]
+    .every(x => x.getBoundingClientRect().right <= innerWidth && x.scrollWidth <= innerWidth)"""
+CAMERA = "plot => plot._fullLayout.scene._scene.getCamera().eye"
+
+expect.set_options(timeout=PATIENCE_MS)
+
+
+@pytest.fixture(autouse=True)
+def in_a_new_folder(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(*words, status=0):
+    result = CliRunner().invoke(chasles, words, catch_exceptions=False)
+    assert result.exit_code == status, result.output
+
+
+def visit(tab):
+    tab.set_default_timeout(PATIENCE_MS)
+    tab.goto(Path("page.html").absolute().as_uri())
+    tab.wait_for_function(ARE_DRAWN)
+
+
+def figure(tab, title):
+    return tab.locator("figure", has=tab.locator("h2", has_text=title))
+
+
+def extent(panel, line):
+    """Return the box of a line on the screen, as shares of its plot's: left, width and height."""
+    box = panel.locator(".scatterlayer .trace").nth(line).bounding_box()
+    area = panel.locator(".nsewdrag").first.bounding_box()
+    return (
+        (box["x"] - area["x"]) / area["width"],
+        box["width"] / area["width"],
+        box["height"] / area["height"],
+    )
+
+
+def assert_fits_a_phone(tab):
+    tab.set_viewport_size({"width": 390, "height": 720})
+    tab.wait_for_function(FITS_THE_WINDOW)
+
+
+def test_the_audit_of_a_wrong_unit_on_a_far_clock(tab):
+    reference = f"truth {MARKUP}.tum"
+    truth().write(reference)
+    scaled(estimate(), 1000).shifted(-EPOCH).inv().write("my run.tum")
+    options = "--inverted", "--reference", reference
+    run("audit", "my run.tum", *options, "--html", "page.html", status=1)
+    visit(tab)
+    expect(tab.locator("#inputs")).to_contain_text(f"Against the reference {reference}:")
+    verdict = tab.locator("#verdict")
+    expect(verdict).to_be_in_viewport(ratio=1)
+    for words in ("early against the reference", "they are in mm", "The audit is sure"):
+        expect(verdict).to_contain_text(words)
+
+    # The command on the page works as it stands.
+    program, *words = shlex.split(verdict.locator("pre").inner_text())
+    assert (program, words[-2]) == ("chasles", "--fix")
+    run(*words, status=1)
+    assert ch.compare(ch.read(words[-1]), truth()).position_rmse < 0.02
+
+    before, after = figure(tab, "Path, before"), figure(tab, "Path, after")
+    assert before.bounding_box()["y"] == after.bounding_box()["y"]
+    assert min(max(extent(after, line)[1:]) for line in (0, 1)) > 0.7
+    expect(after.locator(".xtitle")).to_contain_text("(m)")
+    angles = figure(tab, "Euler angles").last
+    assert extent(angles, 1)[0] == pytest.approx(LATE / truth().duration, abs=0.005)
+    expect(figure(tab, "Euler angles").first.locator(".legend")).to_contain_text("another clock")
+    assert_fits_a_phone(tab)
+    assert before.bounding_box()["y"] < after.bounding_box()["y"]
+
+
+def test_the_audit_lists_rivals_and_draws_no_repair_where_there_is_none(tab):
+    turns = ch.Trajectory(estimate().rotations.inv(), times_ns=estimate().times_ns)
+    report = ch.audit(turns, truth())
+    Path("page.html").write_text(report.as_html(), encoding="utf-8")
+    visit(tab)
+    candidates = report.errors[0].evidence["candidates"]
+    items = tab.locator(".candidates li")
+    assert [" ".join(x.split()) for x in items.all_inner_texts()] == candidates
+    assert len(candidates) > 1
+    expect(tab.locator("#verdict")).to_contain_text("The audit is not sure")
+    expect(tab.locator("#verdict")).to_contain_text("--fix")
+    assert tab.locator("dt").all_inner_texts()[:2] == ["tr", "r"]
+    assert set(tab.locator(".legendtext").all_text_contents()) == {"reference", "trajectory"}
+    assert_fits_a_phone(tab)
+
+
+def test_the_audit_against_a_gyro_explains_its_margin(tab):
+    ch.Trajectory(truth().rotations.inv(), times_ns=truth().times_ns).write("turns.csv")
+    header = "time (s),gyro x (rad/s),gyro y (rad/s),gyro z (rad/s)"
+    np.savetxt("imu.csv", np.c_[gyro().seconds, gyro().rates], "%.6f", ",", header=header)
+    run("audit", "turns.csv", "--gyro", "imu.csv", "--html", "page.html", status=1)
+    visit(tab)
+    expect(tab.locator("#inputs")).to_contain_text("Against the gyro imu.csv:")
+    expect(tab.get_by_role("rowheader", name="margin")).to_be_visible()
+    expect(tab.locator("dt:text-is('margin') + dd")).to_contain_text("How many times larger")
+    legend = figure(tab, "Rates against the gyro, after").locator(".legendtext")
+    expect(legend).to_have_text(["gyro", "after"])
+
+
+def test_two_drives_lie_flat_under_whole_names_and_the_wheel_scrolls(tab):
+    names = [f"kitti_sequence_00_run_{name}.txt" for name in ("one", MARKUP)]
+    heading = np.linspace(0, 5, 60)
+    for name, radius in zip(names, (100, 110), strict=True):
+        drive = SE3.from_rotation(SO3.about_y(heading)) @ SE3.from_translation([radius, 0, 0])
+        ch.Trajectory(drive).write(name, "kitti")
+    run("plot", *names, "-o", "page.html")
+    visit(tab)
+    expect(tab.locator("h1")).to_have_text(", ".join(names))
+    expect(figure(tab, "Euler angles, intrinsic yxz")).not_to_contain_text("lock")
+    for title in ("Path", "unit sphere"):
+        plot = figure(tab, title).locator(".js-plotly-plot")
+        vertical = plot.evaluate("plot => plot._fullLayout.scene.zaxis.title.text")
+        bottom, top = plot.evaluate("plot => plot._fullLayout.scene._scene.glplot.bounds")
+        assert vertical == ("y (m)" if title == "Path" else "y")
+        assert bottom[2] > top[2]
+
+    difference = figure(tab, f"Difference from {names[0]}")
+    expect(difference.locator(".ytitle")).to_have_text("position (m)")
+    difference.scroll_into_view_if_needed()
+    line = difference.locator(".js-line").first.bounding_box()
+    tab.mouse.move(line["x"] + line["width"] / 2, line["y"] + line["height"] / 2)
+    expect(difference.locator(".hovertext .name")).to_have_text(names[1])
+    expect(difference.locator(".hovertext .nums")).to_contain_text(", 10)")
+
+    plot = figure(tab, "Path").locator(".js-plotly-plot")
+    plot.hover()
+    eye, top = plot.evaluate(CAMERA), tab.evaluate("scrollY")
+    tab.mouse.wheel(0, 60)
+    tab.wait_for_function("top => scrollY > top", arg=top)
+    assert plot.evaluate(CAMERA) == pytest.approx(eye)
+    tab.keyboard.down("Control")
+    tab.mouse.wheel(0, 100)
+    has_zoomed = f"([plot, x]) => Math.abs(({CAMERA})(plot).x - x) > 0.01"
+    tab.wait_for_function(has_zoomed, arg=[plot.element_handle(), eye["x"]])
+
+
+def test_the_page_of_a_comparison_on_a_touch_screen(browser):
+    truth().write("truth.tum")
+    estimate().write(f"{MARKUP}.tum")
+    run("compare", f"{MARKUP}.tum", "truth.tum", "--interpolate", "--page", "page.html")
+    tab = browser.new_page(viewport={"width": 390, "height": 720}, has_touch=True, is_mobile=True)
+    visit(tab)
+    assert tab.evaluate("innerWidth") == 390
+    tab.wait_for_function(FITS_THE_WINDOW)
+    errors = figure(tab, "Absolute errors").first
+    expect(errors.locator(".legendtext")).to_have_text(MARKUP)
+    drawn = errors.locator(".js-plotly-plot").evaluate("plot => [...plot._fullData[0].y]")
+    printed = float(tab.locator("td").nth(2).inner_text())
+    assert np.sqrt(np.mean(np.square(drawn))) == pytest.approx(printed, abs=1e-6)
+    # Else a finger would zoom where it means to scroll.
+    tab.wait_for_function("document.querySelector('.js-plotly-plot').layout.dragmode === false")
+    tab.close()
+
+
+def test_an_animation_counts_seconds_and_text_stays_text(tab):
+    name = "<b>a</b></script><i>"
+    q = np.linspace(0, 1, 3)[:, None] * np.ones(6)
+    figures = [
+        ch.plot.angles({name: SO3.about_z([0.0, 1.0])}, "zyx", axes="intrinsic", title=name),
+        ch.plot.robot(ch.Chain.example_arm(), q, frame_time=0.125),
+        ch.plot.positions(truth()[:9]).update_layout(title="<b>mine</b>"),
+    ]
+    ch.plot.save(figures, "page.html", title=name)
+    visit(tab)
+    for selector in ("h1", "h2", ".legendtext"):
+        expect(tab.locator(selector).first).to_have_text(name)
+    expect(tab.locator(".gtitle")).to_have_text("mine")
+    expect(tab.locator(".modebar [data-title=Zoom]").first).to_be_attached()
+    expect(tab.locator(".modebar a, .modebar [data-title*=Share]")).to_have_count(0)
+    tab.wait_for_function(
+        "document.querySelectorAll('.js-plotly-plot')[1]._transitionData._frames[2]"
+    )
+    tab.locator(".updatemenu-button", has_text="Play").click()
+    expect(tab.locator(".slider-label").first).to_have_text("0.25 s")
+    expect(tab.locator(".annotation-text")).to_have_text("frame 2")
