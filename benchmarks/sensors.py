@@ -18,6 +18,7 @@ GYRO_NOISE, ACCEL_NOISE, RATE = 1e-3, 1e-2, 200
 def preintegration(windows, steps):
     rng, count = np.random.default_rng(0), windows * steps
     t, (gyro, accel) = np.arange(count + 1) / RATE, rng.normal(size=(2, count + 1, 3))
+    accel += [0, 0, 9.81]
     settings = gtsam.PreintegrationParams.MakeSharedU(9.81)
     settings.setGyroscopeCovariance(np.eye(3) * GYRO_NOISE**2)
     settings.setAccelerometerCovariance(np.eye(3) * ACCEL_NOISE**2)
@@ -32,11 +33,26 @@ def preintegration(windows, steps):
                 increments.integrateMeasurement(a, w, 1 / RATE)
 
     options = {"gyro_noise": GYRO_NOISE, "accel_noise": ACCEL_NOISE, "method": "hold"}
+    keyframes = t[::steps] if windows > 1 else None
     return {
-        "chasles": lambda: ch.imu.preintegrate(t, gyro, accel, keyframes=t[::steps], **options),
+        "chasles": lambda: ch.imu.preintegrate(t, gyro, accel, keyframes=keyframes, **options),
         "GTSAM": by_gtsam,
         "PyPose": lambda: module(*tensors),
     }
+
+
+def tracker(count=20_000):
+    t, (gyro, accel) = np.arange(count) / RATE, np.random.default_rng(0).normal(size=(2, count, 3))
+    gyro, accel, rows = gyro / 100, accel / 10 + [0, 0, 9.81], []
+    for size in (1, 20):
+        parts = range(count) if size == 1 else [slice(i, i + size) for i in range(0, count, size)]
+        for _ in range(2):  # The first run compiles.
+            live, start = ch.imu.Tracker(), time.perf_counter()
+            for i in parts:
+                live.update(t[i], gyro[i], accel[i])
+        rows.append([str(size), f"{(time.perf_counter() - start) / len(parts) * 1e6:.0f} µs"])
+    print(f"### A Tracker at {RATE} Hz\n")
+    print_table(["Samples in a call", "Mean time of a call"], rows)
 
 
 def long_recordings(count):
@@ -73,6 +89,7 @@ def main():
     sizes = [(1, 200), (1000, 20), (100, 200), (5000, 20)]
     cases = {f"{n:,} × {steps} samples": preintegration(n, steps) for n, steps in sizes}
     compare("Preintegration, with covariances", cases, ["GTSAM", "PyPose"])
+    tracker()
     scaling()
 
 

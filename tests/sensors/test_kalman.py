@@ -19,8 +19,8 @@ def test_the_smoother_equals_least_squares(rng):
     x, p, forward = Vec.zero(n), Mat.identity(n), []
     for rows, look, reading in zip(sparse, looks, readings, strict=True):
         x = Vec(*(kalman.dot(row, x) for row in rows))
-        p = kalman.congruent(rows, p, dict.fromkeys(range(n), 1.0))
-        x, p, update = kalman.measured(x, p, dict(enumerate(look)), reading, 1.0)
+        p = kalman.propagate(rows, p, dict.fromkeys(range(n), 1.0))
+        x, p, update = kalman.update(x, p, dict(enumerate(look)), reading, 1.0)
         forward.append((np.array([*x]), array(p), update))
 
     design = np.eye(n * (steps + 1) + steps, n * (steps + 1))
@@ -38,6 +38,6 @@ def test_the_smoother_equals_least_squares(rng):
         back, look = kalman.transposed(sparse[k]), dict(enumerate(looks[k]))
         adjoint = kalman.adjoint_before(adjoint, look, update)
         adjoint = Vec(*(kalman.dot(row, adjoint) for row in back))
-        information = kalman.congruent(
+        information = kalman.propagate(
             back, kalman.information_before(information, look, update), {}
         )

@@ -99,8 +99,36 @@ def test_frames_that_fix_no_pose_are_nan_and_spoil_no_other():
 @pytest.mark.parametrize("reference", [SHAPE * 1000, SHAPE * [1, 1, -1]])
 def test_a_reference_in_millimetres_or_mirrored_is_refused(reference):
     t, _, points = cluster(noise=2e-4)
-    with pytest.raises(ValueError, match="mirrored or not in metres"):
+    with pytest.raises(ValueError, match="mirrored"):
         ch.Markers(NAMES, points, seconds=t).track(NAMES, reference)
+
+
+def nearly_flat(height):
+    shape = np.array([[0, 0, 0], [0.1, 0, 0], [0, 0.08, 0], [0.09, 0.1, height]])
+    t, poses, _ = cluster(2000)
+    noise = np.random.default_rng(0).normal(size=(2000, 4, 3)) * 2e-4
+    return t, shape, poses[:, None].apply(shape) + noise
+
+
+def test_a_mirrored_cluster_is_refused_even_if_nearly_flat():
+    t, shape, points = nearly_flat(0.004)
+    points[::3, 3] = np.nan
+    with pytest.raises(ValueError, match="mirrored from the reference"):
+        ch.Markers(NAMES, points, seconds=t).track(NAMES, shape * [-1, 1, 1])
+
+
+def test_a_single_mirrored_frame_is_left_out():
+    t, shape, points = nearly_flat(0.01)
+    points[7] *= -1
+    with pytest.warns(DataWarning, match="1 frames, first in 7"):
+        track = ch.Markers(NAMES, points, seconds=t).track(NAMES, shape)
+    assert np.isnan(track.rotations.angle()).sum() == 1
+
+
+@pytest.mark.parametrize("height", [0, 3e-4, 0.004])
+def test_noise_does_not_pass_for_a_mirror(height):
+    t, _, points = nearly_flat(height)
+    assert np.isfinite(ch.Markers(NAMES, points, seconds=t).track(NAMES).rotations.angle()).all()
 
 
 def test_refusals():

@@ -1,4 +1,5 @@
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,7 +7,8 @@ from numpy.testing import assert_allclose
 
 import chasles as ch
 from chasles import SO3
-from tests.support.imu import BIAS, FIELD, by_hand, onset, sensed, waving
+from tests.support.backends import as_numpy
+from tests.support.imu import BIAS, FIELD, by_hand, onset, reaching, sensed, waving
 
 both = pytest.mark.parametrize("causal", [False, True])
 
@@ -65,6 +67,53 @@ def test_a_magnet_turns_nothing(causal):
     log = by_hand()
     log.mag[1500:2500] += log.truth[1500:2500].inv().apply([25, 10, 5])
     assert errors(log, causal)[0].max() < 1.5
+
+
+@both
+@pytest.mark.parametrize("every", [1, 4])
+def test_a_magnetometer_that_freezes_counts_as_absent(causal, every):
+    log = by_hand()
+    log.mag[1200:] = log.mag[1200]
+    log.mag[np.arange(4000) % every > 0] = np.nan
+    frozen = ch.imu.orientation(*log.samples, causal=causal).rotations
+    log.mag[1201:] = np.nan
+    assert frozen.isclose(ch.imu.orientation(*log.samples, causal=causal).rotations).all()
+    assert log.errors(frozen)[0][500:].max() < 1.5
+
+
+def test_a_negated_sensor_is_a_true_reading_in_the_other_hemisphere():
+    """So no check can find it, and the field's dip is its only trace."""
+    log, upside_down = by_hand(duration=10), SO3.about_y(np.pi)
+    south = sensed(
+        log.seconds,
+        lambda t: upside_down @ waving(t),
+        lambda t: -upside_down.apply(reaching(t)),
+        upside_down.apply(FIELD),
+    )
+    assert_allclose([south.gyro, south.accel, south.mag], [log.gyro, -log.accel, log.mag], atol=0.4)
+    result = ch.imu.orientation(log.seconds, log.gyro, -log.accel, log.mag)
+    assert result.rotations.apply(log.mag)[:, 2].mean() == pytest.approx(-FIELD[2], abs=1)
+
+
+def test_a_field_s_gradient_is_not_taken_for_an_offset():
+    """An arm swings about the shoulder, so its place follows from its attitude."""
+
+    def arm(t):
+        return SO3.exp(np.sin(np.outer(t, [1.1, 1.9, 2.6])) * 0.4 * onset(t))
+
+    def hand(t):
+        return arm(t).apply([0, 0.8, 0]) - [0, 0.8, 0]
+
+    t, gradient = np.arange(4000) / 100, np.array([[-2, 4, 0], [4, 5, 1], [0, 1, -3]])
+    log = sensed(t, arm, hand, FIELD + hand(t) @ gradient)
+    for offset in ([0, 0, 0], [3, 0, -2]):
+        assert rms(errors(log._replace(mag=log.mag + offset), False)[0]) < 1
+
+
+def test_an_offset_is_removed_only_while_it_is_there():
+    log = by_hand(duration=60)
+    log.mag[2000:5000] += [6, -8, 5]
+    assert errors(log, False, after=0)[0].max() < 1.5
 
 
 def test_a_start_in_a_disturbed_field_is_put_right():
@@ -158,6 +207,42 @@ def test_a_tracker_gives_the_same_however_it_is_fed(rng):
         tracker = pickle.loads(pickle.dumps(tracker))
 
 
+def test_a_tracker_follows_a_held_field_and_a_large_bias_sample_by_sample():
+    log = by_hand(rate=50, duration=14).rows(slice(300, None))
+    log = log._replace(gyro=log.gyro + 0.3, mag=log.mag[np.arange(400) // 12 * 12])
+    log.mag[np.arange(400) % 4 > 0] = np.nan
+    whole, tracker = ch.imu.orientation(*log.samples, causal=True), ch.imu.Tracker()
+    buffers, results = np.empty((3, 3)), []
+    for t, *readings in zip(*log.samples, strict=True):
+        buffers[:] = readings
+        results.append(tracker.update(t, *buffers))
+    assert_allclose([x.rotations.as_wxyz() for x in results], whole.rotations.as_wxyz(), atol=1e-9)
+    assert_allclose([x._covariance() for x in results[::7]], whole._covariance()[::7], atol=1e-9)
+    assert_allclose(results[-1].gyro_bias, BIAS + 0.3, atol=0.03)
+
+
+def test_a_tracker_from_the_last_release_goes_on():
+    stored = Path(__file__).parents[1] / "storage/files/0977846/numpy.pkl"
+    tracker = pickle.loads(stored.read_bytes())["Tracker"]
+    log = by_hand(duration=20)
+    result = tracker.update(log.seconds + tracker._latest_ns[0] / 1e9 + 1, *log.samples[1:])
+    assert log.errors(result.rotations)[0][1000:].max() < 2
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_results_are_in_the_readings_library_and_type(backend, dtype):
+    log = by_hand(duration=6)
+    readings = [backend(x, dtype) for x in log.samples[1:]]
+    result = ch.imu.orientation(log.seconds, *readings)
+    live = ch.imu.Tracker().update(0, *(x[0] for x in readings))
+    covariances = result.trajectory.uncertainty.covariance(frame="space")
+    for x in (result.rotations.as_wxyz(), result.gyro_bias, covariances, live.gyro_bias):
+        assert isinstance(x, backend.array_type)
+        assert as_numpy(x).dtype == dtype
+    expected = ch.imu.orientation(*log.samples).rotations.as_matrix()
+    assert_allclose(as_numpy(result.rotations.as_matrix()), expected, atol=1e-5)
+
+
 def test_a_tracker_survives_an_error():
     log, tracker = by_hand(duration=1), ch.imu.Tracker()
     with pytest.raises(ValueError, match="if it is in g"):
@@ -173,6 +258,7 @@ def test_a_tracker_survives_an_error():
 @pytest.mark.parametrize("has_hole", [False, True])
 def test_a_batch_equals_its_sensors(causal, has_hole):
     logs = [by_hand(duration=8, seed=i) for i in range(6)]
+    logs[4].gyro[:] += 0.2
     logs[1].accel[100, 0] *= np.nan if has_hole else 1
     stacked = [np.stack([x[i] for x in logs], 1).reshape(-1, 2, 3, 3) for i in (1, 2, 3)]
     batch = ch.imu.orientation(logs[0].seconds, *stacked, causal=causal)
@@ -213,6 +299,9 @@ def test_a_single_sample_is_levelled(up, causal):
         (lambda x: x._replace(seconds=x.seconds.round(1)), "repeated='first'"),
         (lambda x: x._replace(seconds=-x.seconds), "must increase"),
         (lambda x: x._replace(mag=x.mag[1:]), "one shape"),
+        (lambda x: x._replace(mag=x.mag[[0] * 1000]), "magnetometer is frozen"),
+        (lambda x: x._replace(seconds=arrivals(x.seconds, 2)), "times of arrival"),
+        (lambda x: x._replace(seconds=arrivals(x.seconds, 20)), "times of arrival"),
         (lambda x: x._replace(gyro=x.gyro.T), r"\(\.\.\., 3\)"),
         (lambda x: x._replace(gyro=x.gyro * np.inf), "gyro at index 0 is"),
         (lambda x: x._replace(gyro=x.gyro * np.nan), "no sample has both"),
@@ -222,6 +311,27 @@ def test_a_single_sample_is_levelled(up, causal):
 def test_refusals(change, message):
     with pytest.raises(ValueError, match=message):
         ch.imu.orientation(*change(by_hand(duration=10)).samples)
+
+
+def arrivals(seconds, packet):
+    number, place = np.divmod(np.arange(len(seconds)), packet)
+    return seconds[number * packet + packet - 1] + place * 1e-6
+
+
+def test_a_tracker_refuses_times_of_arrival_and_wrong_axes():
+    log = by_hand(duration=16)
+    for wrong, message in [
+        (log._replace(seconds=arrivals(log.seconds, 5)), "times of arrival"),
+        (log._replace(mag=log.mag[:, [1, 0, 2]]), "mag does not turn"),
+    ]:
+        tracker = ch.imu.Tracker()
+        with pytest.raises(ValueError, match=message):
+            [tracker.update(*wrong.rows(slice(i, i + 50)).samples) for i in range(0, 1600, 50)]
+
+
+def test_samples_that_are_truly_taken_in_bursts_pass():
+    log = by_hand(rate=200, duration=20).rows(np.arange(4000) % 10 < 4)
+    assert rms(errors(log, False)[0]) < 1.5
 
 
 def test_a_fast_wheel_is_not_taken_for_degrees():
@@ -286,6 +396,12 @@ def test_rows_of_zeros_are_lost_samples(causal):
     assert_allclose(*results)
 
 
-def test_a_large_bias_is_found_without_rest():
-    log = by_hand(duration=30).rows(slice(600, None))
-    assert rms(errors(log._replace(gyro=log.gyro + 0.1), False)[0]) < 1
+@both
+@pytest.mark.parametrize("sensors", [2, 3])
+@pytest.mark.parametrize("bias", [0.1, 0.3])
+def test_a_large_bias_is_found_without_rest(bias, sensors, causal):
+    log = by_hand(duration=40).rows(slice(600, None))
+    samples = log._replace(gyro=log.gyro + bias).samples[: 1 + sensors]
+    result = ch.imu.orientation(*samples, causal=causal)
+    assert rms(log.errors(result.rotations)[3 - sensors][1500 * causal :]) < 1
+    assert_allclose(result.gyro_bias[-1], BIAS + bias, atol=2e-3)

@@ -9,6 +9,7 @@ import chasles as ch
 from chasles import SE3, SO3
 from chasles.imu import preintegrate
 from tests.support.backends import as_numpy
+from tests.support.imu import by_hand, sensed
 
 NOISE = {"gyro_noise": 1e-3, "accel_noise": 2e-2}
 methods = pytest.mark.parametrize("method", ["hold", "midpoint"])
@@ -145,6 +146,33 @@ def test_float32_keeps_its_type_and_the_steps_of_a_date(backend, samples):
     assert_allclose(as_numpy(result.velocity), preintegrate(*samples).velocity, atol=1e-4)
     pose, _ = result.predict(SE3.identity(), [0, 0, 0])
     assert isinstance(pose.rotation, SO3)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda x: x._replace(accel=x.accel / 9.81), "as gravity is in g"),
+        (lambda x: x._replace(accel=x.accel * 102), "is it in mg"),
+        (lambda x: x._replace(gyro=np.degrees(x.gyro)).rows(slice(10)), "degrees per second"),
+        (lambda x: x._replace(seconds=x.seconds * 1000), "are the times in seconds"),
+    ],
+)
+def test_other_units_are_refused_unless_vouched_for(backend, change, message):
+    t, gyro, accel = change(by_hand(duration=8).rows(slice(600, None))).samples[:3]
+    with pytest.raises(ValueError, match=f"{message}.*check_units=False"):
+        preintegrate(t, backend(gyro), backend(accel))
+    assert preintegrate(t, gyro, accel, check_units=False).duration == pytest.approx(np.ptp(t))
+
+
+def test_slow_degrees_are_told_by_gravity_but_a_fast_wheel_and_free_fall_pass():
+    def turning(rate):
+        return sensed(np.arange(1000) / 500, lambda t: SO3.about_x(rate * t)).samples[:3]
+
+    t, gyro, accel = turning(0.3)
+    with pytest.raises(ValueError, match="degrees per second"):
+        preintegrate(t, np.degrees(gyro), accel)
+    assert np.linalg.norm(preintegrate(*turning(17)).velocity) == pytest.approx(19.6, abs=0.2)
+    assert_allclose(preintegrate(t, gyro, 0 * accel).position, 0)
 
 
 def test_refusals(samples):

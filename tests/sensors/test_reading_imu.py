@@ -160,7 +160,9 @@ def test_the_command(tmp_path):
     log, out = by_hand(duration=12), tmp_path / "out.csv"
     write_log(tmp_path / "imu.csv", log)
     arguments = ["orient", str(tmp_path / "imu.csv"), str(out)]
-    assert CliRunner().invoke(chasles, arguments).exit_code == 0
+    done = CliRunner().invoke(chasles, arguments)
+    assert done.exit_code == 0
+    assert "the field points down" in done.output
     assert log.errors(ch.read(out).rotations)[0].max() < 1
     assert isinstance(CliRunner().invoke(chasles, arguments).exception, FileExistsError)
     more = ["--force", "--no-mag", "--causal", "--to", "euler-zyx-intrinsic", "--degrees"]

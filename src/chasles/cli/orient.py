@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import click
+import numpy as np
 
 from ..io.imu import ACCEL_UNITS, read_imu
 from ..io.output import check_output
@@ -63,9 +64,21 @@ def orient(
     check_output(path, force)
     with long_work() as notes:
         log = read_imu(source, accel_unit=accel_unit, mag=not no_mag, **reading)
-        if log.mag is None:
-            notes.append("without a magnetometer, the heading starts at zero and drifts")
-        result = Trajectory(orientation(log, causal=causal).rotations, times_ns=log.times_ns)
+        rotations = orientation(log, causal=causal).rotations
+        notes.append(_note_on_the_field(rotations, log.mag))
+        result = Trajectory(rotations, times_ns=log.times_ns)
         notes += write(result, path, format, rotation=rotation, degrees=degrees, force=force)
     summary = {"file": path, "format": format, "rotation": rotation, "rows": len(result)}
     show_written(summary, notes, as_json)
+
+
+def _note_on_the_field(rotations: Any, mag: Any) -> str:
+    """Say which way the field dips, which is the only trace of a negated sensor."""
+    if mag is None:
+        return "without a magnetometer, the heading starts at zero and drifts"
+    up = rotations.as_matrix()[:, 2]
+    way, side = ("down", "north") if np.nansum(up * mag) < 0 else ("up", "south")
+    return (
+        f"the field points {way}, as it does {side} of the magnetic equator; elsewhere, that would "
+        "mean that accel or mag is negated"
+    )

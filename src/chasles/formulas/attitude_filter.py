@@ -1,4 +1,8 @@
-"""One step of the error-state Kalman filter for orientation, over a block of samples."""
+"""One step of the error-state (multiplicative) Kalman filter for orientation.
+
+A step predicts over a block of preintegrated samples, and then applies four scalar updates: zero
+position east and north, the magnetic heading, and at rest a zero rate about one axis.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +10,7 @@ import math
 from typing import NamedTuple
 
 from ..engine.graph import Scalar
-from ..engine.scalars import atan2, maximum, not_, select, sqrt
+from ..engine.scalars import atan2, maximum, minimum, not_, select, sqrt
 from . import kalman
 from .attitude_model import (
     ACCEL_BIAS,
@@ -49,6 +53,8 @@ class Start(NamedTuple):
 
 
 class Memory(NamedTuple):
+    """What the next step and the smoother need, besides the state and its covariance."""
+
     motion: Motion = Motion()
     correction: Scalar = 0.0  # the square of the last one to the tilt
     model: Model = Model()
@@ -95,8 +101,9 @@ def step(
 ) -> Estimate:
     x, dt = last.values, block.duration
     covariance = kalman.from_upper_triangle(last.covariance.entries)
-    opening, motion, kept, fresh = _opened(last, block, start)
+    opening, motion, kept, fresh = _initial_state(last, block, start)
 
+    # Predict the state.
     attitude_by_gyro = opening.matrix() @ block.gyro_slopes() * -1.0
     half = Rotation3.exp(attitude_by_gyro @ x[GYRO] / 2)
     middle = Rotation3(half.q @ opening.q)
@@ -106,12 +113,13 @@ def step(
     gain, shift = to_world @ block.velocity + offset, to_world @ block.position + offset * (dt / 2)
     velocity = x[VELOCITY] * kept + gain[:2]
     position = (x[POSITION] + x[VELOCITY] * dt) * kept + shift[:2]
-    ahead = position + velocity * tuning.lead_seconds
-    motion = motion.after(block, opening.inverse() @ rotation, ahead, tuning)
+    predicted_position = position + velocity * tuning.lead_seconds
+    motion = motion.after(block, opening.inverse() @ rotation, predicted_position, tuning)
 
-    compass = _compass(last, block, to_world, covariance, fresh, field_may_change, tuning)
+    # Linearise, and predict the covariance.
+    magnetic = _measure_heading(last, block, to_world, covariance, fresh, field_may_change, tuning)
     # A sensor at rest stays in the same field.
-    moving = motion.unrest / (motion.unrest + _square(2 * tuning.rest_limit))
+    moving = motion.rate_change / (motion.rate_change + _square(2 * tuning.rest_limit))
     deflection_kept = 1 - moving * dt / (dt + tuning.deflection_seconds)
     a, b, c = last.memory.model.rest_axis
     model = Model(
@@ -122,42 +130,49 @@ def step(
         Mat(*velocity_by_bias.rows[:2]),
         deflection_kept,
         tuning.lead_seconds,
-        compass.by_attitude,
-        compass.by_delay,
+        magnetic.by_attitude,
+        magnetic.by_delay,
         Vec(c, a, b),
     )
     noise = _process_noise(block, motion, last.memory.correction * kept, tuning)
-    doubt = sum(covariance[i][i] for i in places(GYRO_BIAS))
-    bend = motion.centripetal_variance(to_world.rows[2], x[GYRO_BIAS], doubt, tuning)
+    bias_variance = sum(covariance[i][i] for i in places(GYRO_BIAS))
+    bend = motion.centripetal_variance(to_world.rows[2], x[GYRO_BIAS], bias_variance, tuning)
     for i in places(VELOCITY):
         noise[i] += bend * tuning.bend_seconds * dt
-    noise[HEADING] += compass.jump_variance
-    noise[DEFLECTION] = (1 - _square(deflection_kept)) * compass.deflection_variance
+    noise[HEADING] += magnetic.jump_variance
+    noise[DEFLECTION] = (1 - _square(deflection_kept)) * magnetic.deflection_variance
     noise = {i: variance + fresh.get(i, 0.0) for i, variance in noise.items()}
     opening_covariance = kalman.symmetric_from(
         3, lambda i, j: covariance[i][j] * kept + fresh[i] * (i == j)
     )
-    covariance = kalman.congruent(model.transition(), covariance, noise)
+    covariance = kalman.propagate(model.transition(), covariance, noise)
 
-    deflection, unexplained = x[DEFLECTION] * deflection_kept, motion.rate - x[GYRO_BIAS]
-    sway = _square(tuning.position_noise) + _square(tuning.noise_by_sway) * motion.sway
-    sway = (sway + _square(tuning.noise_by_onset) * ahead.squared_norm()) / dt
+    # Update.
+    deflection, unbiased_rate = x[DEFLECTION] * deflection_kept, motion.rate - x[GYRO_BIAS]
+    position_variance = (
+        _square(tuning.position_noise)
+        + _square(tuning.noise_by_position_variance) * motion.position_variance
+        + _square(tuning.noise_by_position) * predicted_position.squared_norm()
+    ) / dt
     readings = [
-        (-ahead[0], sway),
-        (-ahead[1], sway),
-        (compass.heading - deflection, compass.variance),
-        (unexplained.dot(model.rest_axis), _rest(motion, unexplained, covariance, dt, tuning)),
+        (-predicted_position[0], position_variance),
+        (-predicted_position[1], position_variance),
+        (magnetic.heading - deflection, magnetic.variance),
+        (
+            unbiased_rate.dot(model.rest_axis),
+            _zero_rate_variance(motion, unbiased_rate, covariance, dt, tuning),
+        ),
     ]
     error, updates = Vec.zero(SIZE), []
     for row, reading in zip(model.measurements(), readings, strict=True):
-        error, covariance, update = kalman.measured(error, covariance, row, *reading)
+        error, covariance, update = kalman.update(error, covariance, row, *reading)
         updates.append(update)
     values = Vec(*velocity, *position, *x[GYRO.start : DEFLECTION], deflection) + error[3:]
     return Estimate(
         Rotation3.exp(error[ATTITUDE]) @ rotation,
         Vec(*ZERO, *values),
         kalman.upper_triangle(covariance),
-        compass.field,
+        magnetic.field,
         Memory(motion, error[:2].squared_norm(), model, tuple(updates)),
         opening,
         opening_covariance,
@@ -165,25 +180,25 @@ def step(
     )
 
 
-def _opened(
+def _initial_state(
     last: Estimate, block: Block, start: Start
 ) -> tuple[Rotation3, Motion, Scalar, kalman.Row]:
     """Go on from the last block, or start afresh, with the variances that this adds."""
-    motion, is_told = last.memory.motion, start.tilt_variance > 0
-    goes_on = not_(is_told | motion.contradicts(last.rotation))
-    force = select(is_told, start.force, motion.force)
-    opening = select(goes_on, last.rotation, levelled(last.rotation, force, start.field))
+    motion, is_given = last.memory.motion, start.tilt_variance > 0
+    continues = not_(is_given | motion.has_diverged(last.rotation))
+    force = select(is_given, start.force, motion.force)
+    opening = select(continues, last.rotation, levelled(last.rotation, force, start.field))
     seconds = select(start.tilt_variance < ROUGH_TILT, FORCE_SECONDS, 0.0)
-    anew = Motion(force, select(is_told, seconds, motion.force_seconds))
-    anew = anew._replace(mean_rate=block.turn / block.duration)
+    restarted = Motion(force, select(is_given, seconds, motion.force_seconds))
+    restarted = restarted._replace(mean_rate=block.turn / block.duration)
     fresh = _by_place(
-        (ATTITUDE, select(is_told, start.tilt_variance, ROUGH_TILT)),
+        (ATTITUDE, select(is_given, start.tilt_variance, ROUGH_TILT)),
         (VELOCITY, _VELOCITY),
         (POSITION, _POSITION),
     )
-    fresh[HEADING] = select(is_told, start.heading_variance, UNKNOWN_HEADING)
-    fresh = {i: select(goes_on, 0.0, variance) for i, variance in fresh.items()}
-    return opening, select(goes_on, motion, anew), select(goes_on, 1.0, 0.0), fresh
+    fresh[HEADING] = select(is_given, start.heading_variance, UNKNOWN_HEADING)
+    fresh = {i: select(continues, 0.0, variance) for i, variance in fresh.items()}
+    return opening, select(continues, motion, restarted), select(continues, 1.0, 0.0), fresh
 
 
 def _process_noise(block: Block, motion: Motion, correction: Scalar, tuning: Tuning) -> kalman.Row:
@@ -192,7 +207,7 @@ def _process_noise(block: Block, motion: Motion, correction: Scalar, tuning: Tun
         _square(tuning.gyro_noise) * dt + _square(tuning.gyro_noise_by_speed) * block.speed_squared
     )
     turn += block.dropout_variance + _square(tuning.noise_by_correction) * correction
-    travel = _square(tuning.noise_by_travel) * motion.travel.squared_norm()
+    travel = _square(tuning.noise_by_mean_position) * motion.mean_position.squared_norm()
     return _by_place(
         (ATTITUDE, turn),
         (
@@ -206,14 +221,19 @@ def _process_noise(block: Block, motion: Motion, correction: Scalar, tuning: Tun
     )
 
 
-def _rest(motion: Motion, unexplained: Vec, covariance: Mat, dt: Scalar, tuning: Tuning) -> Scalar:
+def _zero_rate_variance(
+    motion: Motion, unbiased_rate: Vec, covariance: Mat, dt: Scalar, tuning: Tuning
+) -> Scalar:
     """Return the variance with which the gyro reads its bias. A steady turn is no rest."""
-    room = 9 * sum(covariance[i][i] for i in places(GYRO_BIAS)) + _square(tuning.rest_gate)
-    is_resting = (motion.unrest < _square(tuning.rest_limit)) & (unexplained.squared_norm() < room)
-    return select(is_resting, _square(tuning.rest_noise) / dt + motion.unrest, math.inf)
+    bias_variance = sum(covariance[i][i] for i in places(GYRO_BIAS))
+    gate = 9 * minimum(bias_variance, 3 * _square(tuning.gyro_bias)) + _square(tuning.rest_gate)
+    is_resting = (motion.rate_change < _square(tuning.rest_limit)) & (
+        unbiased_rate.squared_norm() < gate
+    )
+    return select(is_resting, _square(tuning.rest_noise) / dt + motion.rate_change, math.inf)
 
 
-class _Compass(NamedTuple):
+class _Heading(NamedTuple):
     field: Field
     heading: Scalar = 0.0
     variance: Scalar = math.inf
@@ -223,7 +243,7 @@ class _Compass(NamedTuple):
     jump_variance: Scalar = 0.0
 
 
-def _compass(
+def _measure_heading(
     last: Estimate,
     block: Block,
     to_world: Mat,
@@ -231,7 +251,7 @@ def _compass(
     fresh: kalman.Row,
     may_change: Scalar,
     tuning: Tuning,
-) -> _Compass:
+) -> _Heading:
     """Measure the heading of the field, trusting it as far as its strength and dip are as usual."""
     seconds = block.field_duration
     lag = to_world @ block.field_lag / seconds
@@ -247,20 +267,20 @@ def _compass(
     steepness = field.squared_norm() / level
     noise = (
         _square(tuning.mag_noise)
-        + _square(tuning.noise_by_departure) * monitor.departure
-        + _square(tuning.noise_by_departure_squared * monitor.departure)
+        + _square(tuning.noise_by_disturbance) * monitor.disturbance
+        + _square(tuning.noise_by_disturbance_squared * monitor.disturbance)
     )
-    surprise = maximum(_square(heading) - 4 * (covariance[HEADING][HEADING] + fresh[HEADING]), 0.0)
-    reading = _Compass(
+    outlier = maximum(_square(heading) - 4 * (covariance[HEADING][HEADING] + fresh[HEADING]), 0.0)
+    reading = _Heading(
         monitor,
         heading,
-        (steepness * noise + _square(tuning.noise_by_residual) * surprise) / seconds,
+        (steepness * noise + _square(tuning.noise_by_residual) * outlier) / block.duration,
         slope.cross(field),
         slope.dot(lag),
         steepness * _square(tuning.deflection),
         steepness * jump,
     )
-    return select((seconds > 0) & (level > 1e-6 * up * up), reading, _Compass(last.field))
+    return select((seconds > 0) & (level > 1e-6 * up * up), reading, _Heading(last.field))
 
 
 def packed(estimate: Estimate) -> Estimate:

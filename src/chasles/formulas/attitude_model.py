@@ -48,11 +48,11 @@ class Tuning(NamedTuple):
     noise_by_correction: Scalar = 0.8
     # The position counts for less the more it sways, and the velocity is freed while it travels.
     position_noise: Scalar = 0.016
-    noise_by_sway: Scalar = 1.0
-    noise_by_onset: Scalar = 0.25
-    noise_by_travel: Scalar = 0.25
-    sway_seconds: Scalar = 15.0
-    travel_seconds: Scalar = 5.0
+    noise_by_position_variance: Scalar = 1.0
+    noise_by_position: Scalar = 0.25
+    noise_by_mean_position: Scalar = 0.25
+    position_variance_seconds: Scalar = 15.0
+    mean_position_seconds: Scalar = 5.0
     lead_seconds: Scalar = 1.0
     # A steady turn about the vertical may be a vehicle's bend, at this speed and up to this pull.
     bend_speed: Scalar = 15.0
@@ -62,10 +62,10 @@ class Tuning(NamedTuple):
     unsteadiness: Scalar = 20.0
     # The field's direction, which is deflected from place to place, and by what disturbs its size.
     mag_noise: Scalar = 0.015
-    noise_by_departure: Scalar = 0.7
-    noise_by_departure_squared: Scalar = 10.0
+    noise_by_disturbance: Scalar = 0.7
+    noise_by_disturbance_squared: Scalar = 10.0
     noise_by_residual: Scalar = 0.15
-    departure_seconds: Scalar = 0.15
+    disturbance_seconds: Scalar = 0.15
     field_noise: Scalar = 0.005
     deflection: Scalar = 0.006
     deflection_seconds: Scalar = 1.2
@@ -80,7 +80,7 @@ TUNING = Tuning()
 
 
 class Model(NamedTuple):
-    """The entries of one step's matrices that are not constant."""
+    """The entries of one step's Jacobians that are not constant."""
 
     kept: Scalar = 0.0  # 0 where the attitude and the motion start afresh, otherwise 1
     duration: Scalar = 0.0
@@ -94,6 +94,7 @@ class Model(NamedTuple):
     rest_axis: Vec = Vec.axis(0)  # A step measures the bias along one axis, each in turn.
 
     def transition(self) -> list[Row]:
+        """Return the rows of the state transition matrix F."""
         rows: list[Row] = [{i: 1.0} for i in range(SIZE)]
         for i in places(ATTITUDE):
             rows[i] = {
@@ -110,7 +111,7 @@ class Model(NamedTuple):
         return rows
 
     def measurements(self) -> list[Row]:
-        """Return the rows for the position east and north, the field's heading, and the bias."""
+        """Return the rows of H: the position east and north, the field's heading, and the bias."""
         motion = zip(places(VELOCITY), places(POSITION), strict=True)
         by_attitude = dict(enumerate(self.heading_by_attitude))
         return [

@@ -1,4 +1,7 @@
-"""The backward steps that give each block's estimate the benefit of all later samples."""
+"""The backward pass of the orientation filter: a modified Bryson-Frazier smoother.
+
+Its results are those of the Rauch-Tung-Striebel smoother. See `kalman`.
+"""
 
 from __future__ import annotations
 
@@ -41,17 +44,19 @@ def step(
     return Smoothed(adjoint, rotation, values, end @ block.corrected(values[GYRO]).inverse())
 
 
-class Spread(NamedTuple):
+class SmoothedCovariance(NamedTuple):
     information: Vec  # the upper triangle, for the end of the block before
     covariance: Mat  # of the attitude
 
 
-def spread_step(later: Spread, covariance: Vec, memory: Memory) -> Spread:
+def covariance_step(
+    later: SmoothedCovariance, covariance: Vec, memory: Memory
+) -> SmoothedCovariance:
     information, model = kalman.from_upper_triangle(later.information.entries), memory.model
     rows = kalman.from_upper_triangle(covariance.entries).rows[ATTITUDE]
     weighted = [information @ row for row in rows]
     smoothed = kalman.symmetric_from(3, lambda i, j: rows[i][j] - weighted[i].dot(rows[j]))
     for row, update in zip(model.measurements()[::-1], memory.updates[::-1], strict=True):
         information = kalman.information_before(information, row, update)
-    information = kalman.congruent(kalman.transposed(model.transition()), information, {})
-    return Spread(kalman.upper_triangle(information), smoothed)
+    information = kalman.propagate(kalman.transposed(model.transition()), information, {})
+    return SmoothedCovariance(kalman.upper_triangle(information), smoothed)

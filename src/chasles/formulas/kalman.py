@@ -20,7 +20,7 @@ class Update(NamedTuple):
     """What the smoother needs to know of one scalar measurement."""
 
     gain: Vec
-    weight: Scalar  # one over the innovation's variance
+    precision: Scalar  # one over the innovation's variance
     innovation: Scalar
 
 
@@ -47,7 +47,7 @@ def transposed(rows: Sequence[Row]) -> list[Row]:
     return [{i: row[j] for i, row in enumerate(rows) if j in row} for j in range(len(rows))]
 
 
-def congruent(rows: Sequence[Row], m: Mat, diagonal: Row) -> Mat:
+def propagate(rows: Sequence[Row], m: Mat, diagonal: Row) -> Mat:
     """Return F M Fᵀ plus a diagonal, for the rows of F and a symmetric M."""
     half = [Vec(*(dot(row, column) for column in m)) for row in rows]
 
@@ -59,28 +59,28 @@ def congruent(rows: Sequence[Row], m: Mat, diagonal: Row) -> Mat:
     return symmetric_from(len(rows), entry)
 
 
-def measured(
+def update(
     error: Vec, covariance: Mat, row: Row, residual: Scalar, variance: Scalar
 ) -> tuple[Vec, Mat, Update]:
-    """Take in that row · error = residual, give or take. An infinite variance changes nothing."""
-    shared = Vec(*(dot(row, column) for column in covariance))
-    weight = 1 / (dot(row, shared) + variance)
-    gain, innovation = shared * weight, residual - dot(row, error)
-    covariance = symmetric_from(len(error), lambda i, j: covariance[i][j] - gain[i] * shared[j])
-    return error + gain * innovation, covariance, Update(gain, weight, innovation)
+    """Apply the scalar measurement row · error = residual. An infinite variance changes nothing."""
+    cross = Vec(*(dot(row, column) for column in covariance))
+    precision = 1 / (dot(row, cross) + variance)
+    gain, innovation = cross * precision, residual - dot(row, error)
+    covariance = symmetric_from(len(error), lambda i, j: covariance[i][j] - gain[i] * cross[j])
+    return error + gain * innovation, covariance, Update(gain, precision, innovation)
 
 
-def adjoint_before(adjoint: Vec, row: Row, update: Update) -> Vec:
+def adjoint_before(adjoint: Vec, row: Row, step: Update) -> Vec:
     """Carry λ back over a measurement. The smoothed state is the filter's plus P λ."""
-    pull = update.weight * update.innovation - update.gain.dot(adjoint)
-    return Vec(*(x + row.get(i, 0.0) * pull for i, x in enumerate(adjoint)))
+    forcing = step.precision * step.innovation - step.gain.dot(adjoint)
+    return Vec(*(x + row.get(i, 0.0) * forcing for i, x in enumerate(adjoint)))
 
 
-def information_before(information: Mat, row: Row, update: Update) -> Mat:
+def information_before(information: Mat, row: Row, step: Update) -> Mat:
     """Carry Λ back over a measurement. The smoothed covariance is P - P Λ P."""
-    shared = information @ update.gain
-    half = (update.weight + update.gain.dot(shared)) / 2
-    side = [row.get(i, 0.0) * half - x for i, x in enumerate(shared)]
+    cross = information @ step.gain
+    half = (step.precision + step.gain.dot(cross)) / 2
+    side = [row.get(i, 0.0) * half - x for i, x in enumerate(cross)]
     return symmetric_from(
         len(information),
         lambda i, j: information[i][j] + row.get(i, 0.0) * side[j] + row.get(j, 0.0) * side[i],

@@ -15,14 +15,14 @@ from ..engine.scalars import select
 from .linear import Mat, Vec
 
 
-class Evidence(NamedTuple):
-    """What the samples on one side say: the cost ½ zᵀ `matrix` z - `vector` · z."""
+class Information(NamedTuple):
+    """The information matrix and vector from one side: the cost ½ zᵀ `matrix` z - `vector` · z."""
 
     matrix: Mat
     vector: Vec
 
 
-def step(last: Evidence, dt: Scalar, change: Scalar, weight: Scalar) -> Evidence:
+def step(last: Information, dt: Scalar, change: Scalar, weight: Scalar) -> Information:
     """Take in the last sample, and move on by `dt`. A `dt` of zero starts afresh."""
     back = Mat([1.0, -dt], [0.0, 1.0])
     matrix = back.T @ (last.matrix + Mat([weight, 0.0], [0.0, 0.0])) @ back
@@ -30,11 +30,11 @@ def step(last: Evidence, dt: Scalar, change: Scalar, weight: Scalar) -> Evidence
     noise = Mat([dt * dt / 3, dt / 2], [dt / 2, 1.0]) * abs(dt)
     (a, b), (c, d) = Mat.identity(2) + matrix @ noise
     fading = Mat([d, -b], [-c, a]) * (1 / (a * d - b * c))
-    nothing = Evidence(Mat.zero(2, 2), Vec.zero(2))
-    return select(abs(dt) > 0, Evidence(fading @ matrix, fading @ vector), nothing)
+    no_information = Information(Mat.zero(2, 2), Vec.zero(2))
+    return select(abs(dt) > 0, Information(fading @ matrix, fading @ vector), no_information)
 
 
-def correction(before: Evidence, after: Evidence, weight: Scalar) -> Scalar:
+def correction(before: Information, after: Information, weight: Scalar) -> Scalar:
     (a, b), (_, d) = before.matrix + after.matrix
     x, y = before.vector + after.vector
     return (d * x - b * y) / select(d > 0, (a + weight) * d - b * b, 1.0)

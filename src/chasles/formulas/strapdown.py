@@ -1,17 +1,17 @@
-"""Integrating an IMU's samples over a short block of time, in the frame of the block's start."""
+"""Strapdown integration of an IMU's samples over a short block, in the frame of its start."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
 from ..engine.graph import Scalar
-from ..engine.scalars import maximum, select
+from ..engine.scalars import equal, maximum, not_, select
 from .linear import Mat, Vec
 from .so3 import Rotation3
 
 ZERO = Vec.zero(3)
-# How fast an unseen rate of turn may change: in rad/s², and as a share of itself each second.
-_UNSEEN_ACCELERATION, _UNSEEN_CHANGE = 1.0, 3.0
+# How fast the rate may change in a dropout: in rad/s², and as a share of itself each second.
+_DROPOUT_ACCELERATION, _DROPOUT_CHANGE = 1.0, 3.0
 # In rad²/s: what a second of plain integration counts for, beside a dropout's variance.
 _DRIFT = 1e-6
 
@@ -27,21 +27,34 @@ class Sample(NamedTuple):
 
 
 def sample(
-    duration: Scalar, gyro: Vec, accel: Vec, mag: Vec, last_duration: Scalar, last_gyro: Vec
+    duration: Scalar,
+    gyro: Vec,
+    accel: Vec,
+    mag: Vec,
+    last_duration: Scalar,
+    last_gyro: Vec,
+    last_mag: Vec,
 ) -> Sample:
-    """Take a reading as the mean since the one before. Across lost ones, join the two by a line."""
-    unseen = maximum(duration - 1.5 * last_duration, 0.0)
+    """Take a reading as the mean since the one before. Across lost ones, join the two by a line.
+
+    A magnetometer that repeats itself exactly is slower than the gyro, or frozen: its reading
+    belongs to an earlier attitude, and is left out.
+    """
+    is_new = mag.is_finite() & not_(equal((mag - last_mag).squared_norm(), 0.0))
+    missing = maximum(duration - 1.5 * last_duration, 0.0)
     change = gyro - last_gyro
     # The two-sample correction for coning: Savage, J. Guid. Control Dyn. 21(1), 1998.
     coning = last_gyro.cross(gyro) * (duration * duration / 12)
     speed_squared = maximum(gyro.squared_norm(), last_gyro.squared_norm())
-    swerve = _UNSEEN_ACCELERATION**2 + _UNSEEN_CHANGE**2 * speed_squared
+    acceleration_variance = _DROPOUT_ACCELERATION**2 + _DROPOUT_CHANGE**2 * speed_squared
     return Sample(
         duration,
-        gyro * duration - change * (unseen / 2) + coning,
+        gyro * duration - change * (missing / 2) + coning,
         accel,
-        select(mag.is_finite(), mag, ZERO),
-        unseen * unseen * (change.squared_norm() / 36 + swerve * unseen * unseen / 4),
+        select(is_new, mag, ZERO),
+        missing
+        * missing
+        * (change.squared_norm() / 36 + acceleration_variance * missing * missing / 4),
     )
 
 
@@ -96,28 +109,47 @@ def extended(block: Block, new: Sample) -> Block:
     )
 
 
-def field_in_world(block: Block, opening: Rotation3, delay: Scalar) -> tuple[Vec, Mat]:
-    """Return the mean field, NaN if there is none, and the mean attitude as a matrix."""
+def means_in_world(block: Block, opening: Rotation3, delay: Scalar) -> tuple[Vec, Mat, Vec]:
+    """Return the means of the field (NaN if there is none), the attitude and the specific force."""
     axes = opening.matrix()
     field = (block.field - block.field_lag * delay) / block.field_duration
-    return axes @ field, axes @ block.axes * (1 / block.duration)
+    return (
+        axes @ field,
+        axes @ block.axes * (1 / block.duration),
+        axes @ block.velocity / block.duration,
+    )
 
 
-def doubt(span: Sample | Block) -> Scalar:
+def drift_variance(span: Sample | Block) -> Scalar:
     """Return a rough variance of the turn, by which a block's error is shared among its samples."""
     return _DRIFT * span.duration + span.dropout_variance
 
 
-def bridge(
+def block_correction(
     before: Rotation3, after: Rotation3, block: Block, gyro_errors: Vec, is_cut: Scalar
 ) -> tuple[Rotation3, Vec]:
-    """Return the start and the `pull` with which `replayed` ends the block at `after`."""
+    """Return the start and the correction with which `propagated` ends the block at `after`."""
     start = after @ block.corrected(gyro_errors).inverse()
     before = select(is_cut > 0, start, before)
-    return before, (start @ before.inverse()).log() / doubt(block)
+    return before, (start @ before.inverse()).log() / drift_variance(block)
 
 
-def replayed(rotation: Rotation3, new: Sample, gyro_errors: Vec, pull: Vec = ZERO) -> Rotation3:
-    if pull is not ZERO:
-        rotation = Rotation3(Rotation3.exp(pull * doubt(new)).q @ rotation.q)
+def propagated(
+    rotation: Rotation3, new: Sample, gyro_errors: Vec, correction: Vec = ZERO
+) -> Rotation3:
+    if correction is not ZERO:
+        rotation = Rotation3(Rotation3.exp(correction * drift_variance(new)).q @ rotation.q)
     return rotation @ Rotation3.exp(corrected_turn(new, gyro_errors))
+
+
+def propagated_by_reading(
+    rotation: Rotation3,
+    gyro_errors: Vec,
+    duration: Scalar,
+    gyro: Vec,
+    last_duration: Scalar,
+    last_gyro: Vec,
+) -> tuple[Rotation3, Scalar]:
+    """Return the attitude after one more reading, and the variance that this adds."""
+    new = sample(duration, gyro, ZERO, ZERO, last_duration, last_gyro, ZERO)
+    return propagated(rotation, new, gyro_errors), drift_variance(new)

@@ -42,7 +42,19 @@ def read_markers(path: Path, *, length_unit: str | None = None) -> Markers:
     """Read a TRC or C3D file, which may be gzipped. The axes stay as they are in the file.
 
     Lengths become metres, and `length_unit` replaces the unit that the file states. A hidden marker
-    becomes NaN, as does one at exactly (0, 0, 0). The limit is 5,000 markers.
+    becomes NaN, as does one at exactly (0, 0, 0). The limit is 5,000 markers. The result's
+    `positions` are (frames, markers, 3).
+
+    >>> import pathlib, tempfile
+    >>> rows = [
+    ...     "PathFileType;4", "DataRate;NumFrames;NumMarkers;Units", "100;1;1;mm",
+    ...     "Frame#;Time;Heel", ";;X1;Y1;Z1", "1;0.0;10;20;30",
+    ... ]  # fmt: skip
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "walk.trc")
+    ...     _ = path.write_text("\\n".join(rows).replace(";", "\\t"))
+    ...     ch.read_markers(path)["Heel"]
+    array([[0.01, 0.02, 0.03]])
     """
     if length_unit is not None:
         one_of("length_unit", length_unit, LENGTH_UNITS)

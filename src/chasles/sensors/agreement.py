@@ -28,7 +28,7 @@ _LONGEST_STEP = 0.15
 # The shortfalls that real motion and an uneven field explain.
 _OF_GRAVITY, _OF_THE_FIELD = 0.1, 0.01
 # Among so many orders of the axes, one may fit fewer windows by chance.
-_FEWEST_WINDOWS = 4
+FEWEST_WINDOWS = 4
 # A gyro's ranges go up in powers of two.
 _SCALES = 1 / 8, 1 / 4, 1 / 2, 2, 4, 8
 # Each order of the axes with each choice of signs. The second half is the first, negated.
@@ -52,7 +52,8 @@ _sum = Recurrence("orientation", _added, _Sum(ROTATION, _VECTOR), scalar("dt"), 
 _START = _Sum(np.array([1.0, 0, 0, 0]), np.zeros(3))
 
 
-def require_agreement(readings: Readings) -> None:
+def require_agreement(readings: Readings, with_axes: bool = True) -> None:
+    """Check the gyro's unit, and perhaps its range and the axes of all three sensors."""
     rows, steps = _windows(readings.times_ns)
     gyro, accel = (x.take(rows, axis=0) for x in (readings.gyro, readings.accel))
     # Under a tapered window, the speed at its two ends does not pass for a loss of gravity.
@@ -67,11 +68,14 @@ def require_agreement(readings: Readings) -> None:
 
     sums = _sum(_START, steps, gyro, accel)
     bound = (shortfall(sums) - _OF_GRAVITY) / 2
-    is_long = rows.shape[1] >= _FEWEST_WINDOWS
+    is_long = with_axes and rows.shape[1] >= FEWEST_WINDOWS
     if bound.max() > 0:
         remedies = {"in degrees per second: convert it with np.radians": np.eye(3) * math.pi / 180}
         if is_long:
-            remedies |= {f"with its axes as {_named(x)}: give it along accel's": x for x in _AXES}
+            remedies |= {
+                f"with its axes as {_named(x)}: give it along accel's, or accel along its own": x
+                for x in _AXES
+            }
             advice = "check the range that it was scaled for, and the times"
             remedies |= {f"at {x:g} times its size: {advice}": np.eye(3) * x for x in _SCALES}
         left = np.array(
@@ -79,6 +83,9 @@ def require_agreement(readings: Readings) -> None:
         )
         for sensor in np.flatnonzero(left.min(axis=0) < bound)[:1]:
             remedy = [*remedies][left[:, sensor].argmin()]
+            mean = gyro[:, :, sensor].mean(axis=(0, 1))
+            if shortfall(_sum(_START, steps, gyro - mean, accel))[sensor] < bound[sensor]:
+                remedy += f"; or else it has a bias of about {mean.round(2)} rad/s: subtract that"
             raise ValueError(f"gyro does not turn as gravity does, but would {remedy}")
     elif is_long:
         few = slice(None, None, 1 + len(rows) // _FIELDS_IN_A_WINDOW)

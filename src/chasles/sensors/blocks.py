@@ -32,7 +32,7 @@ class Carried(NamedTuple):
 
 ROTATION, GYRO_ERRORS = element("the rotation", Rotation3), vector("the gyro's errors", 12)
 BLOCK, _SAMPLE = record("the block", strapdown.Block()), record("the sample", strapdown.Sample())
-_doubt = Kernel("orientation", strapdown.doubt, _SAMPLE)
+_drift_variance = Kernel("orientation", strapdown.drift_variance, _SAMPLE)
 _EMPTY = Carried(np.array([*flat(strapdown.Block())]))
 _sample = Kernel(
     "orientation",
@@ -41,6 +41,7 @@ _sample = Kernel(
     *(vector(name, 3) for name in ("gyro", "accel", "mag")),
     scalar("the last step"),
     vector("the last gyro", 3),
+    vector("the last mag", 3),
 )
 _integrate = Recurrence(
     "orientation",
@@ -48,16 +49,16 @@ _integrate = Recurrence(
     Carried(BLOCK),
     _SAMPLE,
 )
-_replay, _replay_pulled = (
+_propagate, _propagate_corrected = (
     Recurrence(
         "orientation",
-        lambda last, *x: [strapdown.replayed(last.value, *x)],
+        lambda last, *x: [strapdown.propagated(last.value, *x)],
         Carried(ROTATION),
         _SAMPLE,
         GYRO_ERRORS,
-        *pull,
+        *correction,
     )
-    for pull in ([], [vector("the pull", 3)])
+    for correction in ([], [vector("the correction", 3)])
 )
 
 
@@ -69,8 +70,31 @@ class Readings(NamedTuple):
     accel: Array
     mag: Array  # NaN where there is none
 
+    @staticmethod
+    def of(times_ns: Array, gyro: Array, accel: Array, mag: Array) -> Readings:
+        """Bring readings (N, ..., 3) to one axis of sensors. `mag` may be None."""
+        shape = (len(times_ns), gyro.size // max(1, 3 * len(times_ns)) or 1, 3)
+        mag = np.full(shape, np.nan) if mag is None else mag
+        return Readings(times_ns, gyro.reshape(shape), accel.reshape(shape), mag.reshape(shape))
+
     def rows(self, index: slice | Array) -> Readings:
         return Readings(*(x[index] for x in self))
+
+    def are_complete(self) -> Array:
+        """Tell (N,) which samples are not lost: NaN, or all zeros, which no real sensor reads."""
+        return (np.abs(self.gyro) + np.abs(self.accel)).sum(axis=2).min(axis=1) > 0
+
+
+def step_seconds(steps_ns: Array, if_cut: float) -> Array:
+    return np.where(steps_ns > LONGEST_STEP_NS, if_cut, steps_ns / NS_PER_SECOND)
+
+
+def latest_readings(mag: Array) -> Array:
+    """Fill the rows (N, sensors, 3) that have no reading with the latest that has one."""
+    if np.abs(mag[..., 0]).min() > 0:
+        return mag
+    rows = np.arange(len(mag))[:, None] * (np.abs(mag) @ np.ones(3) > 0)
+    return mag[np.maximum.accumulate(rows), np.arange(mag.shape[1])]
 
 
 class _Chunk(NamedTuple):
@@ -93,6 +117,7 @@ class Blocks:
         steps_ns = np.diff(readings.times_ns, prepend=readings.times_ns[0] - 2 * LONGEST_STEP_NS)
         self.is_cut = steps_ns[known + self.firsts] > LONGEST_STEP_NS
         size = 4 * max(1, _CHUNK // (4 * readings.gyro.shape[1] * int(self.counts.max())))
+        self._latest_mag = latest_readings(readings.mag)
         self._chunks = [
             self._chunk(readings, steps_ns, known, slice(first, first + size))
             for first in range(0, len(self.firsts), size)
@@ -102,11 +127,12 @@ class Blocks:
         counts, start = self.counts[blocks], known + self.firsts[blocks.start]
         rows = slice(start, start + counts.sum())
         before = slice(start - 1, rows.stop - 1) if start else np.arange(-1, rows.stop - 1).clip(0)
-        steps, last_steps = (
-            np.where(steps_ns[x] > LONGEST_STEP_NS, cut, steps_ns[x] / NS_PER_SECOND)[:, None]
-            for x, cut in [(rows, _INSTANT), (before, np.inf)]
-        )
-        samples = _sample(steps, *readings.rows(rows)[1:], last_steps, readings.gyro[before])
+        steps = step_seconds(steps_ns[rows, None], _INSTANT)
+        last_steps = step_seconds(steps_ns[before, None], np.inf)
+        last_gyro, last_mag = readings.gyro[before], self._latest_mag[before]
+        if not start:
+            last_mag[0] = np.nan
+        samples = _sample(steps, *readings.rows(rows)[1:], last_steps, last_gyro, last_mag)
         offsets = np.arange(len(counts)) - (np.cumsum(counts) - counts) * len(counts)
         places = np.arange(len(samples)) * len(counts) + np.repeat(offsets, counts)
         sources = np.full(counts.max() * len(counts), -1)
@@ -116,10 +142,10 @@ class Blocks:
         return _Chunk(blocks, padded.reshape(-1, len(counts), *samples.shape[1:]), places)
 
     def subtract_from_field(self, offsets: Array) -> None:
-        """Take an offset (sensors, 3) off each of the magnetometer's readings."""
+        """Take an offset (blocks, sensors, 3) off the magnetometer's readings in each block."""
         for chunk in self._chunks:
             field = chunk.samples[..., _FIELD]
-            field -= offsets * field.any(axis=-1, keepdims=True)
+            field -= offsets[chunk.blocks] * field.any(axis=-1, keepdims=True)
 
     def integrals(self) -> Array:
         """Return a `strapdown.Block` (blocks, sensors, n) for each."""
@@ -127,12 +153,14 @@ class Blocks:
             [_integrate(_EMPTY, x.samples).value[-1].copy() for x in self._chunks]
         )
 
-    def replay(self, openings: Array, gyro_errors: Array, *pulls: Array) -> Array:
+    def propagate(self, openings: Array, gyro_errors: Array, *corrections: Array) -> Array:
         """Return quaternions (N, sensors, 4), by integrating again from each block's opening."""
         results = np.empty((*self.readings.gyro.shape[:2], 4))
-        run = _replay_pulled if pulls else _replay
+        run = _propagate_corrected if corrections else _propagate
         for chunk in self._chunks:
-            given = (np.ascontiguousarray(x[None, chunk.blocks]) for x in (gyro_errors, *pulls))
+            given = (
+                np.ascontiguousarray(x[None, chunk.blocks]) for x in (gyro_errors, *corrections)
+            )
             turned = run(Carried(openings[chunk.blocks]), chunk.samples, *given).value
             chunk.in_order(turned, results[self.firsts[chunk.blocks.start] :][: len(chunk.places)])
         return results
@@ -140,6 +168,8 @@ class Blocks:
     def for_each_sample(self, values: Array) -> Array:
         return np.repeat(values, self.counts, axis=0)
 
-    def doubts(self) -> Array:
-        """Return `strapdown.doubt` (N, sensors), summed from the start of each sample's block."""
-        return np.concatenate([x.in_order(_doubt(x.samples).cumsum(0)) for x in self._chunks])
+    def drift_variances(self) -> Array:
+        """Return `strapdown.drift_variance` (N, sensors), summed from the start of each block."""
+        return np.concatenate(
+            [x.in_order(_drift_variance(x.samples).cumsum(0)) for x in self._chunks]
+        )

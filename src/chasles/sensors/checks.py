@@ -6,18 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.arrays import Array, to_numpy
+from ..engine.arrays import Array, backend_of, known_values, unify
 from ..formulas.attitude_model import GRAVITY
+from ..groups.so3 import SO3
 from ..trajectories import clock
+from . import timestamps
 from .agreement import WINDOW_NS, require_agreement
 from .blocks import Readings
 
-SLOWEST_HZ, FASTEST_HZ = 10, 50_000
 _LARGEST = 1e12
+_MOST_FIELD_TURN = 0.2  # rad
 
 
 def as_arrays(seconds: Any, gyro: Array, accel: Array, mag: Array) -> tuple[Array, ...]:
-    """Return nanoseconds, and float64 readings of one shape. `seconds` may be a whole log."""
+    """Return nanoseconds, float64 readings of one shape, and an array like the results, or None.
+
+    `seconds` may be a whole log.
+    """
     if hasattr(seconds, "accel"):
         if not (gyro is None and accel is None and mag is None):
             raise TypeError("give either what ch.read_imu returns, or the times and the readings")
@@ -39,11 +44,27 @@ def as_arrays(seconds: Any, gyro: Array, accel: Array, mag: Array) -> tuple[Arra
             f"times (N,) need readings of one shape (N, ..., 3), but the times are {times.shape} "
             f"and the readings {', '.join(map(str, shapes))}"
         )
-    return times, readings[0], readings[1], None if mag is None else readings[2]
+    return (
+        times,
+        readings[0],
+        readings[1],
+        None if mag is None else readings[2],
+        _result_like(gyro, accel),
+    )
+
+
+def _result_like(gyro: Array, accel: Array) -> Array:
+    """Return an empty array of the readings' library, device and float type, unless NumPy's own."""
+    if all(type(x) is np.ndarray and x.dtype == float for x in (gyro, accel)):
+        return None
+    _, (like, _) = unify([gyro, accel])
+    return backend_of(like).detached(like)[..., :0]
 
 
 def _floats(values: Array, name: str) -> Array:
-    x = values.astype(float).filled(np.nan) if hasattr(values, "filled") else to_numpy(values)
+    x = values.astype(float).filled(np.nan) if hasattr(values, "filled") else known_values(values)
+    if x is None:
+        raise TypeError("orientation cannot be traced: call it outside jit, vmap or compile")
     x = np.ascontiguousarray(x, float)
     if x.shape[-1:] != (3,):
         raise ValueError(f"{name} must have the shape (..., 3), not {x.shape}")
@@ -54,22 +75,21 @@ def _floats(values: Array, name: str) -> Array:
 
 
 def require_increasing(times_ns: Array) -> None:
-    for i in np.flatnonzero(times_ns[1:] <= times_ns[:-1])[:1]:
+    for i in (times_ns[1:] <= times_ns[:-1]).nonzero()[0][:1]:
         before, after = map(clock.as_text, times_ns[i : i + 2])
-        advice = ": read the file with repeated='first' (--repeated first)" * (before == after)
+        advice = (before == after) * (
+            ": if rows are repeated, read the file with repeated='first' (--repeated first); if "
+            f"the samples of a packet share a time, {timestamps.EVEN_TIMES}"
+        )
         raise ValueError(f"the times must increase, but {after} s follows {before} s{advice}")
 
 
-def require_si_units(readings: Readings) -> None:
+def require_plausible(readings: Readings) -> None:
     """Judge each sensor by gravity, which has a known size and stays put in the world."""
     times = readings.times_ns
     if len(times) > 1:
-        rate = clock.NS_PER_SECOND / np.mean(np.sort(np.diff(times[:200]))[:180])
-        if not SLOWEST_HZ * 0.99 <= rate <= FASTEST_HZ:
-            raise ValueError(
-                f"the samples come at {rate:.3g} Hz, outside {SLOWEST_HZ} Hz to "
-                f"{FASTEST_HZ // 1000} kHz: are the times in seconds?"
-            )
+        timestamps.require_sampling_times(times, readings.gyro)
+        timestamps.require_rate(times[:200] / clock.NS_PER_SECOND)
     sizes = np.sort(np.linalg.norm(readings.accel[:: 1 + len(times) // 500], axis=-1), axis=0)
     low, high = sizes[len(sizes) // 10].max(), sizes[len(sizes) * 9 // 10].min()
     if high < GRAVITY / 2:
@@ -83,3 +103,22 @@ def require_si_units(readings: Readings) -> None:
             "raw counts?"
         )
     require_agreement(readings)
+
+
+def require_live_magnetometer(mag: Array, wxyz: Array) -> None:
+    """Refuse readings (N, sensors, 3) that never change, although the attitudes `wxyz` do.
+
+    Repeats are left out anyway, but here nothing shows that even the first reading was new.
+    """
+    rows = slice(None, None, 1 + len(mag) // 100)
+    mag = mag[rows]
+    for sensor in range(mag.shape[1]):
+        known = mag[np.abs(mag[:, sensor]).sum(axis=1) > 0, sensor]
+        if len(known) < 2 or (known != known[0]).any():
+            continue
+        fields = SO3._wrap(wxyz[rows, sensor]).apply(known[0])
+        if np.ptp(fields, axis=0).max() > _MOST_FIELD_TURN * np.linalg.norm(fields[0]):
+            raise ValueError(
+                "mag never changes although the sensor turns, so the magnetometer is frozen: "
+                "leave it out (--no-mag)"
+            )

@@ -1,7 +1,9 @@
-"""Finding a magnetometer's own offset, from a recording whose tilt is known.
+"""Gyro-aided calibration of a magnetometer's hard-iron offset, by robust least squares.
 
-With the offset taken away, the field's strength and its vertical part stay the same however the
-sensor turns. No heading enters, so an offset that has spoilt the heading is still found.
+In the world's axes a reading is h + G p + R b: a constant field, its gradient G times the position
+p, and the offset b turned by the attitude R. Indoors the gradient is a few µT/m, and a limb turns
+as it moves, so a fit without G takes that for an offset. Second differences over a short time
+remove h, the drift of the heading, and the drift of the doubly integrated acceleration.
 """
 
 from __future__ import annotations
@@ -9,47 +11,88 @@ from __future__ import annotations
 import numpy as np
 
 from ..engine.arrays import Array
+from ..trajectories.clock import NS_PER_SECOND
+from .blocks import BLOCK_NS
 
-_MOST_BLOCKS, _FEWEST_BLOCKS, _STEPS = 400, 25, 40
-# The field also changes from place to place, which this few independent samples stand for.
-_PLACES = 10
-# The offset that is expected, and the least scatter, as shares of the field.
-_PRIOR, _NOISE = 0.1, 0.002
-# An offset must leave no more than this share of the scatter.
-_PROOF = 0.65
+_LAG = 5  # of the differences, in blocks
+_MOST_ROWS, _FEWEST_ROWS, _ITERATIONS = 300, 15, 8
+# As shares of the field: the offset of an uncalibrated sensor, and the least scatter.
+_PRIOR_SIGMA, _LEAST_SIGMA = 0.5, 0.001
+_UNEVENNESS = 0.05  # of the field across a room
+# So many rows share their errors, and χ² with three degrees of freedom exceeds this in 0.1%.
+_CORRELATED_ROWS, _CHI_SQUARED = 10, 16.3
+# The ratio of squared errors at which a row speaks against the offset, as a few do by chance.
+_CLEARLY, _SHARE_OF_OUTLIERS = 4, 0.05
+# Free of currents and sources, a field's gradient is symmetric and has no trace.
+_GRADIENTS = np.array(
+    [
+        [[1, 0, 0], [0, 0, 0], [0, 0, -1]],
+        [[0, 0, 0], [0, 1, 0], [0, 0, -1]],
+        [[0, 1, 0], [1, 0, 0], [0, 0, 0]],
+        [[0, 0, 1], [0, 0, 0], [1, 0, 0]],
+        [[0, 0, 0], [0, 0, 1], [0, 1, 0]],
+    ],
+    float,
+)
 
 
-def hard_iron(fields: Array, axes: Array) -> Array:
-    """Return the offset (3,), or zeros if none is proven.
+def hard_iron(fields: Array, attitudes: Array, accelerations: Array) -> Array:
+    """Return the offset in each block (blocks, 3): zero unless it is significant, and present.
 
-    `fields` (blocks, 3) are in the world, and `axes` (blocks, 3, 3) took them there.
+    Each block has its mean field (blocks, 3) and acceleration (blocks, 3) in the world, and the
+    mean (blocks, 3, 3) of the rotation matrices that took them there.
     """
-    rows = np.flatnonzero(np.isfinite(fields).all(axis=1))
-    if len(rows) < _FEWEST_BLOCKS:
-        return np.zeros(3)
-    # Evenly along the way turned, since a long rest shows just one attitude.
-    way = np.cumsum(np.linalg.norm(np.diff(axes[rows], axis=0), axis=(1, 2)))
-    rows = rows[np.unique(np.searchsorted(way, np.linspace(0, way[-1], _MOST_BLOCKS)))]
-    fields, axes = fields[rows], axes[rows]
-    size = np.median(np.linalg.norm(fields, axis=1))
-    offset, scatters = np.zeros(3), []
-    for _ in range(_STEPS):
-        # A step of Gauss and Newton, with Cauchy's weights.
-        rest = fields - axes @ offset
-        strength = np.linalg.norm(rest, axis=1)
-        parts = np.column_stack([strength, rest[:, 2]])
-        along = (rest[:, None] @ axes)[:, 0] / strength[:, None]
-        slopes = np.stack([along, axes[:, 2]], axis=1)
-        squares = ((parts - np.median(parts, axis=0)) ** 2).sum(axis=1)
-        scatters.append(np.median(squares) + (_NOISE * size) ** 2)
-        weights = 1 / (1 + squares / (4 * scatters[-1]))
-        weights /= weights.sum()
-        slopes -= np.tensordot(weights, slopes, 1)
-        weighted = (slopes * weights[:, None, None]).reshape(-1, 3).T
-        ridge = scatters[-1] / (_PLACES * (_PRIOR * size) ** 2)
-        normal = weighted @ slopes.reshape(-1, 3) + ridge * np.eye(3)
-        step = np.linalg.solve(normal, weighted @ parts.ravel() - ridge * offset)
-        offset = offset + step
-        if np.linalg.norm(step) < _NOISE * size / 4:
-            break
-    return offset * (scatters[-1] < _PROOF**2 * scatters[0])
+    velocities = np.cumsum(accelerations, axis=0) - accelerations
+    positions = (np.cumsum(velocities, axis=0) + accelerations / 6) * (
+        BLOCK_NS / NS_PER_SECOND
+    ) ** 2
+    by_gradient = (positions @ _GRADIENTS).transpose(1, 2, 0)
+    system = np.concatenate([attitudes, by_gradient, fields[..., None]], axis=2)
+    rows, blocks = _second_differences(system)
+    if len(rows) < _FEWEST_ROWS:
+        return np.zeros_like(fields)
+    strength = np.nanmedian(np.linalg.norm(fields, axis=1))
+    design, observed = rows[..., :-1], rows[..., -1]
+    prior = np.eye(design.shape[2]) / (_PRIOR_SIGMA * strength) ** 2
+    solution = np.zeros(len(prior))
+    for _ in range(_ITERATIONS):
+        # Iteratively reweighted least squares, with Cauchy's weights.
+        squares = ((observed - design @ solution) ** 2).mean(axis=1)
+        variance = np.median(squares) + (_LEAST_SIGMA * strength) ** 2
+        weighted = (design / (variance + squares)[:, None, None]).reshape(-1, len(prior)).T
+        covariance = np.linalg.inv(weighted @ design.reshape(-1, len(prior)) + prior)
+        solution = covariance @ (weighted @ observed.ravel())
+    offset = solution[:3]
+    # Soft iron and the field's curvature repeat with the attitude, so they do not average out.
+    systematic = min(variance, (_UNEVENNESS * strength / 2) ** 2)
+    covariance = covariance[:3, :3] * _CORRELATED_ROWS + systematic * np.eye(3)
+    if offset @ np.linalg.solve(covariance, offset) < _CHI_SQUARED:
+        return np.zeros_like(fields)
+    without = ((observed - design[..., 3:] @ solution[3:]) ** 2).mean(axis=1)
+    if np.mean(squares > _CLEARLY * (without + variance)) < _SHARE_OF_OUTLIERS:
+        return np.tile(offset, (len(fields), 1))
+    inliers = blocks[squares <= variance]
+    return offset * _is_present(fields, fields - attitudes @ offset, inliers)[:, None]
+
+
+def _is_present(raw: Array, corrected: Array, inliers: Array) -> Array:
+    """Tell (blocks,) where the offset holds, as a magnet or a phone may be attached for a while.
+
+    It does, unless the field's strength and vertical part are far nearer the usual without it.
+    """
+    parts = np.array([[np.linalg.norm(x, axis=1), x[:, 2]] for x in (raw, corrected)])
+    usual = np.median(parts[1][:, inliers], axis=1)
+    distances = np.nan_to_num(((parts - usual[:, None]) ** 2).sum(axis=1))
+    window = np.ones(2 * _LAG + 1)
+    without, given = (np.convolve(x, window, "same") / len(window) for x in distances)
+    return given < _CLEARLY * without + (_UNEVENNESS * usual[0]) ** 2
+
+
+def _second_differences(system: Array) -> tuple[Array, Array]:
+    """Return some, and their middle blocks: evenly along the turning, as a rest shows no offset."""
+    rows = (system[2 * _LAG :] - 2 * system[_LAG:-_LAG] + system[: -2 * _LAG]) / np.sqrt(6)
+    known = np.flatnonzero(np.isfinite(rows[:, 0, -1]))
+    turning = np.cumsum(np.linalg.norm(rows[known, :, :3], axis=(1, 2)))
+    marks = np.linspace(0, turning.max(initial=0), _MOST_ROWS)
+    chosen = known[np.unique(np.searchsorted(turning, marks))[: len(known)]]
+    return rows[chosen], chosen + _LAG

@@ -13,6 +13,9 @@ class ImuLog(NamedTuple):
 
     `gyro` is in rad/s, and `accel` in m/s², which is +9.81 upwards at rest. `mag` is in the file's
     own unit, NaN where there is no reading, or None.
+
+    >>> ch.imu.ImuLog(np.array([0, 10**7]), np.zeros((2, 3)), np.tile([0, 0, 9.81], (2, 1)))
+    <ImuLog of 2 samples of gyro and accel>
     """
 
     times_ns: Array
@@ -22,6 +25,7 @@ class ImuLog(NamedTuple):
 
     @property
     def seconds(self) -> Array:
+        """The samples' times (N,) in seconds."""
         return clock.to_seconds(self.times_ns)
 
     def __repr__(self) -> str:

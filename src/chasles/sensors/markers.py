@@ -18,8 +18,9 @@ from ..trajectories.tabular import Tabular
 from ..trajectories.trajectory import DataWarning, Trajectory, given_times
 
 Reference = int | slice | Array
-# A fit whose misses leave its turn in more doubt than this is no pose.
-_MOST_DOUBT = math.radians(15)
+# A fit whose turn has a larger standard deviation is no pose.
+_MOST_SIGMA = math.radians(15)
+_MIRROR_SIGMAS, _LEAST_NOISE = 7, 1e-6  # The noise is in metres.
 _CAUSES = (
     "they may be on one line, swapped or mislabelled, or the reference mirrored or not in metres"
 )
@@ -64,6 +65,7 @@ class Markers(Tabular):
 
     @property
     def seconds(self) -> Array:
+        """The frames' times (frames,) in seconds."""
         return clock.to_seconds(self.times_ns)
 
     def __len__(self) -> int:
@@ -81,53 +83,78 @@ class Markers(Tabular):
     def track(
         self, names: Sequence[str], reference: Reference = 0, *, noise: float | None = None
     ) -> Trajectory:
-        """Fit a rigid cluster in each frame that shows three of its markers. Others are NaN.
+        """Fit a rigid cluster by least squares, in each frame that shows three of its markers.
 
-        A pose takes the markers from their `reference` placement to the frame's. That is a frame's
-        number, a slice of still frames to average, or coordinates (markers, 3) on the body.
-        The uncertainty is for a `noise` in metres on each coordinate: by default what the
-        residuals show. A frame whose residuals leave its turn in doubt by over 15° is NaN too, with
-        a warning.
+        - `names`: three or more markers on one body.
+        - `reference`: the placement from which each pose takes the markers. It is a frame's number,
+          a slice of still frames to average, or coordinates (markers, 3) on the body in metres.
+        - `noise`: the standard deviation in metres on each coordinate, for the uncertainty. By
+          default it is what the residuals show.
+
+        The result is a `Trajectory` of `SE3` (frames,), NaN where fewer markers show. A frame that
+        is mirrored, or whose turn is uncertain by over 15°, is NaN too, with a warning.
+
+        >>> markers = ch.Markers([*"abc"], [np.eye(3), np.eye(3) + [0, 0, 2]], seconds=[0, 0.01])
+        >>> markers.track([*"abc"]).poses.translation.round(9) + 0
+        array([[0., 0., 0.],
+               [0., 0., 2.]])
         """
         if noise is not None and not 0 <= noise < np.inf:
             raise ValueError(f"noise must be zero or more metres, not {noise}")
-        poses, shape, misses = self._fitted(names, reference)
-        is_seen = ~np.isnan(misses)
+        poses, shape, residuals = self._fitted(names, reference)
+        is_seen = ~np.isnan(residuals)
+        is_mirrored = _are_mirrored(shape, self._points(names), residuals)
+        if is_mirrored.sum() > np.sum(is_seen.sum(axis=1) > 3) / 2:
+            raise ValueError(
+                f"{[*names]} are mirrored from the reference: is one of its axes reversed, or are "
+                "two labels swapped?"
+            )
         covariances = _covariances(poses.rotation, shape, is_seen)
-        squares, freedoms = np.nansum(misses**2, axis=1), 3 * is_seen.sum(axis=1) - 6
-        is_fitted, variances = freedoms > 0, squares / freedoms
+        squares, degrees_of_freedom = np.nansum(residuals**2, axis=1), 3 * is_seen.sum(axis=1) - 6
+        is_fitted, variances = degrees_of_freedom > 0, squares / degrees_of_freedom
         # Three markers have few residuals, which may be small by chance.
         variances = np.maximum(variances, np.median(variances[is_fitted]))
-        doubts = variances * np.trace(covariances[:, :3, :3], axis1=1, axis2=2)
-        is_sound = is_fitted & (np.abs(doubts) < _MOST_DOUBT**2)
-        if not is_sound.any():
+        turn_variances = variances * np.trace(covariances[:, :3, :3], axis1=1, axis2=2)
+        is_valid = is_fitted & (np.abs(turn_variances) < _MOST_SIGMA**2) & ~is_mirrored
+        if not is_valid.any():
             raise ValueError(f"{[*names]} fix no pose in any frame: {_CAUSES}")
-        if len(unsound := np.flatnonzero(is_fitted & ~is_sound)):
-            note = f"{[*names]} fix no pose in {len(unsound)} frames, first in {unsound[0]}"
+        if len(invalid := np.flatnonzero(is_fitted & ~is_valid)):
+            note = f"{[*names]} fix no pose in {len(invalid)} frames, first in {invalid[0]}"
             warnings.warn(f"{note}, which are NaN: {_CAUSES}", DataWarning, stacklevel=2)
-            poses = SE3._wrap(np.where(is_sound[:, None], poses._data, np.nan))
-            covariances[unsound] = np.nan
+            poses = SE3._wrap(np.where(is_valid[:, None], poses._data, np.nan))
+            covariances[invalid] = np.nan
         covariances *= (
-            squares[is_sound].sum() / freedoms[is_sound].sum() if noise is None else noise**2
+            squares[is_valid].sum() / degrees_of_freedom[is_valid].sum()
+            if noise is None
+            else noise**2
         )
         return Trajectory._of(poses, self.times_ns.copy(), covariances, "m")
 
     def residuals(self, names: Sequence[str], reference: Reference = 0) -> Array:
-        """Return how far (frames, markers) each marker is from where `track` puts it, in metres."""
+        """Return how far (frames, markers) each marker is from where `track` puts it, in metres.
+
+        >>> markers = ch.Markers([*"abc"], [np.eye(3), 1.01 * np.eye(3)], seconds=[0, 0.01])
+        >>> markers.residuals([*"abc"]).round(4)
+        array([[0.    , 0.    , 0.    ],
+               [0.0082, 0.0082, 0.0082]])
+        """
         return self._fitted(names, reference)[2]
+
+    def _points(self, names: Sequence[str]) -> Array:
+        return np.stack([self[name] for name in names], axis=1)
 
     def _fitted(self, names: Sequence[str], reference: Reference) -> tuple[SE3, Array, Array]:
         if isinstance(names, str) or not 3 <= len({*names}) == len(names):
             raise ValueError(f"a cluster takes three or more different markers, not {names!r}")
-        points = np.stack([self[name] for name in names], axis=1)
+        points = self._points(names)
         shape = _placement(points, reference, names)
         is_seen = ~np.isnan(points[..., 0])
         weights = is_seen * (is_seen.sum(axis=1, keepdims=True) >= 3.0).astype(float)
         poses = SE3.align(shape, points, weights, invalid="nan")
-        misses = np.linalg.norm(poses[:, None].apply(shape) - points, axis=-1)
-        if np.isnan(misses).all():
+        residuals = np.linalg.norm(poses[:, None].apply(shape) - points, axis=-1)
+        if np.isnan(residuals).all():
             raise ValueError(f"no frame shows three of {[*names]} that are not on one line")
-        return poses, shape, misses
+        return poses, shape, residuals
 
     def _columns(self) -> dict[str, Array]:
         require_unique("markers", self.names)
@@ -169,6 +196,27 @@ def _placement(points: Array, reference: Any, names: Sequence[str]) -> Array:
     # A plain mean would shrink a cluster that sways.
     shape = SE3.align(whole, whole[0])[:, None].apply(whole).mean(axis=0)
     return SE3.align(shape, whole.mean(axis=0)).apply(shape)
+
+
+def _are_mirrored(shape: Array, points: Array, residuals: Array) -> Array:
+    """Tell (frames,) where a reflection fits significantly better than any rotation.
+
+    A nearly flat cluster fits its mirror image upside down, with residuals that are small. Only
+    a marker that stands off the plane of the others, by more than the noise, can show it.
+    """
+    counts, weights = np.sum(~np.isnan(residuals), axis=1), 1.0 - np.isnan(residuals)
+    arms = (shape - (weights @ shape / counts.clip(1)[:, None])[:, None]) * weights[..., None]
+    x, y, z = (arms.mT @ np.nan_to_num(points)).swapaxes(0, 1)
+    # A reflection fits better where the cross-covariance has a negative determinant (Umeyama).
+    rows = np.flatnonzero((counts > 3) & (np.sum(np.cross(x, y) * z, axis=1) < 0))
+    if not len(rows):
+        return np.zeros(len(points), bool)
+    squares = np.nansum(residuals**2, axis=1)
+    poses, least = SE3.align(-shape, points[rows], weights[rows], invalid="nan"), squares.copy()
+    least[rows] = np.nansum((poses[:, None].apply(-shape) - points[rows]) ** 2, axis=(1, 2))
+    variances = least / (3 * counts - 6)
+    variances = np.maximum(variances, max(np.median(variances[counts > 3]), _LEAST_NOISE**2))
+    return squares - least > _MIRROR_SIGMAS**2 * variances
 
 
 def _covariances(rotations: SO3, shape: Array, is_seen: Array) -> Array:

@@ -14,9 +14,18 @@ from .tabular import Tabular
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Cycles(Tabular):
-    """`curves` (cycles, points, channels) at `percent` (points,), and each cycle's `durations`.
+    """Repeated movements, normalised in time to 0-100%.
 
-    A curve is NaN where its samples are missing, and is left out of the mean and spread there.
+    - `percent`: the places (points,) in a cycle, from 0 to 100.
+    - `curves`: (cycles, points, channels), in the values' own unit. A curve is NaN where its
+      samples are missing, and is left out of the mean and spread there.
+    - `durations`: (cycles,) in seconds.
+    - `names`: one for each channel.
+
+    >>> t = np.arange(301) / 100
+    >>> strides = ch.cycles(t, np.sin(t), events=[0, 1, 3])
+    >>> strides.curves.shape, strides.durations
+    ((2, 101, 1), array([1., 2.]))
     """
 
     percent: Array
@@ -31,6 +40,7 @@ class Cycles(Tabular):
 
     @property
     def mean(self) -> Array:
+        """The mean curve (points, channels)."""
         return np.nansum(self.curves, axis=0) / np.where(self.counts, self.counts, np.nan)
 
     @property

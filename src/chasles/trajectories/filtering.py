@@ -11,20 +11,25 @@ from ..engine.arrays import backend_of
 from ..engine.kernel import Kernel
 from ..engine.loops import Recurrence
 from ..formulas import lowpass as formulas
-from ..formulas.lowpass import Evidence
+from ..formulas.lowpass import Information
 from ..formulas.operands import matrix, scalar, vector
 from ..groups.se3 import SE3
 from . import clock
 from .gaps import Stretches
 
-_EVIDENCE, _WEIGHT = (matrix("the matrix", 2), vector("the vector", 2)), scalar("the weight")
-_gather = Recurrence(
-    "lowpass", formulas.step, Evidence._make(_EVIDENCE), scalar("dt"), scalar("the change"), _WEIGHT
+_INFORMATION, _WEIGHT = (matrix("the matrix", 2), vector("the vector", 2)), scalar("the weight")
+_filter = Recurrence(
+    "lowpass",
+    formulas.step,
+    Information._make(_INFORMATION),
+    scalar("dt"),
+    scalar("the change"),
+    _WEIGHT,
 )
 _correction = Kernel(
     "lowpass",
-    lambda *x: formulas.correction(Evidence(*x[:2]), Evidence(*x[2:4]), x[4]),
-    *_EVIDENCE * 2,
+    lambda *x: formulas.correction(Information(*x[:2]), Information(*x[2:4]), x[4]),
+    *_INFORMATION * 2,
     _WEIGHT,
 )
 
@@ -51,9 +56,9 @@ def lowpass(runs: Stretches, poses: Any, usual_ns: int, hz: float) -> Any:
     zero = seen.identity(1, like=seen).log()
     changes = xp.concatenate([zero, changes, zero])
     dt, weight = steps[:, None], np.pad(weights, 1)[:, None]
-    nothing: Any = Evidence._make([np.zeros((2, 2)), np.zeros(2)])
-    before = _gather(nothing, dt[:-1], changes[:-1], weight[:-2])
-    after = _gather(nothing, -dt[1:], -changes[1:], weight[2:], backwards=True)
+    no_information: Any = Information._make([np.zeros((2, 2)), np.zeros(2)])
+    before = _filter(no_information, dt[:-1], changes[:-1], weight[:-2])
+    after = _filter(no_information, -dt[1:], -changes[1:], weight[2:], backwards=True)
     corrections = _correction(*before, *after, weight[1:-1])
 
     result = turns.plus(corrections[:, :3], frame="space")

@@ -27,7 +27,17 @@ _ROUNDING = 1e-12
 
 @dataclass(frozen=True, eq=False, repr=False)
 class JointAngles(Tabular):
-    """Unwrapped `angles` (N, 3), and the `trajectory` of the child's rotation in the parent."""
+    """The motion of a joint, as `ch.joint_angles` returns it.
+
+    - `trajectory`: the child's rotation (N,) in the parent.
+    - `angles`: its Euler angles (N, 3), in radians or degrees.
+    - `names`: one for each angle, with the unit.
+
+    >>> thigh = ch.Trajectory(SO3.identity(2), seconds=[0, 1])
+    >>> shank = ch.Trajectory(SO3.about_z([0, -1]), seconds=[0, 1])
+    >>> ch.joint_angles(thigh, shank, "zxy", axes="intrinsic").names
+    ('1: about z (rad)', '2: about x (rad)', '3: about y (rad)')
+    """
 
     trajectory: Trajectory
     angles: Array
@@ -35,10 +45,18 @@ class JointAngles(Tabular):
 
     @property
     def seconds(self) -> Array:
+        """The samples' times (N,) in seconds."""
         return self.trajectory.seconds
 
     def cycles(self, events: Array, *, points: int = 101) -> Cycles:
-        """Stretch the angles to 0-100% between these seconds, as `ch.cycles` does."""
+        """Stretch the angles to 0-100% between `events`, (K,) or (K, 2) seconds, as `ch.cycles`.
+
+        >>> t = np.arange(201) / 100
+        >>> thigh = ch.Trajectory(SO3.identity(201), seconds=t)
+        >>> shank = ch.Trajectory(SO3.about_z(np.sin(2 * np.pi * t)), seconds=t)
+        >>> ch.joint_angles(thigh, shank, "zxy", axes="intrinsic").cycles([0, 1, 2]).mean.shape
+        (101, 3)
+        """
         return cycles(self.seconds, self.angles, events, points=points, names=self.names)
 
     def _columns(self) -> dict[str, Array]:
@@ -63,11 +81,15 @@ def joint_angles(
 ) -> JointAngles:
     """Return the Euler angles of the child in the parent, at the parent's times.
 
-    Both go to one world. `neutral` is the time, or the span (start, end), of a pose in which all
-    angles are zero, however the sensors sit. `anatomical` is the orientation in the world that both
-    segments have in that pose: by default the parent's own. Where the first and last letters agree,
-    `middle` fixes the sign of the middle angle, and each sample's angles then depend on its pose
-    alone: the first, and its sum with the last, lie within half a turn.
+    - `parent`, `child`: trajectories of two segments in one world.
+    - `sequence`, `axes`: as in `SO3.as_euler`. The angles (N, 3) are unwrapped, and in radians
+      unless `degrees` is set.
+    - `neutral`: the seconds, or the span (start, end), of a calibration pose in which all angles
+      are zero, however the sensors sit.
+    - `anatomical`: both segments' orientation in the world in that pose; by default the parent's.
+    - `middle`: the sign of the middle angle, in a sequence such as "yxy". Each sample's angles then
+      depend on its pose alone: the first, and its sum with the last, lie within half a turn.
+    - `names`: three labels for tables and plots.
 
     >>> thigh = ch.Trajectory(SO3.about_z([10, 40], degrees=True), seconds=[0, 1])
     >>> shank = ch.Trajectory(SO3.about_z([15, -15], degrees=True), seconds=[0, 1])

@@ -1,0 +1,157 @@
+"""The forward pass of the orientation filter, under two hypotheses on the gyro's bias.
+
+The usual prior suits a gyro within a few degrees a second of its zero. A second filter, with a wide
+prior, runs beside it only until a Bayes factor has decided between the two. To use the wide prior
+always would cost accuracy wherever the bias is hard to observe, as in a vehicle.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from ..engine.arrays import Array
+from ..engine.loops import Recurrence
+from ..formulas import attitude_filter
+from ..formulas.attitude_filter import ROUGH_TILT, UNKNOWN_HEADING, Estimate, Start
+from ..formulas.attitude_model import GYRO, GYRO_BIAS, SIZE, TUNING
+from ..formulas.attitude_monitors import Field
+from ..formulas.operands import matrix, scalar, vector
+from ..formulas.records import flat, record
+from ..trajectories.clock import NS_PER_SECOND
+from .blocks import BLOCK, ROTATION, Blocks
+
+VALUES, TRIANGLE = vector("the state", SIZE), vector("the covariance", SIZE * (SIZE + 1) // 2)
+MEMORY, FLAG = record("the memory", attitude_filter.Memory()), scalar("the flag")
+COVARIANCE: Any = matrix("the covariance", 3)
+_ESTIMATE = Estimate._make(
+    [ROTATION, VALUES, TRIANGLE, record("the field", Field()), MEMORY, ROTATION, COVARIANCE, FLAG]
+)
+_filter = Recurrence(
+    "orientation",
+    lambda *x: attitude_filter.packed(attitude_filter.step(*x)),
+    _ESTIMATE,
+    BLOCK,
+    record("the start", Start()),
+    FLAG,
+)
+# Where the packed covariance keeps them.
+BIAS_VARIANCES = np.flatnonzero(np.equal(*np.triu_indices(SIZE)))[GYRO_BIAS]
+# The priors' standard deviations, in rad/s.
+USUAL_BIAS, WIDE_BIAS = cast(float, TUNING.gyro_bias), 0.2
+# Odds of 150 to 1, which Kass and Raftery call very strong.
+_LOG_BAYES_FACTOR = 5.0
+_LONGEST_TEST_NS, _BLOCKS_AT_A_TIME = 60 * NS_PER_SECOND, 16
+
+
+class Result(NamedTuple):
+    """For each sample and sensor. The covariances are about the world's axes."""
+
+    wxyz: Array
+    gyro_bias: Array
+    covariances: Callable[[], Array]
+
+
+class Filters(NamedTuple):
+    """The filter in use, and the one with the wide prior, which is None once the test is over."""
+
+    current: Any
+    wide: Any
+
+
+@cache
+def prior(sensors: int, bias_sigma: float = USUAL_BIAS) -> Any:
+    """Return an `Estimate` of arrays (sensors, ...), which must not be changed."""
+    fields: Any = zip(
+        attitude_filter.prior(TUNING._replace(gyro_bias=bias_sigma)), _ESTIMATE, strict=True
+    )
+    rows = [np.array([*flat(x)]).reshape(operand.shape) for x, operand in fields]
+    return Estimate._make(np.repeat(x[None], sensors, axis=0) for x in rows)
+
+
+def priors(sensors: int) -> Filters:
+    return Filters(prior(sensors), prior(sensors, WIDE_BIAS))
+
+
+def starts(
+    blocks: Blocks, tilt_variance: float, force: Array, field: Array, has_mag: bool
+) -> Array:
+    """Pack a `Start` for each block, from vectors (cuts, sensors, 3) in the sensor's frame."""
+    packed = np.zeros((len(blocks.firsts), force.shape[1], len(flat(Start()))))
+    variances = np.broadcast_to([tilt_variance, UNKNOWN_HEADING], (*force.shape[:2], 2))
+    packed[blocks.is_cut] = np.concatenate([variances, force, np.nan_to_num(field)], axis=-1)
+    if not has_mag and blocks.readings.times_ns[0] == 0:
+        # The first heading defines north, and so has no error.
+        packed[0, :, 1] = 0
+    return packed
+
+
+def starts_from_readings(blocks: Blocks, has_mag: bool) -> Array:
+    _, _, accel, mag = blocks.readings.rows(blocks.firsts[blocks.is_cut])
+    return starts(blocks, ROUGH_TILT, accel, mag, has_mag)
+
+
+def filtered(last: Any, integrals: Array, starts: Array, field_may_change: bool = True) -> Any:
+    return _filter(last, integrals, starts, np.full(starts.shape[:2], float(field_may_change)))
+
+
+def bias_test(wide: Any, blocks: Blocks, integrals: Array, starts: Array) -> tuple[Array, Any]:
+    """Return the block (sensors,) at whose end the wide prior wins, or infinity.
+
+    Also return the wide filter after these blocks, or None if every sensor is decided.
+    """
+    wins, is_open = np.full(len(wide.values), np.inf), np.ones(len(wide.values), bool)
+    for first in range(0, len(integrals), _BLOCKS_AT_A_TIME):
+        rows = slice(first, min(first + _BLOCKS_AT_A_TIME, len(integrals)))
+        states = filtered(wide, integrals[rows], starts[rows])
+        bias, variances = states.values[..., GYRO_BIAS], states.covariance[..., BIAS_VARIANCES]
+        is_large = _log_bayes_factor(bias, variances) > _LOG_BAYES_FACTOR
+        is_known = variances.max(axis=-1) < (USUAL_BIAS / 2) ** 2
+        is_late = blocks.readings.times_ns[blocks.firsts[rows], None] >= _LONGEST_TEST_NS
+        is_decided = (is_large | is_known | is_late) & is_open
+        index = is_decided.argmax(axis=0)
+        has_won = (is_decided & is_large)[index, np.arange(len(index))]
+        wins[has_won] = first + index[has_won]
+        is_open &= ~is_decided.any(axis=0)
+        if not is_open.any():
+            return wins, None
+        wide = Estimate._make(x[-1].copy() for x in states)
+    return wins, wide
+
+
+def _log_bayes_factor(bias: Array, variances: Array) -> Array:
+    """Weigh the wide prior against the usual one, by the Savage-Dickey ratio on each axis."""
+    extra = USUAL_BIAS**-2 - WIDE_BIAS**-2
+    ratio = 1 + extra * variances
+    terms = bias**2 * extra / ratio + np.log(ratio * (USUAL_BIAS / WIDE_BIAS) ** 2)
+    return terms.sum(axis=-1) / 2
+
+
+def causal(blocks: Blocks, last: Filters, has_mag: bool) -> tuple[Result, Filters]:
+    """Return the result, and the filters as they stood before the last block, which may be open."""
+    integrals, initial = blocks.integrals(), starts_from_readings(blocks, has_mag)
+    (current, wide), states = last, filtered(last.current, integrals, initial)
+    if wide is not None:
+        wins, wide = bias_test(wide, blocks, integrals[:-1], initial)
+        for sensor in np.flatnonzero(np.isfinite(wins)):
+            own = slice(sensor, sensor + 1)
+            start = Estimate._make(x[own] for x in last.wide)
+            winner = filtered(start, integrals[:, own], initial[:, own])
+            for name, ours, theirs in zip(Estimate._fields, states, winner, strict=True):
+                # A block is opened before its end is known.
+                first = int(wins[sensor]) + name.startswith("opening")
+                ours[first:, own] = theirs[first:]
+    values = np.concatenate([current.values[None], states.values[:-1]])
+    wxyz = blocks.propagate(states.opening, values[..., GYRO])
+    covariances = partial(_causal_covariances, blocks, states.opening_covariance)
+    if len(values) > 1:
+        current = Estimate._make(x[-2].copy() for x in states)
+    biases = blocks.for_each_sample(values[..., GYRO_BIAS])
+    return Result(wxyz, biases, covariances), Filters(current, wide)
+
+
+def _causal_covariances(blocks: Blocks, openings: Array) -> Array:
+    return blocks.for_each_sample(openings) + blocks.drift_variances()[..., None, None] * np.eye(3)

@@ -1,0 +1,68 @@
+"""Refusing a window of IMU samples that is plainly in other units, in a few microseconds.
+
+A short window may be in free fall, so unlike `checks`, this does not insist on seeing gravity.
+"""
+
+from __future__ import annotations
+
+import math
+
+from ..engine.arrays import Array, is_free_to_read, known_values
+from ..engine.kernel import Kernel
+from ..engine.loops import total
+from ..engine.scalars import select
+from ..formulas.attitude_model import GRAVITY
+from ..formulas.linear import Vec
+from ..formulas.operands import vector
+from ..trajectories import clock
+from .agreement import require_agreement
+from .blocks import Readings
+from .timestamps import require_rate
+
+# Beyond the range of nearly every sensor: 4000°/s and 50 g.
+_FASTEST_RATE, _LARGEST_FORCE = math.radians(4000), 50 * GRAVITY
+_MOST_ROWS, _MOST_SENSORS = 512, 8
+
+
+def _signs(gyro: Vec, accel: Vec) -> Vec:
+    rate, force = gyro.norm(), accel.norm()
+    signs = abs(force - 1) < 0.25, force > _LARGEST_FORCE, rate > _FASTEST_RATE, rate > 2 * math.pi
+    return Vec(*(select(x, 1.0, 0.0) for x in signs))
+
+
+_count = Kernel("preintegrate", _signs, vector("gyro", 3), vector("accel", 3))
+
+
+def require_si_units(seconds: Array, gyro: Array, accel: Array) -> None:
+    """Check times (N, ...) on NumPy or None, and readings (N, ..., 3) unless traced or on a GPU."""
+    try:
+        if seconds is not None and seconds.size:
+            seconds = seconds if seconds.ndim == 1 else seconds.reshape(len(seconds), -1)[:, 0]
+            require_rate(seconds)
+        if is_free_to_read(gyro, accel):
+            _require_readings(seconds, known_values(gyro), known_values(accel))
+    except ValueError as error:
+        raise ValueError(f"{error} (if the units are right, pass check_units=False)") from None
+
+
+def _require_readings(seconds: Array, gyro: Array, accel: Array) -> None:
+    if gyro is None or accel is None or not gyro.size:
+        return
+    few = [x.reshape(-1, 3)[:: 1 + gyro.size // (3 * _MOST_ROWS)] for x in (gyro, accel)]
+    near_one, huge, beyond_range, fast = total(_count, few).tolist()
+    count = len(few[0])
+    if near_one > count / 2:
+        raise ValueError("accel is mostly near 1, as gravity is in g: multiply it by 9.80665")
+    if huge > count / 2:
+        raise ValueError("accel is mostly above 50 g: is it in mg or raw counts, and not m/s²?")
+    if beyond_range > count / 10:
+        raise ValueError(
+            f"gyro exceeds {_FASTEST_RATE:.0f} rad/s: if it is in degrees per second, convert it "
+            "with np.radians"
+        )
+    if fast > count / 10 and seconds is not None and (seconds[1:] > seconds[:-1]).all():
+        gyro, accel = (
+            x.reshape(len(x), -1, 3)[:, :_MOST_SENSORS].astype(float) for x in (gyro, accel)
+        )
+        readings = Readings.of(clock.from_seconds(seconds), gyro, accel, None)
+        require_agreement(readings, with_axes=False)
