@@ -27,8 +27,8 @@ JACOBIAN_ROWS = {"full": slice(6), "angular": slice(3), "linear": slice(3, 6)}
 def rotated(rotation: Rotation3, v: Vec) -> Vec:
     """Rotate with fewer operations than `apply`, above all when v is a constant with zeros."""
     w, u = rotation.q.w, rotation.q.v
-    cross = u.cross(v * 2)
-    return v + cross * w + u.cross(cross)
+    t = u.cross(v * 2)
+    return v + t * w + u.cross(t)
 
 
 def followed_by(a: Pose3, b: Pose3) -> Pose3:

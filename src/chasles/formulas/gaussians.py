@@ -150,10 +150,8 @@ class Normal:
     def composed(self, other: Normal, method: str) -> Mat:
         """Return the covariance of the product of independent factors, in the frame of `other`."""
         one_of("method", method, ("first-order", "fourth-order"))
-        first, second = (
-            transformed(self.covariance, self._product_jacobian(other)),
-            other.covariance,
-        )
+        first = transformed(self.covariance, self._product_jacobian(other))
+        second = other.covariance
         if method == "first-order":
             return first + second
         ad = self.mean.ad
@@ -185,9 +183,8 @@ class Normal:
         scales = Vec(*(s for x in (self, other) for s in block_traces(x.covariance, lengths)))
         joint = Mat.blocks([self.covariance, cross], [cross.T, other.covariance])
         joint = checked_covariance(joint, scales, "the joint covariance")
-        return transformed(
-            joint, Mat.blocks([self._product_jacobian(other), Mat.identity(len(cross))])
-        )
+        jacobian = Mat.blocks([self._product_jacobian(other), Mat.identity(len(cross))])
+        return transformed(joint, jacobian)
 
     def applied(self, point: Vec, is_direction: bool) -> tuple[Vec, Mat]:
         """Return a moved point or direction, and its covariance to first order."""

@@ -84,9 +84,8 @@ def within_tolerance(m: Mat, atol: float) -> Vec:
         return by_eigenvectors(m)[0]
     # The singular values deviate from 1 by 3√3 atol in sum, which bounds the other eigenvalues.
     deviation = 3 * math.sqrt(3) * max(atol, 1e-6)
-    return by_power_iteration(
-        m, steps=1 + math.ceil(math.log(precision().eps, deviation / (4 - deviation)))
-    )
+    ratio = deviation / (4 - deviation)
+    return by_power_iteration(m, steps=1 + math.ceil(math.log(precision().eps, ratio)))
 
 
 def by_eigenvectors(m: Mat) -> tuple[Vec, Condition]:

@@ -97,16 +97,13 @@ def fit(
         if weights is not None:
             weight_sums = total(_weight_terms, [fractions])
             counts = weight_sums[..., 1:]  # of the exact pairs, and of those of weight zero
-            fractions, exact_count = (
-                _normalized(fractions, weight_sums, invalid=invalid),
-                counts[..., 0],
-            )
+            exact_count = counts[..., 0]
+            fractions = _normalized(fractions, weight_sums, invalid=invalid)
             is_plain = is_free_to_read(fractions) and not counts.any()
         samples = source, target, fractions
         if centre:
-            pivots = detached(
-                _heaviest_pair(source, target, None if weights is None else fractions)
-            )
+            heaviest = _heaviest_pair(source, target, None if weights is None else fractions)
+            pivots = detached(heaviest)
             centroids = total(kernels.centroids[is_plain], samples, pivots, exact_count)
         sums = total(kernels.moments[is_plain], samples, pivots, centroids)
         if not (is_plain or centre):
