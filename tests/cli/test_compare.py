@@ -130,7 +130,7 @@ def test_nees_is_reported_and_stays_valid_json(variance, monkeypatch):
     moved = SE3.from_translation([0, 0, 2]) @ POSES
     spread = ch.Gaussian(moved, variance * np.eye(6), frame="aligned", order="rotation-first")
     files = {"a": ch.Trajectory(spread), "b": ch.Trajectory(POSES)}
-    monkeypatch.setattr(Reading, "read_with_names", lambda self, path, **_: (files[path], []))
+    monkeypatch.setattr(Reading, "read", lambda self, path, **_: files[path])
     found = json.loads(run(compare, "a b --align none --json --page a.html"))["errors"]
     assert found["nees"]["mean"] == (pytest.approx(4) if variance else None)
     assert "position NEES mean" in run(compare, "a b --align none --table text --summary")

@@ -8,6 +8,7 @@ from evo.tools.file_interface import read_tum_trajectory_file
 
 import chasles as ch
 from chasles import SE3, SO3
+from chasles.cli.resample import resample
 from chasles.cli.transform import transform
 from tests.support.backends import assert_close
 
@@ -104,3 +105,16 @@ def test_bad_options_are_named_and_write_nothing(options, message):
     result = CliRunner().invoke(transform, f"in.tum out.tum {options}")
     assert message in result.stderr + str(result.exception)
     assert not Path("out.tum").exists()
+
+
+@pytest.mark.parametrize("format", ["csv", "openvins"])
+def test_covariances_follow_into_the_format_that_they_came_in(format):
+    variances = np.diag(np.arange(1.0, 7))
+    spread = ch.Gaussian(POSES, variances, frame="body", order="rotation-first")
+    ch.Trajectory(spread, times_ns=TIMES, length_unit="m").write("in.txt", format)
+    turned = run("--world 'xyz=1,-2,3 xyzw=0,0,1,1' --scale 2", "in.txt", "out.txt")
+    CliRunner().invoke(resample, "in.txt same.txt --at in.tum", catch_exceptions=False)
+    for found, scale in [(turned, 4), (ch.read("same.txt"), 1)]:
+        in_body = found.uncertainty.covariance(frame="body", order="rotation-first")
+        assert_close(in_body, [variances * np.repeat([1, scale], 3)] * 20, 1e-12)
+    assert ch.io.read_recording("out.txt").format == format

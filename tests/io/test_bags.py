@@ -7,6 +7,7 @@ from rosbags.typesys import get_types_from_msg
 import chasles as ch
 from chasles.io import read_frames
 from chasles.io.summary import summarize
+from chasles.io.summary import summarize
 from chasles.trajectories.trajectory import DataWarning
 from tests.support.backends import assert_close
 from tests.support.bags import START, VARIANCES, write_bag, write_messages
@@ -190,6 +191,17 @@ def test_nor_is_that_of_odometry_whose_child_is_the_world(tmp_path, child):
         ch.read_gyro(twist_bag(tmp_path, "base_link", child), topic="/odom")
 
 
-@pytest.mark.parametrize("frame", ["base_link", "", "odometer", "mapper/imu"])
+@pytest.mark.parametrize("frame", ["base_link", "", "rover", "mapper/imu"])
 def test_a_twist_in_the_body_is(tmp_path, frame):
-    assert ch.read_gyro(twist_bag(tmp_path, frame), topic="/twist").rates.tolist() == [[0, 0, 5]]
+    bag = twist_bag(tmp_path, frame, "rover")
+    assert ch.read_gyro(bag, topic="/twist").rates.tolist() == [[0, 0, 5]]
+
+
+def test_a_twist_in_an_unknown_frame_needs_the_users_word(tmp_path):
+    bag = twist_bag(tmp_path, "vicon")
+    with pytest.raises(ValueError, match=r"may be the world's.*sensor='vicon'"):
+        ch.read_gyro(bag, topic="/twist")
+    assert ch.read_gyro(bag, topic="/twist", sensor="vicon").rates.tolist() == [[0, 0, 5]]
+    assert summarize(bag, topic="/twist", sensor="vicon")["kind"] == "angular rates"
+    with pytest.raises(ValueError, match="are in the frame 'vicon'"):
+        ch.read_gyro(bag, topic="/twist", sensor="rover")

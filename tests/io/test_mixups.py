@@ -8,7 +8,7 @@ import pytest
 
 import chasles as ch
 from chasles.io import source
-from chasles.io.images import same_images
+from chasles.trajectories.names import same_names
 from tests.support.backends import assert_close
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -146,5 +146,5 @@ def test_utf_8_is_never_taken_for_windows_1252(file, word):
     ],
 )
 def test_images_pair_by_name(first, second, rows):
-    found = same_images(first, second)
+    found = same_names(first, second)
     assert (found and np.array(found).tolist()) == rows

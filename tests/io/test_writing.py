@@ -119,7 +119,10 @@ def test_a_loop_of_links_is_named(tmp_path, trajectory):
 @given(st.lists(st.tuples(st.floats(), st.floats()), max_size=5), st.sampled_from(", "))
 def test_any_float_is_printed_so_that_it_comes_back(rows, separator):
     values = np.array(rows, float).reshape(-1, 2)
-    cells = [x.removesuffix("\n").split(separator) for x in number_lines(values, separator=separator).to_pylist()]
+    cells = [
+        x.removesuffix("\n").split(separator)
+        for x in number_lines(values, separator=separator).to_pylist()
+    ]
     np.testing.assert_array_equal(np.array(cells, float).reshape(-1, 2), values)
     assert not any(x.lstrip("-").isdecimal() for row in cells for x in row)
     alone = number_cells(values[:, 0], missing="").to_pylist()

@@ -178,7 +178,7 @@ def test_covariances_follow_a_change_of_axes(names, rng):
 def test_the_pickled_form_stays():
     tr = screw([0, 1])
     tr.at(0.5)
-    assert list(tr.__getstate__()) == ["poses", "times_ns", "covariances", "length_unit"]
+    assert list(tr.__getstate__()) == ["poses", "times_ns", "covariances", "length_unit", "names"]
     same(pickle.loads(pickle.dumps(tr)).at(0.5), tr.at(0.5))
 
 

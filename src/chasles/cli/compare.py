@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 
-from ..io.images import same_images
 from ..trajectories import comparison
 from ..trajectories.alignment import ALIGNMENTS
 from .display import long_work, show_result
@@ -48,6 +48,11 @@ def _list(*names: str, help: str) -> _Decorator:
     "match the first pair, or leave the estimate as it is.",
 )
 @click.option("--align-pairs", type=int, metavar="N", help="Fit only the first N pairs.")
+@click.option(
+    "--pair-by",
+    type=click.Choice(comparison.PAIRINGS),
+    help="Default: by the images' names, or else by times, or else in order.",
+)
 @click.option(
     "--max-difference",
     default=0.01,
@@ -111,7 +116,7 @@ def compare(
 ) -> None:
     """Measure the errors of each ESTIMATE against one REFERENCE, which comes last.
 
-    The two are paired by time, or else by their images' names or in order, and then aligned.
+    The two are paired by their images' names, or else by time or in order, and then aligned.
     The options for reading apply to the estimates. For the reference they start with --reference-,
     as in --reference-topic. A reference without rotations, as from GPS, gives position errors only.
 
@@ -132,19 +137,16 @@ def compare(
         _check_page(page, force, files)
     scores, drawn = {}, {}
     with long_work() as notes:
-        theirs, their_images = reference_reading.read_with_names(reference, or_positions=True)
+        theirs = reference_reading.read(reference, or_positions=True)
         for name, file in names.items():
-            ours, our_images = reading.read_with_names(file)
+            ours = reading.read(file)
             try:
-                pair = ours.shifted(offset) if offset else ours, theirs
-                if shared := same_images(our_images, their_images):
-                    pair = pair[0][shared[0]], theirs[shared[1]]
-                elif our_images and their_images:
-                    notes.append(f"{file}: the images' names do not match, so they pair in order")
-                found = comparison.compare(*pair, **settings)
+                shifted = ours.shifted(offset) if offset else ours
+                found = comparison.compare(shifted, theirs, **settings)
                 scores[name] = Score(found, wanted, settings["scale"])
             except ValueError as error:
                 raise ValueError(f"{file}: {error}" if len(names) > 1 else error) from None
+            notes += [f"{file}: {hint}" for hint in _hints(found)]
             if page is not None:
                 drawn[name] = found
         rows = side_by_side(scores, statistic, summary)
@@ -168,6 +170,18 @@ def compare(
         lines += [f"{what.label(None)} {x:.{digits}f}" for what, x in score.figures.items()]
         text = "\n".join([*lines, as_text(score.in_full(), digits)])
     show_result(runs[0] if len(runs) == 1 else {"runs": runs}, notes, as_json, text)
+
+
+def _hints(found: comparison.Comparison) -> Iterator[str]:
+    """Explain figures that say more about the files than about the estimate."""
+    angles, nees = found.errors.angle, found.nees
+    if angles is not None and np.median(angles) > np.radians(20):
+        yield (
+            "half the orientations are off by over 20 deg: chasles audit with --reference looks "
+            "for a wrong convention, and chasles calibrate for another frame on the body"
+        )
+    if nees is not None and np.isinf(nees).any():
+        yield "the NEES is infinite, as the covariances are zero along a direction with an error"
 
 
 def _wanted(settings: dict[str, Any]) -> Wanted:

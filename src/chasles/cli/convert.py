@@ -60,8 +60,8 @@ def convert(
 
     For numbers without --to, it shows each one, and how far its singularity is.
 
-    For a file, --to is tum, kitti, euroc, colmap, nerfstudio or csv, or a NAME, which writes a
-    CSV. A table written as a CSV keeps its rows and its other columns.
+    For a file, --to is tum, kitti, euroc, openvins, colmap, nerfstudio or csv, or a NAME, which
+    writes a CSV. A table written as a CSV keeps its rows and its other columns.
 
     \b
     Examples:

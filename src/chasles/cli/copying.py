@@ -34,7 +34,7 @@ class Copy:
             require_angles(self._rotation, self._degrees)
             if resampling:
                 recording.require_distinct_times(repeated)
-            elif recording.labels:
+            elif recording.labels and not recording.columns:
                 self._labels = labels_in_order(recording, repeated, sort)
                 notes.append(
                     f"{self._path}: left out all but the poses, and any names that it can hold"

@@ -81,15 +81,11 @@ class Reading(dict[str, Any]):
 
     def read(self, path: str, or_positions: bool = False) -> Any:
         """Return a trajectory or, if allowed and the file has no rotation, its positions."""
-        return self.read_with_names(path, or_positions)[0]
-
-    def read_with_names(self, path: str, or_positions: bool = False) -> tuple[Any, list[str]]:
-        """Also return the images' names, for cameras without times."""
         from ..io.options import Options
-        from ..io.reading import read_with_names
+        from ..io.reading import read_samples
 
         with self.naming_flags():
-            return read_with_names(path, Options(**self), "poses", *["positions"] * or_positions)
+            return read_samples(path, Options(**self), "poses", *["positions"] * or_positions)
 
 
 def reading_options(prefix: str = "", **renamed: str) -> Callable[[_Command], _Command]:
@@ -124,7 +120,7 @@ def target_option(default: str) -> Callable[[_Command], _Command]:
         "--to",
         "target",
         metavar="NAME",
-        help="tum, kitti, euroc, csv, colmap, nerfstudio, or a representation for a CSV. "
+        help="A format such as tum, kitti, euroc or csv, or a representation for a CSV. "
         f"Default: by OUT's suffix, or else {default}.",
     )
 

@@ -58,7 +58,7 @@ def convert_file(
             recording.trajectory(repeated, sort),
             labels_in_order(recording, repeated, sort),
         )
-        if labels and not formats.named(format).write:
+        if labels and not recording.columns and not formats.named(format).write:
             notes.append(f"{target}: left out the images' names")
         if format == "kitti" and samples.has_positions and samples.length_unit is None:
             notes.append(f"{target}: kitti means metres, but the positions' unit is not known")
@@ -76,7 +76,7 @@ def is_worth_copying(table: Table) -> bool:
 
 
 def unused_columns(recording: Recording, target: Path) -> list[str]:
-    if recording.labels:
+    if recording.format in ("colmap", "nerfstudio"):
         return [f"{target}: left out any intrinsics and points"]
     other = recording.columns.get("other")
     return [f"{target}: left out the columns {some_of(other)}"] if other else []

@@ -92,13 +92,6 @@ def read_positions(path: Path | Any, format: str | None = None, **options: Any) 
 
 def read_samples(path: Any, options: Options, *kinds: str) -> Any:
     """Read the first of "poses", "rates" and "positions" that there is, and warn of faulty rows."""
-    return read_with_names(path, options, *kinds, stacklevel=4)[0]
-
-
-def read_with_names(
-    path: Any, options: Options, *kinds: str, stacklevel: int = 2
-) -> tuple[Any, list[str]]:
-    """Like `read_samples`, and return the images' names too, if they are all that pairs poses."""
     recording = _recording(path, options, *kinds)
     order = options.repeated, bool(options.sort)
     if recording.rotation == "gyro":
@@ -108,8 +101,8 @@ def read_with_names(
     else:
         samples = recording.trajectory(*order)
     for note in recording.notes(options.repeated):
-        warnings.warn(note, DataWarning, stacklevel=stacklevel)
-    return samples, recording.labels.get("name", []) if recording.times_ns is None else []
+        warnings.warn(note, DataWarning, stacklevel=3)
+    return samples
 
 
 def read_recording(path: Path | Any, *, gyro: bool = False, **options: Any) -> Recording:

@@ -95,7 +95,7 @@ class Recording:
     remarks: list[str] = field(default_factory=list)
     """Further `notes`, such as what was left out."""
     labels: dict[str, list[Any]] = field(default_factory=dict)
-    """For cameras, each row's "name", and perhaps its "image_id" and "camera_id"."""
+    """Each row's "name", an image's or a frame's number; in COLMAP, "image_id" and "camera_id"."""
     origin: Any = None
     """For positions from GPS: the latitude, longitude and height of their zero."""
     row_name: str = "line"
@@ -168,13 +168,14 @@ class Recording:
         )
         poses = self.poses()[rows]
         unit: LengthUnit = "m" if self.length_unit else None
-        if covariances is None:
-            return Trajectory._of(poses, times, None, unit)
-        scale = np.repeat([1.0, self.metres], 3)[: covariances.shape[1]]
-        covariances = covariances * np.outer(scale, scale)
-        if self.inverted:
-            covariances = Trajectory._of(poses.inv(), times, covariances).inv()._covariances
-        return Trajectory._of(poses, times, covariances, unit)
+        names: Any = self.labels.get("name", [])
+        names = np.array(names, object)[rows] if any(names) else None
+        if covariances is not None:
+            scale = np.repeat([1.0, self.metres], 3)[: covariances.shape[1]]
+            covariances = covariances * np.outer(scale, scale)
+            if self.inverted:
+                covariances = Trajectory._of(poses.inv(), times, covariances).inv()._covariances
+        return Trajectory._of(poses, times, covariances, unit, names)
 
     def points(self, repeated: str | None = None, sort: bool = False) -> Positions:
         """Put the positions in order of time, in metres if their unit is known."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gzip
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
@@ -17,6 +16,7 @@ from ..groups.conversion import convert
 from ..groups.se3 import SE3
 from ..trajectories.trajectory import Trajectory
 from . import formats, progress
+from .formats import openvins
 from .options import Path
 from .output import atomic_output
 from .parallel import in_threads
@@ -31,6 +31,7 @@ _ROWS_PER_WRITE = 20_000
 _FLOAT64 = np.zeros(0)
 _ROTATIONS = {
     "tum": "xyzw",
+    "openvins": "xyzw",
     "kitti": "matrix",
     "euroc": "wxyz",
     "colmap": "wxyz",
@@ -39,6 +40,7 @@ _ROTATIONS = {
 FORMATS = (*_ROTATIONS, "csv")
 _HEADERS = {
     "tum": "# timestamp tx ty tz qx qy qz qw\n",
+    "openvins": f"# timestamp(s) tx ty tz qx qy qz qw {' '.join(openvins.NAMES)}\n",
     "euroc": "#timestamp [ns],p_RS_R_x [{0}],p_RS_R_y [{0}],p_RS_R_z [{0}],"
     "q_RS_w [],q_RS_x [],q_RS_y [],q_RS_z []\n",
 }
@@ -93,7 +95,10 @@ def write(
     format, rotation = output_format(path, format, rotation)
     if not len(trajectory):
         raise ValueError(f"{path}: the trajectory is empty")
-    has_times = format in ("tum", "euroc") or (format == "csv" and trajectory.has_times)
+    covariances = trajectory._covariances
+    if format == "openvins" and (covariances is None or not trajectory.has_positions):
+        format = "tum"
+    has_times = format in ("tum", "openvins", "euroc") or (format == "csv" and trajectory.has_times)
     times = trajectory.times_ns if has_times else None
     poses, notes = trajectory.poses.like(_FLOAT64), []
     if trajectory.has_times and not has_times:
@@ -101,12 +106,15 @@ def write(
     if not trajectory.has_positions and format != "csv":
         poses = SE3.from_rotation(poses)
         notes.append(f"{format} needs positions, so zeros stand in for them")
-    if trajectory._covariances is not None and format != "csv":
+    if format == "openvins":
+        if (np.abs(to_numpy(covariances)[:, :3, 3:]) > 0).any():
+            notes.append("openvins holds no covariance of rotation with position: csv keeps it")
+    elif covariances is not None and format != "csv":
         notes.append(f"{format} holds no covariances, so they were left out: csv keeps them")
     hidden = _hidden(poses)
 
     if writer := formats.named(format).write:
-        given = _image_labels(len(poses), names, labels or {})
+        given = {"name": _image_names(trajectory, names), **(labels or {})}
         kept = {key: np.array(column, object)[~hidden].tolist() for key, column in given.items()}
         blocks = iter([writer(path, poses[~hidden], kept)])
         notes += [f"{format} has no gaps, so {hidden.sum()} hidden poses were left out"] * bool(
@@ -131,18 +139,17 @@ def write_blocks(path: Path, blocks: Iterator[Any], force: bool) -> None:
     is_packed = os.fspath(path).lower().endswith(".gz")
     with atomic_output(path, force) as file:
         for block in blocks:
-            file.write(gzip.compress(block, 6, mtime=0) if is_packed else block)
+            file.write(import_module("isal.igzip").compress(block, mtime=0) if is_packed else block)
 
 
-def _image_labels(
-    count: int, names: Sequence[str] | None, labels: Mapping[str, list[Any]]
-) -> dict[str, list[Any]]:
+def _image_names(trajectory: Trajectory, names: Sequence[str] | None) -> list[str]:
+    count = len(trajectory)
     if names is None:
-        return {"name": [f"frame_{i:05}.png" for i in range(1, count + 1)], **labels}
+        names = trajectory.names or [f"frame_{i:05}.png" for i in range(1, count + 1)]
     names = list(map(str, names))
     if len(names) != count or not all(name.strip() and name.isprintable() for name in names):
         raise ValueError(f"names= must list {count} file names, one for each pose")
-    return {"name": names}
+    return names
 
 
 def _table(
@@ -155,14 +162,14 @@ def _table(
     rotation: str,
     degrees: bool,
 ) -> Iterator[Any]:
-    has_gaps, separator = bool(hidden.any()), " " if format in ("tum", "kitti") else ","
+    has_gaps, separator = bool(hidden.any()), "," if format in ("csv", "euroc") else " "
     is_unknown = trajectory.has_positions and trajectory.length_unit is None
     if format == "csv":
         names = [TIME_NAME] * (times is not None) + _names(trajectory, rotation, degrees)
         yield (",".join(names + [HIDDEN] * has_gaps) + "\n").encode()
     elif format != "kitti":
         yield _HEADERS[format].format("unknown" if is_unknown else "m").encode()
-        yield b"# length unit: unknown\n" * (is_unknown and format == "tum")
+        yield b"# length unit: unknown\n" * (is_unknown and format != "euroc")
         yield f"# nan marks a {HIDDEN}\n".encode() * has_gaps
 
     def lines(start: int) -> Any:
@@ -173,6 +180,8 @@ def _table(
             numbers = [x for i in range(3) for x in (*values[3 * i : 3 * i + 3], positions[i])]
         elif format == "csv":
             numbers += _covariances(trajectory, rows)
+        elif format == "openvins":
+            numbers += openvins.columns_of(poses[rows], to_numpy(trajectory._covariances[rows]))
         table, cells = np.stack(numbers, axis=1), []
         if times is not None:
             cells.append((integer_cells if format == "euroc" else second_cells)(times[rows]))

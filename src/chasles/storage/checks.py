@@ -74,7 +74,7 @@ def _trajectory(cls: Any, fields: Fields) -> None:
     _require(isinstance(poses, Batch), "its poses must be a group value")
     is_exact = isinstance(times, np.ndarray) and times.dtype == np.int64
     _require(times is None or is_exact, "its times must be an array of int64")
-    cls(poses, times_ns=times, length_unit=fields["length_unit"])
+    cls(poses, times_ns=times, length_unit=fields["length_unit"], names=fields["names"])
     if fields["covariances"] is not None:
         _require_matrices(fields["covariances"], poses, "its covariances")
 

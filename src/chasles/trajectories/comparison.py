@@ -16,11 +16,12 @@ from ..stats.gaussian import Gaussian
 from . import metrics, segments
 from .alignment import ALIGNMENTS, fitted, moved
 from .metrics import Drift, Errors, RelativeErrors
-from .pairing import Indices, interpolated_pairs, nearest_pairs
+from .pairing import Indices, paired
 from .positions import Positions
 from .trajectory import LengthUnit, Trajectory
 
 KITTI_LENGTHS = (100, 200, 300, 400, 500, 600, 700, 800)
+PAIRINGS = ("names", "times", "order")
 _FLOAT64 = np.zeros(0)
 
 
@@ -29,6 +30,11 @@ class Comparison:
     """The paired samples, with the estimate aligned, and the error of each pair.
 
     An estimated position p became `alignment.apply(scale * p)`. Covariances moved with it.
+
+    >>> truth = ch.Trajectory(SE3.from_translation(np.eye(3)))
+    >>> found = ch.compare(SE3.from_translation([0, 0, 2]) @ truth, truth, align="none")
+    >>> found.pairs, found.errors.position
+    (3, array([2., 2., 2.]))
     """
 
     estimate: Trajectory
@@ -51,11 +57,12 @@ class Comparison:
 
     @property
     def position_rmse(self) -> float | None:
+        """The root mean square of the position errors, in `length_unit`; None without positions."""
         return self.errors.position_rmse
 
     @property
     def angle_rmse(self) -> float | None:
-        """In radians."""
+        """The root mean square of the angle errors, in radians; None without rotations."""
         return self.errors.angle_rmse
 
     @property
@@ -178,15 +185,18 @@ def compare(
     *,
     align: Literal["best", "yaw", "first", "none"] = "best",
     align_pairs: int | None = None,
+    pair_by: Literal["names", "times", "order"] | None = None,
     max_difference: float = 0.01,
     interpolate: bool = False,
     max_gap: float | None = None,
 ) -> Comparison:
-    """Pair two trajectories by time, align the estimate, and measure its errors.
+    """Pair two trajectories, align the estimate, and measure its absolute errors (ATE).
 
     Each sample of the shorter one pairs with the nearest of the other, within `max_difference`
-    seconds; without times, they pair in order. With `interpolate`, the reference is taken at the
-    estimate's times, but not in its gaps (`max_gap`). Pairs with a hidden (NaN) pose are left out.
+    seconds. With `interpolate`, the reference is taken at the estimate's times, but not in its gaps
+    (`max_gap`). Poses that have `names` on both sides, as cameras do, pair by those, and poses with
+    neither names nor times pair in order; `pair_by` overrules this. Pairs with a hidden (NaN) pose
+    are left out.
 
     `align="best"` minimises the position errors (Umeyama), and `"yaw"` does so by a turn about z
     and a shift. Both fit a `scale` if asked, and use all pairs or the first `align_pairs`.
@@ -203,11 +213,10 @@ def compare(
         raise ValueError("max_gap= (--max-gap) applies only with interpolate=True (--interpolate)")
     points = reference if isinstance(reference, Positions) else None
     reference = reference.as_trajectory() if isinstance(reference, Positions) else reference
-    ours, theirs, indices = (
-        interpolated_pairs(estimate, reference, max_gap)
-        if interpolate
-        else nearest_pairs(estimate, reference, max_difference)
-    ).visible()
+    if pair_by is not None:
+        one_of("pair_by", pair_by, PAIRINGS)
+    pairs = paired(estimate, reference, pair_by, max_difference, interpolate, max_gap)
+    ours, theirs, indices = pairs.visible()
     with_positions, is_fit = ours.has_positions and theirs.has_positions, align in ("best", "yaw")
     if points is not None and not with_positions:
         raise ValueError("the reference has no rotations, and the estimate no positions")
@@ -228,7 +237,7 @@ def compare(
     if align != "none":
         ours = moved(ours, alignment, factor)
     if scale:
-        ours = theirs._with(ours.poses, ours._times, ours._covariances)
+        ours = ours._of(ours.poses, ours._times, ours._covariances, theirs.length_unit, ours.names)
     errors = metrics.absolute_errors(ours.poses, theirs.poses)
     if points is None:
         return Comparison(ours, theirs, alignment, factor, errors, indices)

@@ -9,6 +9,7 @@ import numpy as np
 from ..engine.arrays import Array
 from . import clock
 from .gaps import visible_rows
+from .names import same_names
 from .trajectory import Trajectory
 
 
@@ -38,18 +39,60 @@ class Pairs(NamedTuple):
         return Pairs(ours, theirs, indices)
 
 
-def nearest_pairs(
-    estimate: Trajectory, reference: Trajectory, max_difference: float = 0.01
+def paired(
+    estimate: Trajectory,
+    reference: Trajectory,
+    by: str | None,
+    max_difference: float,
+    interpolate: bool,
+    max_gap: float | None,
 ) -> Pairs:
-    """Pair each sample of the shorter with the nearest of the other; without times, in order."""
+    """Pair by "names", "times" or "order"; by default, by the first that both sides have."""
     _require_samples(estimate, reference)
-    if not (estimate.has_times and reference.has_times):
-        if len(estimate) != len(reference):
+    has_times = estimate.has_times and reference.has_times
+    rows = same_names(estimate.names or (), reference.names or ())
+    if by is None and rows and has_times:
+        # Times from a rate only number the images, and names such as frame_1 may do no more.
+        apart = estimate.times_ns[rows[0]].astype(float) - reference.times_ns[rows[1]]
+        if np.abs(apart).max() > max_difference * clock.NS_PER_SECOND:
             raise ValueError(
-                f"without times, {len(estimate)} and {len(reference)} poses cannot be paired: "
-                "read them with times= (--times) or rate= (--rate)"
+                "poses of the same name have different times: "
+                "pass pair_by='names' (--pair-by names) or 'times'"
             )
-        return Pairs(estimate, reference, Indices(*np.tile(np.arange(len(estimate)), (2, 1))))
+    is_named = rows or (estimate.names and reference.names and not has_times)
+    by = by or ("names" if is_named else "times" if has_times or interpolate else "order")
+    if by == "times":
+        for name, each in [("estimate", estimate), ("reference", reference)]:
+            if not each.has_times:
+                need = "interpolating" if interpolate else "pairing by times"
+                raise ValueError(f"the {name} has no times, which {need} needs")
+        if interpolate:
+            return _interpolated_pairs(estimate, reference, max_gap)
+        return _nearest_pairs(estimate, reference, max_difference)
+    if interpolate:
+        raise ValueError(
+            f"the poses pair by {by}, so none is interpolated: pass pair_by='times' "
+            "(--pair-by times), or leave out interpolate=True (--interpolate)"
+        )
+    if by == "names":
+        if rows is None:
+            raise ValueError(
+                "the poses' names do not match one to one: if both list the same images in the "
+                "same order, pass pair_by='order' (--pair-by order)"
+            )
+        if reference.has_times and (np.diff(reference.times_ns[rows[1]]) < 0).any():
+            raise ValueError("the poses' names come in another order in the reference")
+        return Pairs(estimate[rows[0]], reference[rows[1]], Indices(*rows))
+    if len(estimate) != len(reference):
+        raise ValueError(
+            f"without times, {len(estimate)} and {len(reference)} poses cannot be paired: "
+            "read them with times= (--times) or rate= (--rate)"
+        )
+    return Pairs(estimate, reference, Indices(*np.tile(np.arange(len(estimate)), (2, 1))))
+
+
+def _nearest_pairs(estimate: Trajectory, reference: Trajectory, max_difference: float) -> Pairs:
+    """Pair each sample of the shorter with the nearest of the other."""
     ours, theirs = clock.pair_by_time(estimate.times_ns, reference.times_ns, max_difference)
     if not len(ours):
         raise ValueError(
@@ -60,12 +103,10 @@ def nearest_pairs(
     return Pairs(_selected(estimate, ours), _selected(reference, theirs), Indices(ours, theirs))
 
 
-def interpolated_pairs(estimate: Trajectory, reference: Trajectory, max_gap: float | None) -> Pairs:
+def _interpolated_pairs(
+    estimate: Trajectory, reference: Trajectory, max_gap: float | None
+) -> Pairs:
     """Pair each sample of the estimate with the reference at that time, where it is known."""
-    _require_samples(estimate, reference)
-    for name, each in [("estimate", estimate), ("reference", reference)]:
-        if not each.has_times:
-            raise ValueError(f"the {name} has no times, which interpolating needs")
     ours = np.flatnonzero(reference._lookup("decoupled", max_gap).covers(estimate.times_ns))
     if not len(ours):
         raise ValueError(

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import re
 import warnings
+from itertools import islice
 from typing import Any
 
 from ...trajectories.frames import FrameGraph
 from ...trajectories.trajectory import DataWarning
-from ..options import FileError, Options, Path
+from ..options import FileError, Options, Path, option
 from ..recording import Recording
 from . import tf
-from .samples import IMU, ODOMETRY, POSES, RATES, Samples
+from .samples import IMU, ODOMETRY, POSES, RATES, TRANSFORM, Samples
 from .storage import Bag, opened
 from .topics import OPTIONS, chosen_topic, with_options
 
@@ -19,10 +20,12 @@ from .topics import OPTIONS, chosen_topic, with_options
 _WORLD = re.compile(
     r"(.*[/_])?(map|odom|earth|world|utm|local_origin)(_(frame|combined|enu|ned))?", re.IGNORECASE
 )
+# The body frames of REP 105, and the usual names of IMUs.
+_BODY = re.compile(r"(.*[/_])?(base|body|imu\d*)(_(link|footprint|frame|frd|flu))*", re.IGNORECASE)
 
 
 def read_bag(path: Path, options: Options, gyro: bool) -> Recording:
-    options.allow_only(path, "a bag", *OPTIONS)
+    options.allow_only(path, "a bag", *OPTIONS, "sensor")
     with opened(path) as bag:
         wanted, _, frames = (options.topic or "").partition(":")
         readable = RATES if gyro else (*POSES, *tf.TYPES)
@@ -33,12 +36,14 @@ def read_bag(path: Path, options: Options, gyro: bool) -> Recording:
             topic = "/" + wanted.strip("/")
         else:
             topic = chosen_topic(path, wanted, choices, defaults, gyro)
+        if not gyro:
+            options.refuse(path, "a bag's poses", "sensor")
         if tf.topics_of(bag, topic):
             recording = tf.Transforms(bag, topic, options.repeated).between(frames)
         elif frames:
             raise FileError(path, f"{topic} holds no tf messages: leave out :{frames}")
         else:
-            recording = _read_topic(bag, topic, gyro)
+            recording = _read_topic(bag, topic, gyro, options)
     return with_options(recording, options)
 
 
@@ -65,30 +70,47 @@ def contents(path: Path) -> list[dict[str, Any]]:
         ]
 
 
-def _read_topic(bag: Bag, topic: str, gyro: bool) -> Recording:
+def _read_topic(bag: Bag, topic: str, gyro: bool, options: Options) -> Recording:
     kind = bag.types[topic]
     samples = Samples(kind, gyro)
     for _, *message in bag.messages([topic]):
         samples.add(*message)
     if len(samples.frames) > 1:
         raise FileError(bag.path, f"{topic} mixes the frames {sorted(samples.frames)}")
-    if gyro and kind != IMU:
+    recording = samples.recording(bag.path, topic)
+    if gyro:
         ((frame, child),) = samples.frames
         # Odometry gives its twist in the child frame.
         frame = (child if kind == ODOMETRY else frame).lstrip("/")
-        if frame and (_WORLD.fullmatch(frame) or frame in _odometry_frames(bag)):
-            raise FileError(
-                bag.path,
-                f"the twist of {topic} is in the world frame {frame!r}, so it is not what a gyro "
-                "measures: angular rates must be about the body's own axes",
-            )
-    return samples.recording(bag.path, topic)
+        if options.sensor is not None and options.sensor.lstrip("/") != frame:
+            cause = f"the rates of {topic} are in the frame {frame!r}: leave out {option('sensor')}"
+            raise FileError(bag.path, cause)
+        if kind != IMU and frame:
+            _require_body(bag, topic, frame, is_vouched_for=options.sensor is not None)
+        elif kind != IMU:
+            recording.assumed.append("the twist, which names no frame, is in the body's")
+    return recording
 
 
-def _odometry_frames(bag: Bag) -> set[str]:
-    """Return the frames that the bag's odometry takes as its world, and never as a body."""
-    topics = [name for name, kind in bag.types.items() if kind == ODOMETRY]
-    firsts = [next(bag.messages([name]))[-1] for name in topics]
-    links = [(x.header.frame_id.lstrip("/"), x.child_frame_id.lstrip("/")) for x in firsts]
-    worlds, bodies = {world for world, _ in links}, {body for world, body in links if body != world}
-    return worlds - bodies
+def _require_body(bag: Bag, topic: str, frame: str, is_vouched_for: bool) -> None:
+    """A twist is what a gyro measures only in a frame on the body, so that has to be shown."""
+    worlds, bodies = set(), set()
+    linking = {name: x for name, x in bag.types.items() if x in (ODOMETRY, TRANSFORM, IMU)}
+    for name, kind in linking.items():
+        for *_, message in islice(bag.messages([name]), 1):
+            own = message.header.frame_id.lstrip("/")
+            child = getattr(message, "child_frame_id", "").lstrip("/")
+            worlds |= {own} if kind == ODOMETRY else set()
+            bodies |= {own} if kind == IMU else {child} - {own}
+    if _WORLD.fullmatch(frame) or frame in worlds - bodies:
+        raise FileError(
+            bag.path,
+            f"the twist of {topic} is in the world frame {frame!r}, so it is not what a gyro "
+            "measures: angular rates must be about the body's own axes",
+        )
+    if not (is_vouched_for or frame in bodies or _BODY.fullmatch(frame)):
+        raise FileError(
+            bag.path,
+            f"the twist of {topic} is in the frame {frame!r}, which may be the world's: "
+            f"if it turns with the body, as a gyro does, pass {option('sensor', frame)}",
+        )

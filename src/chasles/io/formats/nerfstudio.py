@@ -9,9 +9,11 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import orjson
 
 from ..options import FileError, Options, Path
 from ..profile import Profile
@@ -31,7 +33,7 @@ def _read(source: Source, options: Options) -> Recording:
     frames = content.get("frames") if isinstance(content, dict) else None
     if not isinstance(frames, list):
         raise FileError(path, "this JSON has no list of 'frames', so it is no transforms.json")
-    matrices = np.reshape([_matrix(path, x, i) for i, x in enumerate(frames, 1)], (-1, 3, 4))
+    matrices = _matrices(path, frames)
     matrices = matrices * (_FLIP[:3, None] if options.inverted else _FLIP)
     stored = Recording(
         path,
@@ -47,23 +49,23 @@ def _read(source: Source, options: Options) -> Recording:
     return in_order_of_names(stored, options)
 
 
-def _matrix(path: Path, frame: Any, number: int) -> Any:
-    try:
-        matrix = np.array(frame["transform_matrix"], float)
-        if matrix.shape == (3, 4) or (
-            matrix.shape == (4, 4) and not (abs(matrix[3, :3]) > 1e-6).any()
-        ):
-            return matrix[:3]
-    except (KeyError, TypeError, ValueError):
-        pass
+def _matrices(path: Path, frames: list[Any], first: int = 1) -> Any:
+    """Return [R t] (N, 3, 4) in one step if all the frames are alike, and else by halves."""
+    with suppress(KeyError, TypeError, ValueError):
+        found = np.array([x["transform_matrix"] for x in frames] or np.zeros((0, 3, 4)), float)
+        if found.shape[1:] in ((3, 4), (4, 4)) and not (abs(found[:, 3:, :3]) > 1e-6).any():
+            return found[:, :3]
+    if half := len(frames) // 2:
+        halves = _matrices(path, frames[:half], first), _matrices(path, frames[half:], first + half)
+        return np.concatenate(halves)
     cause = "there is no 'transform_matrix' of 4 by 4 whose last row is 0 0 0 1"
-    raise FileError(path, cause, number, "frame")
+    raise FileError(path, cause, first, "frame")
 
 
 def _write(path: Path, poses: Any, labels: Mapping[str, list[Any]]) -> bytes:
     pairs = zip(labels["name"], (poses.as_matrix() * _FLIP + 0.0).tolist(), strict=True)
     frames = [{"file_path": name, "transform_matrix": matrix} for name, matrix in pairs]
-    return json.dumps({"frames": frames}, indent=2).encode() + b"\n"
+    return orjson.dumps({"frames": frames}, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
 
 
 PROFILE = Profile(

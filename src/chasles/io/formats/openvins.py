@@ -7,16 +7,19 @@ rotation's error in the body's axes, and the position's in the world's.
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ...engine.arrays import Array
 from ...groups.so3 import SO3
 from ..profile import Derived
+from ..table.covariances import triangle_of
 from ..table.layout import Layout
 from ..table.names import key_of
 from . import tum
 
+NAMES = [f"{stem}{cell}" for stem in ("Pr", "Pt") for cell in (11, 12, 13, 22, 23, 33)]
 _TRIANGLE = np.array([[0, 1, 2], [1, 3, 4], [2, 4, 5]])
 
 
@@ -40,6 +43,18 @@ def _aligned(cells: Array) -> Array:
     return result
 
 
+def columns_of(poses: Any, covariances: Array) -> list[Array]:
+    """Return the columns of `NAMES`, for covariances (N, 6, 6) in the aligned frame."""
+    turn = poses.rotation.as_matrix()
+    in_body = turn.mT @ covariances[:, :3, :3] @ turn
+    return triangle_of(in_body) + triangle_of(covariances[:, 3:, 3:])
+
+
 PROFILE = replace(
-    tum.PROFILE, name="openvins", sign=r"pr11\W+pr12", fits=None, covariance=_covariance
+    tum.PROFILE,
+    name="openvins",
+    sign=r"pr11\W+pr12",
+    fits=None,
+    covariance=_covariance,
+    written_as="openvins",
 )

@@ -114,6 +114,7 @@ class Table:
         covariance = self._covariance.columns if self._covariance else []
         roles = {"time": self.time.columns, "position": choice.position, "rotation": choice.values}
         roles["other"] = [i for i in self.other if i not in covariance and self.names[i] != HIDDEN]
+        frames = [f"{x:06.0f}" for x in arrays["frames"].flat]
         rows = Recording(
             os.fspath(self.path),
             self.profile.name,
@@ -130,6 +131,7 @@ class Table:
             stated=list(self.profile.stated),
             assumed=list(self.time.assumed),
             remarks=list(self._cells.remarks),
+            labels={"name": frames} if frames else {},
             row_name=self._cells.row_name,
         )
         with as_file_error(self.path):
@@ -176,7 +178,8 @@ class Table:
     def _arrays(self, piece: Any) -> dict[str, Any]:
         choice, time = self.choice, self.time
         derived = [i for x in (self.lost, self._covariance) if x for i in x.columns]
-        wanted = [*choice.values, *choice.position, *derived]
+        frame = [i for i in choice.frame or [] if i not in time.columns]
+        wanted = [*choice.values, *choice.position, *derived, *frame]
         block = self._cells.parse(piece, wanted, time.columns + self.selector)
         block, sensors = self._selected(block)
 
@@ -186,7 +189,7 @@ class Table:
                 result[:, k] = self._cells.values(block, i)
             return result
 
-        arrays = {"lines": block.lines, "values": matrix(choice.values)}
+        arrays = {"lines": block.lines, "values": matrix(choice.values), "frames": matrix(frame)}
         arrays["sensors"] = np.array(sensors, object)
         if choice.position:
             arrays["positions"] = matrix(choice.position, 3)

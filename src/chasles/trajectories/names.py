@@ -1,20 +1,21 @@
-"""Pairing the cameras of two models, which seldom have registered the same images."""
+"""Pairing poses by name: two models of cameras seldom have registered the same images."""
 
 from __future__ import annotations
 
 import posixpath
+from collections.abc import Sequence
 
 import numpy as np
 
 from ..engine.arrays import Array
 
 
-def same_images(first: list[str], second: list[str]) -> tuple[Array, Array] | None:
+def same_names(first: Sequence[str], second: Sequence[str]) -> tuple[Array, Array] | None:
     """Return the rows of the images that both lists name, or None if the names do not tell.
 
     A suffix does not count, nor do leading folders that only one of the two has.
 
-    >>> same_images(["1.jpg", "3.jpg"], ["images/1.png", "images/2.png", "images/3.png"])
+    >>> same_names(["1.jpg", "3.jpg"], ["images/1.png", "images/2.png", "images/3.png"])
     (array([0, 1]), array([0, 2]))
     """
     paths = [[_parts(name) for name in names] for names in (first, second)]
