@@ -9,6 +9,9 @@ from scipy.spatial.transform import Rotation
 import chasles as ch
 from benchmarks.audit_rates import Samples, gyro, motion, noisy, plant, rates
 from chasles import SE3, SO3
+from chasles.auditing.data.faults import _euler_angles, _from_stored
+from chasles.auditing.forms import Form
+from chasles.formulas.euler import SEQUENCES
 from chasles.io import Gyro, Recording
 
 TIMES = np.arange(600) / 20
@@ -416,3 +419,13 @@ def test_refusals_name_the_cause():
         ch.audit(trajectory, rate=5, repeated="first")
     with pytest.raises(TypeError, match="expected a Trajectory"):
         ch.audit(trajectory.poses)
+
+
+@pytest.mark.parametrize("letters", SEQUENCES)
+def test_renamed_axes_give_every_euler_sequence(letters, rng):
+    angles = rng.uniform(-1.5, 1.5, (5, 3))
+    for axes, name in [("intrinsic", letters.upper()), ("extrinsic", letters)]:
+        expected = SO3.from_scipy(Rotation.from_euler(name, angles))
+        assert _from_stored(Form(f"euler-{letters}-{axes}"), None, angles).isclose(expected).all()
+        if axes == "intrinsic" and letters[0] != letters[2]:
+            assert _euler_angles(expected, letters) == pytest.approx(angles)

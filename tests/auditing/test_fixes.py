@@ -174,3 +174,48 @@ def test_code_bridges_hidden_rows():
     (fix,) = [x.fix for x in ch.audit(tr).findings if x.code == "gap"]
     filled = eval(fix, {"tr": tr})
     assert (len(filled), ch.audit(filled).findings) == (len(tr), [])
+
+
+@pytest.mark.parametrize("other", [{"reference": TRUTH.trajectory()}, {"gyro": RATES}])
+def test_code_mends_a_clock_at_another_rate(other):
+    tr = ESTIMATE._replace(seconds=TIMES * 1.01).trajectory()
+    if "gyro" in other:
+        tr = TRUTH._replace(seconds=TIMES * 1.01).trajectory()
+    (finding,) = [x for x in ch.audit(tr, **other).findings if "clock_rate" in x.evidence]
+    assert finding.evidence["clock_rate"] == pytest.approx(1 / 1.01 - 1, rel=0.05)
+    mended = ch.audit(typed(finding.fix, tr), **other)
+    assert not [x for x in mended.findings if "clock_rate" in x.evidence]
+
+
+@pytest.mark.parametrize(
+    "fault", [None, "pose-inverted", "mirrored", "length-scale", "time-offset"]
+)
+def test_positions_alone_are_a_reference(fault, tmp_path):
+    path = save(
+        tmp_path / "gps.csv", "time (s),x (m),y (m),z (m)", TIMES[::4], TRUTH.positions[::4]
+    )
+    faulty = plant(fault, ESTIMATE, np.random.default_rng(3)).trajectory()
+    faulty.write(poses := str(tmp_path / "poses.tum"))
+    report = ch.audit(faulty, path)
+    assert [x.code for x in report.findings if x.severity != "note"] == [fault] * bool(fault)
+    assert len(run(poses, "--reference", path)) == len(report.errors)
+    assert "Not checked: the rotations, as the reference has none." in report.scope
+    if fault != "mirrored":
+        assert ch.compare(report.repaired(), TRUTH.trajectory()).position_rmse < 0.01
+
+
+def test_hidden_rows_do_not_unpair_a_file_without_times(tmp_path):
+    numbers = np.c_[ESTIMATE.positions, ESTIMATE.rotations.inv().as_quat()]
+    numbers[[5, 6, 300]] = np.nan
+    path = save(tmp_path / "poses.csv", "x,y,z,qx,qy,qz,qw", numbers)
+    report = ch.audit(path, ch.Trajectory(TRUTH.trajectory().poses))
+    assert [(x.code, x.sure) for x in report.errors] == [("rotation-inverted", True)]
+    assert [x.code for x in report.findings].count("gap") == 1
+
+
+def test_no_lever_is_repaired_on_a_path_that_nothing_explains():
+    stray = ESTIMATE.positions + 0.4 * np.sin(np.outer(TIMES, [1, 2, 3]))
+    mount = SE3.from_parts(SO3.about_z(1.0), [1, 0, 0])
+    report = ch.audit(ESTIMATE._replace(positions=stray).trajectory() @ mount, TRUTH.trajectory())
+    assert [x.where for x in report.errors] == ["positions"]
+    assert "body origin" not in [x.where for x in report.findings]

@@ -13,6 +13,7 @@ from chasles import SE3, SO3
 from chasles.cli.calibrate import calibrate as command
 from chasles.estimation.noise import Haar
 from chasles.io import Gyro
+from chasles.trajectories.positions import Positions
 
 WORLD = SE3.exp([0.5, -1, 2, 3, -2, 1])
 BODY = SE3.from_parts(SO3.about_z(85, degrees=True) @ SO3.about_x(0.3), [0.1, -0.05, 0.2])
@@ -92,6 +93,63 @@ def test_odometry_that_drifts_far(rng):
     assert cal.angle_rmse > 0.05
     assert (abs(misses) < 3 * cal.sigma.body).all()
     assert cal.sigma.body.max() < 0.1
+
+
+def test_glitches_and_a_flipped_stretch_in_the_reference():
+    estimate, reference = rig()
+    poses = reference.poses.replace(np.arange(0, 4000, 97), SE3.identity())
+    poses = poses.replace(slice(1000, 1300), poses[1000:1300] @ SE3.exp([0, 0, 3.1, 0, 0, 0]))
+    cal = ch.calibrate(estimate, ch.Trajectory(poses, times_ns=reference.times_ns))
+    assert_found(cal, 3e-3)
+    assert cal.undetermined == ()
+
+
+def misses_in_sigmas(cal, body=BODY):
+    return abs(cal.body.translation - body.translation) / cal.sigma.body[3:]
+
+
+def test_a_sensor_tilted_on_a_flat_drive_shares_the_doubt_of_its_height():
+    body = SE3.from_parts(SO3.about_x(3, degrees=True), [1, 0.5, 1.5])
+    cal = ch.calibrate(*rig("flat path, single axis", body=body))
+    assert (misses_in_sigmas(cal, body) < 3).all()
+    assert cal.sigma.body[3] < 0.01
+
+
+def test_positions_alone_give_an_antennas_lever():
+    estimate, reference = rig()
+    cal = ch.calibrate(estimate, Positions(reference.times_ns[::20], reference.positions[::20]))
+    assert cal.body.translation == pytest.approx(BODY.translation, abs=3e-3)
+    assert cal.world.isclose(WORLD, atol=0.01)
+    assert cal.time_offset == pytest.approx(0.3, abs=2e-3)
+    assert (cal.undetermined, cal.angle_rmse) == (("the body's turn",), None)
+
+
+def test_the_estimates_own_wobble_does_not_tell_an_antennas_height():
+    body = SE3.from_translation([1, 0.5, 1.5])
+    estimate, reference = rig("flat path, single axis", noise=0.01, body=body)
+    cal = ch.calibrate(estimate, Positions(reference.times_ns, reference.positions))
+    assert np.isinf(cal.sigma.body[3:]).tolist() == [False, False, True]
+
+
+def test_hidden_rows_keep_their_places_without_times():
+    hand, hidden = SE3.random(14, rng=2), SE3.exp(np.full(6, np.nan), invalid="nan")
+    camera = (WORLD.inv() @ hand @ BODY.inv()).replace(2, hidden)
+    cal = ch.calibrate(ch.Trajectory(camera), ch.Trajectory(hand.replace(9, hidden)))
+    assert_found(cal, 1e-6, offset=0)
+    assert (cal.pairs, cal.outliers) == (12, 0)
+
+
+def test_coning_is_no_bias():
+    def at(t):
+        return Rotation.from_rotvec(
+            0.3 * np.c_[np.sin(8 * t + np.sin(t)), np.cos(8 * t), np.sin(t)]
+        )
+
+    t = np.arange(2000) / 200
+    rates = (at(t - 1e-5).inv() * at(t + 1e-5)).as_rotvec() / 2e-5
+    turns = ch.Trajectory(SO3.from_scipy(at(t)), seconds=t)
+    cal = ch.calibrate(turns, Gyro(turns.times_ns, rates))
+    assert abs(cal.bias).max() < 1e-3
 
 
 def test_brief_motion_amid_rest():
@@ -190,6 +248,11 @@ def test_real_rigs(data, name, millimetres, offset):
     assert cal.time_offset == pytest.approx(offset, abs=0.01)
     error = position_error(*paired(estimate, reference, cal.time_offset), cal.body)
     assert 1000 * error < millimetres
+
+
+def test_a_scale_that_is_held_widens_the_lever_that_it_pulls(data):
+    held, free = (ch.calibrate(*read_rig(data, "primesense"), scale=x) for x in (False, True))
+    assert (misses_in_sigmas(held, free.body) < 2).all()
 
 
 def test_the_bias_that_euroc_states(data):

@@ -93,7 +93,7 @@ def test_a_free_direction_an_early_stop_and_a_bad_start(rng):
     one = registration(np.zeros((1, 3)), np.ones((1, 3)), Loss())
     assert levenberg_marquardt(one, SE3.identity()).x.isclose(SE3.from_translation([1, 1, 1]))
     a, b, _ = points(rng)
-    early = levenberg_marquardt(registration(a, b, Loss()), SE3.identity(), most_iterations=1)
+    early = levenberg_marquardt(registration(a, b, Loss()), SE3.identity(), max_iterations=1)
     assert (early.converged, early.iterations) == (False, 1)
     with pytest.raises(ValueError, match="not finite at the start"):
         levenberg_marquardt(registration(a, b * np.nan, Loss()), SE3.identity())

@@ -10,7 +10,7 @@ import numpy as np
 from ..engine.arrays import Array
 from .fitting import Fit
 from .gyro_pairs import GyroPairs
-from .noise import Noise, lengths, median, typical
+from .noise import Noise, lengths, median, trimmed_rms
 from .pairs import UNRELATED, Pairs, PosesAt
 
 # No tracker's errors reach this share of the motion, plus this angle.
@@ -29,16 +29,18 @@ class Agreement(NamedTuple):
 
 
 def agreement(pairs: Pairs, poses_at: PosesAt, found: Fit) -> Agreement:
-    ours, floor = pairs.ours(poses_at, found.rows, found.frames), 1e-300
-    theirs, slope, other_slope = pairs.theirs(found.rows, found.offset)
+    estimate, floor = pairs.estimate_at(poses_at, found.rows, found.frames), 1e-300
+    reference, slope, other_slope = pairs.reference_at(found.rows, found.offset)
     # Against a reference that stands still, the errors are the motion itself.
-    middle = np.tile(theirs[len(ours) // 2], (len(ours), 1))
-    still = pairs.residual.values(*found.frames.operands(), ours, middle, slope)
+    middle = np.tile(reference[len(estimate) // 2], (len(estimate), 1))
+    still = pairs.residual.values(*found.frames.operands(), estimate, middle, slope)
     motion = pairs.by_channel(still)[..., 0]
-    overall = found.errors / (typical(lengths(motion - median(motion)).T) + floor)
-    shares = np.minimum(overall, np.exp(found.misfit - Noise(motion, pairs.floors(ours)).misfit()))
+    overall = found.errors / (trimmed_rms(lengths(motion - median(motion)).T) + floor)
+    shares = np.minimum(
+        overall, np.exp(found.misfit - Noise(motion, pairs.floors(estimate)).misfit())
+    )
     speed, roughness = (
-        typical(lengths(pairs.by_channel(x)[..., 0]).T) for x in (slope, slope - other_slope)
+        trimmed_rms(lengths(pairs.by_channel(x)[..., 0]).T) for x in (slope, slope - other_slope)
     )
     moves = roughness < _SMOOTH * speed
     if isinstance(pairs, GyroPairs):

@@ -25,7 +25,7 @@ from .position_pairs import PositionPairs
 
 _FIRST_PAIRS, _MOST_PAIRS = 400, 2000
 # Another offset must leave this many times less unexplained than the clocks as they are.
-_CLEARLY = 1.5
+_OFFSET_MARGIN = 1.5
 # Beyond this factor, a scale is no estimator's own error.
 _LARGEST_SCALE_DRIFT = 1.25
 _CLEAR_SIGMAS = 3
@@ -35,7 +35,13 @@ class Sigma(NamedTuple):
     """Standard deviations, which are infinite for what the motion cannot tell, and 0 if held.
 
     `world` and `body` are in the aligned frame: radians about the axes that the translation is
-    given in, and then the translation itself, if there is one.
+    given in, and then the translation itself, if there is one. So they have shape (6,), or (3,) for
+    rotations. `time_offset` is in seconds, and a gyro's `bias` (3,) in rad/s.
+
+    >>> walk = ch.read("examples/sample.tum")
+    >>> sigma = ch.calibrate(walk, walk).sigma
+    >>> sigma.body.shape, sigma.scale
+    ((6,), 0.0)
     """
 
     world: Array
@@ -50,7 +56,15 @@ class Calibration:
     """`reference.at(t + time_offset) ≈ world @ estimate.at(t) @ body`, with positions scaled first.
 
     `world` and `body` are an SE3, or an SO3 if either record has no positions. Against a gyro,
-    `world` is None, and the gyro reads `scale * body.inv().apply(rate) + bias`.
+    `world` is None, and the gyro reads `scale * body.inv().apply(rate) + bias`, with `bias` (3,)
+    in rad/s. Lengths are in the reference's `length_unit`. Print it to see each number with its
+    standard deviation, from `sigma`.
+
+    >>> t = np.linspace(0, 20, 1000)
+    >>> hand = ch.Trajectory(SE3.exp(np.sin(np.outer(t, [1, 2, 3, 4, 5, 6]) / 5)), seconds=t)
+    >>> cal = ch.calibrate(hand @ SE3.from_translation([0.1, 0.2, 0.3]), hand)
+    >>> cal.body.inv().translation.round(4), cal.undetermined
+    (array([0.1, 0.2, 0.3]), ())
     """
 
     world: Any
@@ -62,9 +76,10 @@ class Calibration:
     undetermined: tuple[str, ...]
     """What the motion cannot tell, in words."""
     pairs: int
+    """How many pairs of samples were fitted. `outliers` of them were left out."""
     outliers: int
     angle_rmse: float | None
-    """The errors left on all the pairs that were fitted, but for the outliers."""
+    """The error left on the other pairs, in radians. That of the rates is in rad/s."""
     position_rmse: float | None
     rate_rmse: float | None
     length_unit: Any = None
@@ -78,6 +93,13 @@ class Calibration:
         """Return the reference's body in the reference's world, and on its clock.
 
         Against a gyro, the world stays as it is. Covariances are dropped.
+
+        >>> t = np.linspace(0, 20, 1000)
+        >>> hand = ch.Trajectory(SE3.exp(np.sin(np.outer(t, [1, 2, 3, 4, 5, 6]) / 5)), seconds=t)
+        >>> camera = hand @ SE3.from_translation([0.1, 0.2, 0.3])
+        >>> moved = ch.calibrate(camera, hand).apply(camera)
+        >>> bool(moved.poses.isclose(hand.poses, atol=1e-5).all())
+        True
         """
         poses, unit = estimate.poses, self.length_unit
         world, body = SO3.identity() if self.world is None else self.world, self.body
@@ -162,9 +184,16 @@ def with_sigma(values: Any, sigmas: Any) -> str:
 def calibrate(estimate: Trajectory, reference: Any, scale: bool = False) -> Calibration:
     """Fit the world frame, the body frame and the time offset between two records of a motion.
 
-    The `reference` is the more accurate of the two: a trajectory, or a gyro as from
-    `ch.read_gyro`. The rates and the clocks may be any. Without times, the poses pair in order.
-    With `scale`, the estimate's lengths may have any unit. A gyro's scale is always fitted.
+    Both records are of one rigid body, at any rates and on any clocks. Without times, the poses
+    pair in order. It raises `ValueError` if no constants reconcile them.
+
+    - `estimate`: a `Trajectory` of N poses or rotations.
+    - `reference`: the more accurate record. It is a `Trajectory`, positions alone as from
+      `ch.read_positions`, or a gyro's rates in rad/s as from `ch.read_gyro`.
+    - `scale`: fit a factor for the estimate's lengths too. A gyro's scale is always fitted.
+
+    This is robot–world and hand–eye calibration with a time offset. A closed form (Shah, 2013)
+    starts a robust, generalised least-squares fit, whose noise model is measured from the errors.
 
     >>> t = np.linspace(0, 20, 1000)
     >>> hand = ch.Trajectory(SE3.exp(np.sin(np.outer(t, [1, 2, 3, 4, 5, 6]) / 5)), seconds=t)
@@ -220,8 +249,8 @@ def _best_fit(pairs: Pairs, poses_at: PosesAt, with_scale: bool) -> Fit:
     for offset in pairs.likely_offsets([poses_at]) if pairs.has_times else [0]:
         if len(rows := pairs.rows(offset, _FIRST_PAIRS)) >= FEWEST_SAMPLES:
             observed = pairs.observed(poses_at(pairs.ends(rows)), rows)
-            start = pairs.start(observed[None], pairs.theirs(rows, offset)[0])
-            unexplained = start.shares().prod() * (_CLEARLY if offset else 1)
+            start = pairs.start(observed[None], pairs.reference_at(rows, offset)[0])
+            unexplained = start.shares().prod() * (_OFFSET_MARGIN if offset else 1)
             tried.append((unexplained, rows, offset, start.frames.at(0)))
     if tried:
         found = fit(pairs, poses_at, *min(tried, key=lambda x: x[0])[1:], held)
@@ -247,8 +276,9 @@ def _require_agreement(pairs: Pairs, poses_at: PosesAt, found: Fit) -> None:
     left = agreement(pairs, poses_at, found)
     for name, share, is_unexplained in zip(names, left.shares, left.unexplained, strict=False):
         if is_unexplained:
+            size = f"{share:.0%} of" if share < 1 else "as large as"
             raise ValueError(
-                f"no constant frames make the {name} agree: the errors stay {share:.0%} of the "
+                f"no constant frames make the {name} agree: the errors stay {size} the "
                 "motion. ch.audit (chasles audit) looks for a wrong convention"
             )
 
@@ -273,23 +303,23 @@ def _bias_of_held_scale(found: Fit) -> Array:
 
 def _calibration(pairs: Pairs, poses_at: PosesAt, found: Fit, length_unit: Any) -> Calibration:
     frames, rows, eye = found.frames, found.rows[found.kept], np.eye(14)
-    observed = pairs.ours(poses_at, rows, frames)
-    ours, theirs = pairs.implied(frames, observed), pairs.theirs(rows, found.offset)[0]
+    observed = pairs.estimate_at(poses_at, rows, frames)
+    estimate, reference = pairs.implied(frames, observed), pairs.reference_at(rows, found.offset)[0]
     world: Any = frames.world
     body: Any = frames.body
     of_world, of_body = world.as_matrix() @ eye[WORLD], body.as_matrix() @ eye[BODY]
     bias = bias_sigma = angle = position = rate = None
     if isinstance(pairs, GyroPairs):
         world, bias, bias_sigma = None, frames.shift, found.sigma(eye[SHIFT])
-        rate = _rms(lengths(ours - theirs))
+        rate = _rms(lengths(estimate - reference))
     elif pairs.has_turns:
-        angle = _rms(SE3._wrap(ours).angle_to(SE3._wrap(theirs)))
+        angle = _rms(SE3._wrap(estimate).angle_to(SE3._wrap(reference)))
     if pairs.channels == 2:
         arm = frames.scale * world.apply(frames.centre)
         moves = eye[SHIFT] + SO3.hat(arm) @ of_world - np.outer(arm, eye[SCALE])
         world, of_world = SE3.from_parts(world, frames.shift - arm), np.r_[of_world, moves]
         body, of_body = SE3.from_parts(body, frames.lever), np.r_[of_body, eye[LEVER]]
-        position = _rms(lengths(ours[:, 4:] - theirs[:, 4:]))
+        position = _rms(lengths(estimate[:, 4:] - reference[:, 4:]))
     lag, log_scale = found.sigma(eye[np.r_[LAG, SCALE]]).tolist()
     world_sigma = None if world is None else found.sigma(of_world)
     sigma = Sigma(world_sigma, found.sigma(of_body), lag, log_scale * frames.scale, bias_sigma)
@@ -312,10 +342,10 @@ def _rms(errors: Array) -> float:
 
 
 def _in_words(found: Fit, has_turns: bool) -> tuple[str, ...]:
-    words, eye, untold = [], np.eye(14), found.untold / found.units[:, None]
+    words, eye, unobservable = [], np.eye(14), found.unobservable / found.units[:, None]
     for what, along, part in [
-        ("the body's turn", "about", found.frames.body.as_matrix() @ untold[BODY]),
-        ("the lever arm", "along", untold[LEVER]),
+        ("the body's turn", "about", found.frames.body.as_matrix() @ unobservable[BODY]),
+        ("the lever arm", "along", unobservable[LEVER]),
     ]:
         axes, shares, _ = np.linalg.svd(part)
         axes = np.round(axes * np.sign(axes[abs(axes).argmax(0), range(3)]), 2).T + 0.0

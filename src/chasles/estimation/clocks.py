@@ -57,9 +57,9 @@ def speeds(times: Array, poses_at: Callable[[Array], Any], step: int) -> list[Sp
     return result
 
 
-def matching_offsets(ours: Speed, theirs: Speed, step: int) -> list[int]:
+def matching_offsets(estimate: Speed, reference: Speed, step: int) -> list[int]:
     """Return the offsets of best correlation over half of the shorter record or more."""
-    a, b = (_standardised(each.values) for each in (ours, theirs))
+    a, b = (_standardised(each.values) for each in (estimate, reference))
     size = 1 << (len(a) + len(b)).bit_length()
     lags = np.arange(1 - len(a), len(b))
     products = np.fft.irfft(np.fft.rfft(b, size) * np.fft.rfft(a, size).conj(), size)[lags]
@@ -79,7 +79,7 @@ def matching_offsets(ours: Speed, theirs: Speed, step: int) -> list[int]:
     is_peak = (score >= np.roll(score, 1)) & (score > np.roll(score, -1))
     peaks = np.flatnonzero(is_peak & (correlation > max(_LEAST_CORRELATION, score.max() - 0.3)))
     best = peaks[np.argsort(-score[peaks])[:_PEAKS]]
-    return [theirs.start_ns - ours.start_ns + lag * step for lag in lags[best].tolist()]
+    return [reference.start_ns - estimate.start_ns + lag * step for lag in lags[best].tolist()]
 
 
 def _standardised(x: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from ..engine.arrays import Array
 from ..groups.se3 import SE3
 from ..groups.so3 import SO3
-from .noise import lengths, median, typical
+from .noise import lengths, median, trimmed_rms
 from .pairs import ROUNDING, Frames, Start
 
 # Turns of less than about this many radians could pass off any error as a very long lever.
@@ -23,12 +23,12 @@ def robust_weights(errors: Array) -> Array:
     return weights / weights.sum(-1, keepdims=True)
 
 
-def fit_frames(ours: SE3, theirs: SE3, with_positions: bool) -> Start:
+def fit_frames(estimate: SE3, reference: SE3, with_positions: bool) -> Start:
     """Try the world's turn as the rotations give it, as the path does, and as both do together."""
-    turns, count = Turns(ours.rotation, theirs.rotation), len(ours)
+    turns, count = Turns(estimate.rotation, reference.rotation), len(estimate)
     worlds, zeros = [turns.plain_world, turns.world], np.zeros((count, 3))
     if with_positions:
-        paths = Paths(ours.translation, theirs.translation, turns)
+        paths = Paths(estimate.translation, reference.translation, turns)
         worlds += [paths.blended_world, paths.world]
     world = SO3.stack(worlds)
     body, angle = turns.fit(world)
@@ -42,7 +42,7 @@ def fit_frames(ours: SE3, theirs: SE3, with_positions: bool) -> Start:
     frames = Frames(world[best], body[best], zeros, zeros, zeros[:, :1], zeros[:, :1], zeros)
     if with_positions:
         lever = frames.body.apply(fit.lever[best])
-        shift = paths.their_centre - (paths.mean_axes @ fit.lever[best][..., None])[..., 0]
+        shift = paths.reference_centre - (paths.mean_axes @ fit.lever[best][..., None])[..., 0]
         log_scale = np.log(fit.scale[best])[:, None]
         frames = frames._replace(shift=shift, lever=lever, log_scale=log_scale, centre=paths.centre)
     return Start(frames, errors[best], np.array(spread))
@@ -55,31 +55,31 @@ def _mean(rotations: SO3, weights: Array) -> SO3:
 
 
 class Turns:
-    """Solves world @ ours @ body = theirs by the Kronecker product (Shah, 2013)."""
+    """Solves world @ estimate @ body = reference by the Kronecker product (Shah, 2013)."""
 
-    def __init__(self, ours: SO3, theirs: SO3) -> None:
-        self._ours, self._theirs, self.axes = ours, theirs, theirs.as_matrix()
-        self.spread = typical(theirs.angle_to(_mean(theirs, np.ones(len(theirs)))))
-        flat = ours.as_matrix().reshape(*ours.shape, 9)
-        self._weights = np.full(ours.shape, 1 / len(theirs))
+    def __init__(self, estimate: SO3, reference: SO3) -> None:
+        self._estimate, self._reference, self.axes = estimate, reference, reference.as_matrix()
+        self.spread = trimmed_rms(reference.angle_to(_mean(reference, np.ones(len(reference)))))
+        flat = estimate.as_matrix().reshape(*estimate.shape, 9)
+        self._weights = np.full(estimate.shape, 1 / len(reference))
         for _ in range(2):
             products = (self.axes.reshape(-1, 9).T * self._weights[:, None]) @ flat
             products = products.reshape(-1, 3, 3, 3, 3).swapaxes(2, 3).reshape(-1, 9, 9)
             main = np.linalg.eigh(products @ products.mT)[1][..., -1].reshape(-1, 3, 3)
             both = SO3.nearest(np.stack([main, -main]))
             errors = self._errors(both)[1]
-            best = typical(errors).argmin(0), np.arange(len(ours))
+            best = trimmed_rms(errors).argmin(0), np.arange(len(estimate))
             self.world, self._weights = both[best], robust_weights(errors[best])
-        self.error = np.maximum(typical(errors[best]), ROUNDING)
+        self.error = np.maximum(trimmed_rms(errors[best]), ROUNDING)
         self.plain_world = SO3.nearest((products @ np.eye(3).ravel()).reshape(-1, 3, 3))
 
     def fit(self, world: SO3) -> tuple[SO3, Array]:
         """Return the body's turn that suits each world (..., H), and the error left."""
         body, errors = self._errors(world)
-        return body, np.maximum(typical(errors), ROUNDING)
+        return body, np.maximum(trimmed_rms(errors), ROUNDING)
 
     def _errors(self, world: SO3) -> tuple[SO3, Array]:
-        needed = (world[..., None] @ self._ours).inv() @ self._theirs
+        needed = (world[..., None] @ self._estimate).inv() @ self._reference
         body = _mean(needed, self._weights[:, None])
         return body, needed.angle_to(body[..., None])
 
@@ -94,20 +94,23 @@ class PathFit(NamedTuple):
 
 
 class Paths:
-    """Solves scale * world @ ours + axes @ lever + shift = theirs, in turns for each part."""
+    """Solves scale * world @ estimate + axes @ lever + shift = reference, by alternation."""
 
-    def __init__(self, ours: Array, theirs: Array, turns: Turns) -> None:
-        far = [lengths(x - median(x, -2)[..., None, :]) for x in (ours, theirs)]
-        self._weights = robust_weights(sum(x / (typical(x)[..., None] + 1e-300) for x in far))
-        self.spread, self._floor = typical(far[1]), ROUNDING * (far[1].max() or 1)
-        lever = np.zeros((len(ours), 3, 1))
+    def __init__(self, estimate: Array, reference: Array, turns: Turns) -> None:
+        far = [lengths(x - median(x, -2)[..., None, :]) for x in (estimate, reference)]
+        self._weights = robust_weights(sum(x / (trimmed_rms(x)[..., None] + 1e-300) for x in far))
+        self.spread, self._floor = trimmed_rms(far[1]), ROUNDING * (far[1].max() or 1)
+        lever = np.zeros((len(estimate), 3, 1))
         for _ in range(3):
             w = self._weights[:, None]
-            self.centre, self.their_centre = (w @ ours)[:, 0], (w @ theirs)[:, 0]
+            self.centre, self.reference_centre = (w @ estimate)[:, 0], (w @ reference)[:, 0]
             self.mean_axes = (w @ turns.axes.reshape(-1, 9)).reshape(-1, 3, 3)
-            self._x, self._y = ours - self.centre[:, None], theirs - self.their_centre[:, None]
-            self._swing = (turns.axes - self.mean_axes[:, None]).reshape(len(ours), -1, 3)
-            target = self._y - (self._swing @ lever).reshape(ours.shape)
+            self._x, self._y = (
+                estimate - self.centre[:, None],
+                reference - self.reference_centre[:, None],
+            )
+            self._swing = (turns.axes - self.mean_axes[:, None]).reshape(len(estimate), -1, 3)
+            target = self._y - (self._swing @ lever).reshape(estimate.shape)
             correlation = (target.mT * w) @ self._x
             self.world = SO3.nearest(correlation)
             fit = self.fit(self.world)
@@ -131,4 +134,6 @@ class Paths:
         scale = np.maximum(overlap / (size + 1e-300), ratio / 10)
         misses = lengths((free_y - scale * free_x).reshape(*world.shape, -1, 3))
         lever = (to_lever @ (y - scale * x))[..., 0]
-        return PathFit(scale[..., 0, 0], lever, misses, np.maximum(typical(misses), self._floor))
+        return PathFit(
+            scale[..., 0, 0], lever, misses, np.maximum(trimmed_rms(misses), self._floor)
+        )

@@ -1,4 +1,8 @@
-"""The robust fit behind a calibration: frames, clock and noise, each settled in turn."""
+"""The fit behind a calibration: feasible generalised least squares with a Cauchy loss.
+
+Each round measures the noise from the errors, finds the unobservable directions, and runs
+Levenberg–Marquardt on the others. The reference is then sampled again at the new time offset.
+"""
 
 from __future__ import annotations
 
@@ -10,8 +14,8 @@ import numpy as np
 from ..engine.arrays import Array
 from ..trajectories import clock
 from .least_squares import Cauchy, levenberg_marquardt
-from .noise import Noise, lengths, typical
-from .pairs import FEWEST_SAMPLES, LEVER, SHIFT, WORLD, Frames, Pairs, PosesAt
+from .noise import GLITCH, Noise, lengths, median, trimmed_rms
+from .pairs import FEWEST_SAMPLES, LEVER, ROUNDING, SHIFT, WORLD, Frames, Pairs, PosesAt
 
 _LOSS = Cauchy(4.0)
 _MOST_ROUNDS = 8
@@ -20,20 +24,20 @@ _BLOCKS, _CHANCE_EXCESS = 8, 1.5
 # A block that holds nearly all that is known of a direction cannot be checked by the others.
 _MOST_LEVERAGE = 0.75
 # A round that moves the unknowns by less than this many standard deviations is the last.
-_SETTLED = 0.5
-# The motion tells a direction if both records show this share of its effect, beyond chance.
+_CONVERGED = 0.5
+# A direction is observable if both records show this share of its effect, beyond chance.
 _SHARED, _CHANCE = 0.3, 12.0
-# An unknown takes part in an untold direction if it has this share of it.
+# An unknown takes part in an unobservable direction if it has this share of it.
 _INVOLVED = 0.1
 
 
 class Fit(NamedTuple):
-    """`covariance` and the columns of `untold` are in the terms of a step of the frames."""
+    """`covariance` and the columns of `unobservable` are in the terms of a step of the frames."""
 
     frames: Frames
     offset: int
     covariance: Array
-    untold: Array
+    unobservable: Array
     units: Array
     """A large but possible value of each unknown, which lets their kinds be compared."""
     errors: Array
@@ -46,22 +50,22 @@ class Fit(NamedTuple):
         """Return the standard deviations of linear functions (n, 14) of a step."""
         variances = np.einsum("ij,jk,ik->i", of, self.covariance, of)
         # What has only a small part in an unobservable direction is uncertain by that part.
-        parts = lengths(of @ self.untold)
+        parts = lengths(of @ self.unobservable)
         is_unknown = parts > _INVOLVED * abs(of * self.units).max(-1)
         return np.where(is_unknown, np.inf, np.sqrt(np.maximum(variances, 0) + parts**2))
 
     def significance(self, places: Array, change: Array) -> float:
-        """Return by how many standard deviations some unknowns differ by `change`, where told."""
+        """Return by how many standard deviations some unknowns differ by `change`, if known."""
         information = np.linalg.pinv(self.covariance[np.ix_(places, places)], 1e-10, hermitian=True)
         return float(np.sqrt(abs(change @ information @ change)))
 
 
-class _Round:
+class _WeightedProblem:
     """The least squares at one offset, for the noise that the errors at its start show."""
 
-    def __init__(self, pairs: Pairs, frames: Frames, observed: Array, theirs: Sequence[Array]):
-        self._pairs, self._data = pairs, (observed, *theirs[:2])
-        self._second_opinion = observed, pairs.implied(frames, observed), theirs[2]
+    def __init__(self, pairs: Pairs, frames: Frames, observed: Array, reference: Sequence[Array]):
+        self._pairs, self._data = pairs, (observed, *reference[:2])
+        self._implied_data = observed, pairs.implied(frames, observed), reference[2]
         self.errors = self._errors(frames)[..., 0]
         self.noise = Noise(self.errors, pairs.floors(observed), pairs.drifts)
         self.basis = np.eye(14)
@@ -73,12 +77,12 @@ class _Round:
     def _linearize(self, frames: Frames, data: Sequence[Array]) -> tuple[Array, Array, Array]:
         parts = self._pairs.residual.linearized(*frames.operands(), *data)
         errors, jacobian = (self.noise.whitened(self._pairs.by_channel(x)) for x in parts)
-        roots = np.sqrt(self.noise.trust * _LOSS.weight((errors**2).sum(-2, keepdims=True)))
+        roots = np.sqrt(self.noise.level_weights * _LOSS.weight((errors**2).sum(-2, keepdims=True)))
         return (errors * roots).ravel(), jacobian, roots
 
     def cost(self, frames: Frames) -> float:
         squares = (self.noise.whitened(self._errors(frames)) ** 2).sum(-2, keepdims=True)
-        return float(np.vdot(self.noise.trust, _LOSS(squares))) / 2
+        return float(np.vdot(self.noise.level_weights, _LOSS(squares))) / 2
 
     def normal_equations(self, frames: Frames) -> tuple[Array, Array]:
         is_known = frames is self._start
@@ -97,9 +101,10 @@ class _Round:
         errors, jacobian, roots = self._linearized
         # The columns of q are orthonormal, so in their terms the Hessian is the identity.
         q, r = np.linalg.qr((jacobian * roots).reshape(-1, 14) @ self.basis)
-        spread = np.broadcast_to(np.sqrt(self.noise.trust), jacobian[..., :1].shape).reshape(-1, 1)
+        per_row = len(errors) // len(roots)
+        spread = np.sqrt(np.repeat(self.noise.level_weights, 3))[:, None]
         root = np.transpose(np.linalg.qr(q * spread, "r"))
-        block = np.repeat((self.noise.moments * _BLOCKS).astype(int), len(errors) // len(roots))
+        block = np.repeat((self.noise.moments * _BLOCKS).astype(int), per_row)
         steps = [_without(q[block == i], errors[block == i]) for i in range(_BLOCKS)]
         shifts = np.linalg.solve(root, np.transpose(steps))
         ratios, directions = np.linalg.eigh(shifts @ shifts.T * (_BLOCKS - 1) / _BLOCKS)
@@ -111,19 +116,21 @@ class _Round:
     def moved(self, frames: Frames, step: Array) -> Frames:
         return frames.moved(self.basis @ step)
 
-    def untold(self, free: Array, units: Array) -> Array:
+    def unobservable(self, free: Array, units: Array) -> Array:
         """Return the directions (14, k), in `units`, that change the errors only through noise.
 
-        Noise in the reference passes for motion, but the estimate does not share it.
+        Noise in the reference passes for motion, but the estimate does not share it. So the
+        Jacobian is taken twice, at the reference and at what the estimate implies of it, and a
+        direction is observable where the two correlate, as with instrumental variables.
         """
         _, jacobian, roots = self._linearized
-        second = self._linearize(self._start, self._second_opinion)[1]
+        second = self._linearize(self._start, self._implied_data)[1]
         a, b = ((x * roots).reshape(-1, 14)[:, free] * units[free] for x in (jacobian, second))
         own = a.T @ a
         # The fewer coefficients hold the records' disagreement, the more it can mimic by chance.
         squares = ((a - b) ** 2).reshape(len(roots), -1, len(free)).sum(1) + 1e-100
-        doubt = (a - b) * np.sqrt((squares**2).sum(0)) / squares.sum(0)
-        needed = _SHARED * own + _CHANCE * doubt.T @ doubt
+        chance = (a - b) * np.sqrt((squares**2).sum(0)) / squares.sum(0)
+        needed = _SHARED * own + _CHANCE * chance.T @ chance
         needed += np.diag(1 + 1e-11 * own.diagonal())
         to_unit = np.linalg.inv(np.linalg.cholesky(needed))
         ratios, directions = np.linalg.eigh(to_unit @ (a.T @ b + b.T @ a) @ to_unit.T / 2)
@@ -144,39 +151,58 @@ def fit(
 ) -> Fit | None:
     """Refine a start, with the `held` unknowns fixed. None means that too few rows are covered."""
     free = np.setdiff1d(pairs.unknowns, held)
-    observed = pairs.ours(poses_at, rows, frames)
+    observed = pairs.estimate_at(poses_at, rows, frames)
     units, change = _units(pairs, observed, frames), np.inf
     for rounds_left in reversed(range(_MOST_ROUNDS + 1)):
-        covered = pairs.covers(rows, offset)
-        if covered.sum() < FEWEST_SAMPLES:
+        covered = np.flatnonzero(pairs.covers(rows, offset))
+        if len(covered) < FEWEST_SAMPLES:
             return None
-        problem = _Round(pairs, frames, observed[covered], pairs.theirs(rows[covered], offset))
-        untold = problem.untold(free, units)
-        problem.basis = _told_basis(untold, free) * units[:, None]
-        if change < _SETTLED or not rounds_left:
+        reference = pairs.reference_at(rows[covered], offset)
+        is_smooth = _is_smooth(*(pairs.by_channel(x)[..., 0] for x in reference[1:]))
+        covered, reference = covered[is_smooth], tuple(x[is_smooth] for x in reference)  # type: ignore[assignment]
+        problem = _WeightedProblem(pairs, frames, observed[covered], reference)
+        unobservable = problem.unobservable(free, units)
+        problem.basis = _observable_basis(unobservable, free) * units[:, None]
+        if change < _CONVERGED or not rounds_left:
             break
         before = problem.cost(frames)
-        found = levenberg_marquardt(problem, frames, negligible=_SETTLED, most_iterations=5)
+        found = levenberg_marquardt(problem, frames, negligible=_CONVERGED, max_iterations=5)
         change = np.sqrt(2 * (before - found.cost))
         lag = np.clip(found.x.lag[0] * clock.NS_PER_SECOND, -2 * pairs.step, 2 * pairs.step)
         frames, offset = found.x._replace(lag=np.zeros(1)), offset + round(float(lag))
     covariance, noise = problem.covariance(), problem.noise
-    errors, untold = typical(lengths(problem.errors).T), untold * units[:, None]
+    errors, unobservable = trimmed_rms(lengths(problem.errors).T), unobservable * units[:, None]
     return Fit(
-        frames, offset, covariance, untold, units, errors, noise.misfit(), rows[covered], noise.kept
+        frames,
+        offset,
+        covariance,
+        unobservable,
+        units,
+        errors,
+        noise.misfit(),
+        rows[covered],
+        noise.kept,
     )
+
+
+def _is_smooth(slopes: Array, other_slopes: Array) -> Array:
+    """Mask the pairs beside a glitch of the reference, whose errors are fine but slopes are not."""
+    roughness = lengths(slopes - other_slopes)
+    limit = GLITCH * median(roughness) + trimmed_rms(lengths(slopes).T) + ROUNDING
+    is_smooth = (roughness <= limit).all(-1)
+    return is_smooth | (is_smooth.sum() < FEWEST_SAMPLES)
 
 
 def _units(pairs: Pairs, observed: Array, frames: Frames) -> Array:
     units, sizes = np.ones(14), observed[:, -3:] * frames.scale
-    size = max(typical(lengths(sizes)), lengths(frames.lever))
+    size = max(trimmed_rms(lengths(sizes)), lengths(frames.lever))
     units[SHIFT] = units[LEVER] = size if size > 1e-9 else 1.0
     return units
 
 
-def _told_basis(untold: Array, free: Array) -> Array:
-    """Span the steps that leave the untold directions alone: the world gives way, not the body."""
+def _observable_basis(unobservable: Array, free: Array) -> Array:
+    """Span the steps that leave the unobservable ones alone. The world moves, not the body."""
     weights = np.ones(14)
     weights[WORLD] = weights[SHIFT] = 1e-3
-    others = np.linalg.svd((untold * weights[:, None])[free])[0][:, untold.shape[1] :]
+    others = np.linalg.svd((unobservable * weights[:, None])[free])[0][:, unobservable.shape[1] :]
     return np.eye(14)[:, free] @ others

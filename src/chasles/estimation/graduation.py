@@ -40,7 +40,7 @@ def default_threshold(n: int) -> float:
 
 
 def graduated(
-    problem: GraphProblem, held: Array, threshold: float, tolerance: float, most_iterations: int
+    problem: GraphProblem, held: Array, threshold: float, tolerance: float, max_iterations: int
 ) -> tuple[Solution[Array], Array, str | None]:
     """Return the truncated least squares' solution, a weight of 0 or 1 per edge, and any doubt."""
     limit = threshold**2
@@ -61,17 +61,17 @@ def graduated(
     for _ in range(_MOST_ROUNDS):
         weights = _connected(problem, is_kept * 1.0, problem.squares(poses))
         kept, is_kept = problem.weighted(weights), weights > 0
-        found = kept.solved(poses, tolerance, most_iterations)
+        found = kept.solved(poses, tolerance, max_iterations)
         poses, iterations = found.x, iterations + found.iterations
-        strain, passes = _tested(problem, kept, is_kept, poses, limit)
+        chi2_increase, passes = _leave_one_out(problem, kept, is_kept, poses, limit)
         fails, waiting = is_kept & ~passes, ~is_kept & passes & ~was_admitted
         if fails.any():
             # A false edge strains its neighbours too, but less than itself.
-            is_kept = is_kept & ~(fails & (strain >= strain[fails].max() / 2))
+            is_kept = is_kept & ~(fails & (chi2_increase >= chi2_increase[fails].max() / 2))
         elif waiting.any():
             admitted = waiting & (problem.squares(poses) <= limit)
             if not admitted.any():
-                admitted = waiting & (strain <= np.median(strain[waiting]))
+                admitted = waiting & (chi2_increase <= np.median(chi2_increase[waiting]))
             is_kept, was_admitted = is_kept | admitted, was_admitted | admitted
         else:
             doubt = _doubt(problem, poses, is_kept, is_seed, limit)
@@ -161,7 +161,7 @@ def _connected(problem: GraphProblem, weights: Array, squares: Array) -> Array:
     return weights
 
 
-def _tested(
+def _leave_one_out(
     problem: GraphProblem, kept: GraphProblem, is_kept: Array, poses: Array, limit: float
 ) -> tuple[Array, Array]:
     """Return by how much each edge raises the others' Σ rᵀΩr, to first order, and if it passes.
@@ -184,26 +184,26 @@ def _tested(
     factor.update(hessian.data, np.where(hessian.diagonal() > 0, 1e-12 * hessian.diagonal(), 1.0))
     # A fixed end, whose Jacobian is zero, borrows the place of the other.
     places = kept.pattern.places[np.where(is_free[edges], edges, edges[:, ::-1])]
-    spreads = np.empty((len(edges), n, n))
+    covariances = np.empty((len(edges), n, n))
     # The factor has no entries for a dropped edge, so samples stand in for its covariance.
     samples = factor.samples(np.random.default_rng(0).normal(size=(kept.blocks.size, _SAMPLES)))
     moves = samples.reshape(-1, n, _SAMPLES)[places[~is_in]].reshape(-1, 2 * n, _SAMPLES)
     moves = jacobians[~is_in] @ moves
-    spreads[~is_in] = moves @ moves.mT / _SAMPLES
+    covariances[~is_in] = moves @ moves.mT / _SAMPLES
     joint = inverse_blocks(*factor.taken_apart(), n, places[is_in])
-    spreads[is_in] = -jacobians[is_in] @ joint @ jacobians[is_in].mT
+    covariances[is_in] = -jacobians[is_in] @ joint @ jacobians[is_in].mT
 
     # The excess over 1 keeps this regular for an edge that nothing else checks.
-    system = (1 + 1e-6) * np.eye(n) + spreads @ information
+    system = (1 + 1e-6) * np.eye(n) + covariances @ information
     changed = np.linalg.solve(system, errors[..., None])[..., 0]
     alone = np.where(is_in[:, None], changed, errors)
-    strain = problem.squares(poses)
-    outright = strain.copy()
-    strain[is_open] = np.einsum("mi,mij,mj->m", errors, information, changed)
-    outright[is_open] = np.einsum("mi,mij,mj->m", alone, information, alone)
+    chi2_increase = problem.squares(poses)
+    deleted_squares = chi2_increase.copy()
+    chi2_increase[is_open] = np.einsum("mi,mij,mj->m", errors, information, changed)
+    deleted_squares[is_open] = np.einsum("mi,mij,mj->m", alone, information, alone)
     redundancy = n * int(is_kept.sum() - is_free.sum())
     # This is the most noise that the residuals allow, since a few may be small by chance.
     noise = 2 * kept.cost(poses) / chdtri(redundancy, 0.999) if redundancy > 0 else 1.0
-    return strain, problem.is_trusted | (outright <= limit) | (
-        strain <= limit * min(1.0, _NOISE_MARGIN * noise)
+    return chi2_increase, problem.is_trusted | (deleted_squares <= limit) | (
+        chi2_increase <= limit * min(1.0, _NOISE_MARGIN * noise)
     )

@@ -98,7 +98,7 @@ class GraphProblem:
         steps[self.pattern.nodes] = step.reshape(-1, steps.shape[1])
         return np.where(self.is_free[:, None], _stepped[self.group](poses, steps), poses)
 
-    def solved(self, start: Array, tolerance: float, most_iterations: int) -> Solution[Array]:
+    def solved(self, start: Array, tolerance: float, max_iterations: int) -> Solution[Array]:
         search = _Search(self)
         # A long chain bends so easily that any more damping would slow the search.
         return levenberg_marquardt(
@@ -106,7 +106,7 @@ class GraphProblem:
             start,
             search.solve,
             tolerance=tolerance,
-            most_iterations=most_iterations,
+            max_iterations=max_iterations,
             damping=1e-12,
         )
 

@@ -18,7 +18,7 @@ from ..trajectories import Trajectory, clock
 from .clocks import Speed, seconds
 from .closed_form import robust_weights
 from .least_squares import Residual
-from .noise import lengths, median, running_median, typical
+from .noise import lengths, median, running_median, trimmed_rms
 from .pairs import BODY, FEWEST_SAMPLES, LAG, ROUNDING, SCALE, SHIFT, UNKNOWNS, Frames, Pairs, Start
 
 _WINDOW_NS = 10**8
@@ -31,11 +31,11 @@ def _rate_error(
     lever: Vec,
     lag: Vec,
     log_scale: Vec,
-    ours: Vec,
-    theirs: Vec,
+    estimate: Vec,
+    reference: Vec,
     slope: Vec,
 ) -> Vec:
-    return ours - body.apply(theirs + slope * lag[0] - bias) * exp(-log_scale[0])
+    return estimate - body.apply(reference + slope * lag[0] - bias) * exp(-log_scale[0])
 
 
 class GyroPairs(Pairs):
@@ -49,7 +49,7 @@ class GyroPairs(Pairs):
     def __init__(self, estimate: Trajectory, gyro: Any) -> None:
         times, rates = _samples(gyro)
         super().__init__(estimate.times_ns, times)
-        self._window = max(_WINDOW_NS, self.our_step, self.their_step)
+        self._window = max(_WINDOW_NS, self.estimate_step, self.reference_step)
         self._seconds = seconds(times - times[0])
         turns = (rates[1:] + rates[:-1]) / 2 * np.diff(self._seconds)[:, None]
         self._angles = np.cumsum(np.pad(turns, ((1, 0), (0, 0))), axis=0).T.copy()
@@ -74,7 +74,7 @@ class GyroPairs(Pairs):
     def covers(self, rows: Array, offset: int) -> Array:
         start, _, end = self.times[self.ends(rows)].T + offset
         before, after = np.searchsorted(self._gaps, [start, end])
-        inside = (start >= self.their_times[0]) & (end <= self.their_times[-1])
+        inside = (start >= self.reference_times[0]) & (end <= self.reference_times[-1])
         is_whole = (2 * (end - start) > self._window) & (end - start < 3 * self._window)
         return inside & is_whole & (before == after) & (before % 2 == 0)
 
@@ -87,15 +87,15 @@ class GyroPairs(Pairs):
         coning = np.cross(first, second) * ((a * a - a * b + b * b) / np.maximum(6 * a * b, 1e-18))
         return self.handedness * (first + second - coning * (a * b > 0)) / (a + b)
 
-    def theirs(self, rows: Array, offset: int) -> tuple[Array, Array, Array]:
-        span = max(self._window // 4, self.their_step)
+    def reference_at(self, rows: Array, offset: int) -> tuple[Array, Array, Array]:
+        span = max(self._window // 4, self.reference_step)
         shifts = offset + span * np.array([[0], [-1], [1], [-2], [2]])
         start, _, end = self.times[self.ends(rows)].T
         rates, back, on, far_back, far_on = self._mean_rates(start + shifts, end + shifts)
         return rates, (on - back) / seconds(2 * span), (far_on - far_back) / seconds(4 * span)
 
     def _mean_rates(self, start_ns: Array, end_ns: Array) -> Array:
-        ends = seconds(np.stack([start_ns, end_ns]) - self.their_times[0])
+        ends = seconds(np.stack([start_ns, end_ns]) - self.reference_times[0])
         ends = ends.clip(0, self._seconds[-1])
         turns = np.stack([np.interp(ends, self._seconds, x) for x in self._angles], -1)
         return (turns[1] - turns[0]) / np.maximum(ends[1] - ends[0], 1e-9)[..., None]
@@ -106,24 +106,26 @@ class GyroPairs(Pairs):
     def implied(self, frames: Frames, observed: Array) -> Array:
         return frames.body.inv().apply(observed) * frames.scale + frames.shift
 
-    def start(self, observed: Array, theirs: Array) -> Start:
-        far = [lengths(x - median(x, -2)[..., None, :]) for x in (observed, theirs)]
-        errors = sum(x / (typical(x)[..., None] + 1e-300) for x in far)
+    def start(self, observed: Array, reference: Array) -> Start:
+        far = [lengths(x - median(x, -2)[..., None, :]) for x in (observed, reference)]
+        errors = sum(x / (trimmed_rms(x)[..., None] + 1e-300) for x in far)
         for _ in range(3):
             w = robust_weights(errors)[:, None]
-            x, y = observed - w @ observed, theirs - w @ theirs
+            x, y = observed - w @ observed, reference - w @ reference
             correlation = (y.mT * w) @ x
-            size, their_size = ((w @ (v * v)).sum((1, 2)) + ROUNDING**2 for v in (x, y))
+            size, reference_size = ((w @ (v * v)).sum((1, 2)) + ROUNDING**2 for v in (x, y))
             # Of the turns that suit a single axis, take the least.
-            nudge = 1e-3 * np.sqrt(size * their_size)[:, None, None] * np.eye(3)
+            nudge = 1e-3 * np.sqrt(size * reference_size)[:, None, None] * np.eye(3)
             axes = SO3.nearest(correlation + nudge)
             overlap = (axes.as_matrix() * correlation).sum((1, 2))
-            scale = np.maximum(overlap / size, np.sqrt(their_size / size) / 10)[:, None]
+            scale = np.maximum(overlap / size, np.sqrt(reference_size / size) / 10)[:, None]
             errors = lengths(y - scale[..., None] * axes[:, None].apply(x))
-        bias = (w @ theirs)[:, 0] - scale * axes.apply((w @ observed)[:, 0])
+        bias = (w @ reference)[:, 0] - scale * axes.apply((w @ observed)[:, 0])
         none, world = np.zeros_like(bias), SO3.identity(len(bias))
         frames = Frames(world, axes.inv(), bias, none, none[:, :1], np.log(scale), none)
-        return Start(frames, np.maximum(typical(errors), ROUNDING)[:, None], typical(far[1])[None])
+        return Start(
+            frames, np.maximum(trimmed_rms(errors), ROUNDING)[:, None], trimmed_rms(far[1])[None]
+        )
 
 
 def _samples(gyro: Any) -> tuple[Array, Array]:

@@ -145,7 +145,7 @@ def levenberg_marquardt(
     *,
     tolerance: float = 1e-9,
     negligible: float = 1e-20,
-    most_iterations: int = 100,
+    max_iterations: int = 100,
     damping: float = 1e-8,
 ) -> Solution[X]:
     """Minimise until a step promises less than `tolerance` times the cost, plus `negligible`.
@@ -156,7 +156,7 @@ def levenberg_marquardt(
     x, cost = start, problem.cost(start)
     if not math.isfinite(cost):
         raise ValueError("the cost is not finite at the start")
-    for iteration in range(most_iterations):
+    for iteration in range(max_iterations):
         hessian, gradient = problem.normal_equations(x)
         # An unknown that nothing depends on stays where it is.
         diagonal = np.where(hessian.diagonal() > 0, hessian.diagonal(), 1.0)
@@ -181,4 +181,4 @@ def levenberg_marquardt(
         gain = min((cost - new_cost) / promised, 1.0)
         damping = max(damping * max(0.1, 1 - (2 * gain - 1) ** 3), _LEAST_DAMPING)
         x, cost = moved, new_cost
-    return Solution(x, cost, False, most_iterations)
+    return Solution(x, cost, False, max_iterations)

@@ -14,12 +14,12 @@ import numpy as np
 from ..engine.arrays import Array
 
 # A sample is a glitch if it is this many usual distances from its neighbours, or from all the rest.
-_GLITCH = 5.0
+GLITCH = 5.0
 _NEIGHBOURS = 4
 # A scale with fewer coefficients than this is too much absorbed by a fit to be measured alone.
 _FEWEST_COEFFICIENTS = 8
 # The geometric mean of χ² with three degrees of freedom.
-_USUAL_SQUARE = 2.074
+_CHI2_GEOMETRIC_MEAN = 2.074
 
 
 def lengths(vectors: Array) -> Array:
@@ -38,7 +38,7 @@ def running_median(x: Array, reach: int) -> Array:
     return median(x[firsts[:, None] + np.arange(size)], 1)
 
 
-def typical(errors: Array) -> Array:
+def trimmed_rms(errors: Array) -> Array:
     """Return the root mean square along the last axis, less the worst fifth."""
     kept = errors.shape[-1] - errors.shape[-1] // 5
     return np.sqrt(np.partition(errors**2, kept - 1, axis=-1)[..., :kept].mean(-1))
@@ -82,14 +82,14 @@ class Haar:
     def sizes(self, coefficients: Array, floors: Array) -> Array:
         """Return a robust standard deviation (levels, channels), from the geometric mean."""
         squares = lengths(coefficients) ** 2 + floors**2
-        return np.sqrt(np.exp(self.means(np.log(squares))) / _USUAL_SQUARE)
+        return np.sqrt(np.exp(self.means(np.log(squares))) / _CHI2_GEOMETRIC_MEAN)
 
 
 haar = lru_cache(maxsize=32)(Haar)
 
 
 class Noise:
-    """What one set of errors shows of their kind. Nothing below `floors` (channels,) counts.
+    """A noise model measured from one set of errors. Nothing below `floors` (channels,) counts.
 
     With `drifts`, the errors may go on growing at scales too slow to measure.
     """
@@ -98,34 +98,34 @@ class Noise:
         self._floors, self._most_growth = floors, 2 if drifts else 1
         smooth = running_median(errors, _NEIGHBOURS)
         jitter = median(lengths(np.diff(errors, axis=0))) + floors
-        is_brief = lengths(errors - smooth) > _GLITCH * jitter
-        self._mended = np.where(is_brief[..., None], smooth, errors)
+        is_brief = lengths(errors - smooth) > GLITCH * jitter
+        self._despiked = np.where(is_brief[..., None], smooth, errors)
         far = lengths(errors - median(errors))
-        self.kept = ~(is_brief | (far > _GLITCH * (median(far) + floors))).any(-1)
+        self.kept = ~(is_brief | (far > GLITCH * (median(far) + floors))).any(-1)
         if 2 * self.kept.sum() < len(errors):
             self.kept[:] = True
         self._haar = transform = haar(int(self.kept.sum()))
         coefficients = transform(errors[self.kept])
-        sizes = self._growing(transform.sizes(coefficients, floors))
+        sizes = self._extrapolated(transform.sizes(coefficients, floors))
         self._sizes = sizes[transform.level, :, None, None]
-        self._unmixing = self._inverse_root(coefficients / self._sizes[..., 0])
+        self._decorrelation = self._inverse_root(coefficients / self._sizes[..., 0])
         # A tracker's filter distorts quick motion without adding to the errors there. So the
         # weights go only a third of the way from plain least squares to whitening, in the exponent.
-        self.trust = (self._sizes / sizes[min(2, len(sizes) - 1), :, None, None]) ** (4 / 3)
+        self.level_weights = (self._sizes / sizes[min(2, len(sizes) - 1), :, None, None]) ** (4 / 3)
         self.moments = transform.moments
 
     def whitened(self, x: Array) -> Array:
         """Turn errors or their Jacobians (samples, channels, 3, n) into independent unit ones."""
         unit = self._haar(x[self.kept]) / self._sizes
-        return (self._unmixing @ unit.reshape(len(unit), -1, x.shape[-1])).reshape(unit.shape)
+        return (self._decorrelation @ unit.reshape(len(unit), -1, x.shape[-1])).reshape(unit.shape)
 
     def misfit(self) -> Array:
         """Return the log of each channel's error, averaged over the scales of time."""
-        transform = haar(len(self._mended))
-        logs = np.log(transform.sizes(transform(self._mended), self._floors))
+        transform = haar(len(self._despiked))
+        logs = np.log(transform.sizes(transform(self._despiked), self._floors))
         return transform.shares @ logs
 
-    def _growing(self, sizes: Array) -> Array:
+    def _extrapolated(self, sizes: Array) -> Array:
         """From one level to the next coarser, jitter stays as it is, and a random walk doubles."""
         for i in reversed(range(len(sizes) - 1)):
             finer = sizes[i + 1 : i + 4]
@@ -136,9 +136,9 @@ class Noise:
         return sizes
 
     def _inverse_root(self, unit: Array) -> Array:
-        """Undo what the axes and the channels share, as a camera's tilt and its sideways error."""
-        unit = (unit / np.maximum(lengths(unit) / _GLITCH, 1)[..., None]).reshape(len(unit), -1)
-        transform, belief = self._haar, 0.9 * len(unit) / (len(unit) + unit.shape[1] ** 2)
+        """Decorrelate the axes and channels, by their covariance shrunk towards the identity."""
+        unit = (unit / np.maximum(lengths(unit) / GLITCH, 1)[..., None]).reshape(len(unit), -1)
+        transform, sample_weight = self._haar, 0.9 * len(unit) / (len(unit) + unit.shape[1] ** 2)
         shape = (unit.T * (transform.shares / transform.counts)[transform.level]) @ unit
-        shape = belief * shape + (1 - belief) * np.eye(len(shape))
+        shape = sample_weight * shape + (1 - sample_weight) * np.eye(len(shape))
         return np.linalg.inv(np.linalg.cholesky(shape))

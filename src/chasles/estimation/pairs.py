@@ -105,10 +105,10 @@ class Pairs(ABC):
     # How the reference moves, on steps of `step`: the turns, then any path.
     speeds: list[clocks.Speed]
 
-    def __init__(self, times: Array, their_times: Array) -> None:
-        self.times, self.their_times = times, their_times
-        self.our_step, self.their_step = map(clock.usual_step, (times, their_times))
-        self.step = clocks.coarse_step(times, their_times)
+    def __init__(self, times: Array, reference_times: Array) -> None:
+        self.times, self.reference_times = times, reference_times
+        self.estimate_step, self.reference_step = map(clock.usual_step, (times, reference_times))
+        self.step = clocks.coarse_step(times, reference_times)
 
     @abstractmethod
     def covers(self, rows: Array, offset: int) -> Array: ...
@@ -118,7 +118,7 @@ class Pairs(ABC):
         """Return what the reference should predict of the poses at these rows."""
 
     @abstractmethod
-    def theirs(self, rows: Array, offset: int) -> tuple[Array, Array, Array]:
+    def reference_at(self, rows: Array, offset: int) -> tuple[Array, Array, Array]:
         """Return the reference's values, and two slopes in time whose noise is independent."""
 
     @abstractmethod
@@ -126,7 +126,7 @@ class Pairs(ABC):
         """Return the values that the reference would have if the estimate had no error."""
 
     @abstractmethod
-    def start(self, observed: Array, theirs: Array) -> Start: ...
+    def start(self, observed: Array, reference: Array) -> Start: ...
 
     def unobservable(self, frames: Frames, observed: Array) -> Array:
         """Return unit steps (14, k) that comparing the two records would wrongly take as known."""
@@ -135,7 +135,7 @@ class Pairs(ABC):
     def centred(self, frames: Frames, observed: Array) -> Array:
         return observed
 
-    def ours(self, poses_at: PosesAt, rows: Array, frames: Frames) -> Array:
+    def estimate_at(self, poses_at: PosesAt, rows: Array, frames: Frames) -> Array:
         return self.centred(frames, self.observed(poses_at(self.ends(rows)), rows))
 
     def by_channel(self, x: Array) -> Array:
@@ -151,9 +151,9 @@ class Pairs(ABC):
 
     def rows(self, offset: int, most: int) -> Array:
         """Pick the estimate's rows to fit: mostly in motion, and near a sparser reference's."""
-        ends = self.their_times[[0, -1]] - offset
-        if self.their_step > 1.5 * self.our_step:
-            wanted = spread_over(self.their_times - offset, _MOST_CANDIDATES)
+        ends = self.reference_times[[0, -1]] - offset
+        if self.reference_step > 1.5 * self.estimate_step:
+            wanted = spread_over(self.reference_times - offset, _MOST_CANDIDATES)
             rows = np.unique(clock.nearest(self.times, wanted))
         else:
             rows = np.arange(*np.searchsorted(self.times, ends + np.array([0, 1])))
@@ -178,8 +178,8 @@ class Pairs(ABC):
         """Return zero, and the offsets at which the speeds of any of the readings match."""
         offsets = [0]
         for poses_at in readings:
-            ours = clocks.speeds(self.times, poses_at, self.step)
-            for a, b in zip(ours, self.speeds, strict=False):
+            estimate = clocks.speeds(self.times, poses_at, self.step)
+            for a, b in zip(estimate, self.speeds, strict=False):
                 for offset in clocks.matching_offsets(a, b, self.step):
                     if all(abs(offset - other) > self.step for other in offsets):
                         offsets.append(offset)

@@ -36,8 +36,8 @@ def _pose_error(
     lever: Vec,
     lag: Vec,
     log_scale: Vec,
-    ours: Pose3,
-    theirs: Pose3,
+    estimate: Pose3,
+    reference: Pose3,
     velocity: Vec,
 ) -> Vec:
     """Return the estimate less what the reference predicts of it, in the estimate's world.
@@ -45,10 +45,10 @@ def _pose_error(
     The unknowns thus multiply only the reference, so that the estimate's noise biases none.
     """
     onward = Quat.rebuilt(Vec(1.0, *velocity[:3] * (lag[0] / 2)).normalized())
-    axes = Rotation3(onward @ theirs.rotation.q @ body.q.conjugate())
-    position = theirs.translation + velocity[3:] * lag[0] - axes.apply(lever) - shift
-    turn = ours.rotation.q @ axes.q.conjugate() @ world.q
-    miss = ours.translation - world.inverse().apply(position) * exp(-log_scale[0])
+    axes = Rotation3(onward @ reference.rotation.q @ body.q.conjugate())
+    position = reference.translation + velocity[3:] * lag[0] - axes.apply(lever) - shift
+    turn = estimate.rotation.q @ axes.q.conjugate() @ world.q
+    miss = estimate.translation - world.inverse().apply(position) * exp(-log_scale[0])
     return Vec(*turn.v * (2 * sign(turn.w)), *miss)
 
 
@@ -62,21 +62,23 @@ class PosePairs(Pairs):
         reference, rows = visible(reference)
         if self.has_times:
             reference = reference.without_repeats()
-            times, their_times = estimate.times_ns, reference.times_ns
+            times, reference_times = estimate.times_ns, reference.times_ns
         else:
             times = np.arange(len(estimate)) * ROW_NS
-            their_times = times if rows is None else times[rows]
-        super().__init__(times, their_times)
+            reference_times = times if rows is None else times[rows]
+        super().__init__(times, reference_times)
         self.channels = 1 + (estimate.has_positions and reference.has_positions)
         self.unknowns = np.r_[WORLD, BODY, LAG]
         poses = reference.rotations
         if self.channels == 2:
             self.unknowns, poses = np.r_[self.unknowns, SHIFT, LEVER, SCALE], reference.poses
         max_gap = None if self.has_times else clocks.seconds(ROW_NS)
-        self._covers = Lookup(their_times, poses, "decoupled", max_gap).covers
-        self.speeds = clocks.speeds(their_times, poses.__getitem__, self.step)
+        self._covers = Lookup(reference_times, poses, "decoupled", max_gap).covers
+        self.speeds = clocks.speeds(reference_times, poses.__getitem__, self.step)
         if len(poses) > 1:
-            self._curve = Spline(their_times, self._as_poses(poses), "decoupled", outside="hold")
+            self._curve = Spline(
+                reference_times, self._as_poses(poses), "decoupled", outside="hold"
+            )
 
     def _as_poses(self, poses: Any) -> SE3:
         if self.channels == 2:
@@ -89,16 +91,18 @@ class PosePairs(Pairs):
     def observed(self, poses: Any, rows: Array) -> Array:
         return self._as_poses(poses)._data
 
-    def theirs(self, rows: Array, offset: int) -> tuple[Array, Array, Array]:
+    def reference_at(self, rows: Array, offset: int) -> tuple[Array, Array, Array]:
         # Over whole samples to either side, a slope is free of the noise of the value between.
-        span = self.their_step * max(1, self.step // (4 * self.their_step))
+        span = self.reference_step * max(1, self.step // (4 * self.reference_step))
         times = self.times[rows] + offset + span * np.array([[0], [-1], [1], [-2], [2]])
         poses, h = self._curve(times), clocks.seconds(span)
         r, p = poses.rotation, poses.translation
         back, on, far_back, far_on = np.c_[r[1:].minus(r[0], frame="space"), p[1:] - p[0]]
         # A chord cuts the corner, by half the acceleration times the times to both samples.
-        after = np.searchsorted(self.their_times, times[0]).clip(1, len(self.their_times) - 1)
-        gaps = clocks.seconds(self.their_times[[after - 1, after]] - times[0])
+        after = np.searchsorted(self.reference_times, times[0]).clip(
+            1, len(self.reference_times) - 1
+        )
+        gaps = clocks.seconds(self.reference_times[[after - 1, after]] - times[0])
         bend = (back + on) * (gaps.prod(0) / (2 * h * h) * self._covers(times[1:3]).all(0))[:, None]
         values = SE3.from_parts(SO3.exp(bend[:, :3]) @ r[0], p[0] + bend[:, 3:])
         return values._data, (on - back) / (2 * h), (far_on - far_back) / (4 * h)
@@ -116,5 +120,5 @@ class PosePairs(Pairs):
         size = np.ptp(observed[:, 4:], axis=0).max()
         return ROUNDING * np.array([1, size or 1])[: self.channels]
 
-    def start(self, observed: Array, theirs: Array) -> Start:
-        return fit_frames(SE3._wrap(observed), SE3._wrap(theirs), self.channels == 2)
+    def start(self, observed: Array, reference: Array) -> Start:
+        return fit_frames(SE3._wrap(observed), SE3._wrap(reference), self.channels == 2)

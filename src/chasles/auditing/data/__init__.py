@@ -37,8 +37,9 @@ def audit(
     """Look for convention mistakes, invalid data and singularities in a trajectory.
 
     Given a path, with the `options` of `ch.read`, the audit also sees the numbers as stored.
-    A `reference` is another record of the same motion, in any world and body frame. A `gyro` has
-    `times_ns` and `rates`, as from `ch.read_gyro`. Both are taken to follow their conventions.
+    A `reference` is another record of the same motion, in any world and body frame: poses,
+    rotations, or positions as from `ch.read_positions`. A `gyro` has `times_ns` (N,) and `rates`
+    (N, 3) in rad/s, as from `ch.read_gyro`. Both are taken to follow their conventions.
 
     >>> t = np.linspace(0, 20, 200)
     >>> truth = ch.Trajectory(SE3.exp(np.sin(np.outer(t, [1, 2, 3, 4, 5, 6]) / 5)), seconds=t)

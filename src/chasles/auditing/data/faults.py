@@ -89,7 +89,7 @@ ROTATION_INVERTED = Fault(
 POSE_INVERTED = Fault(
     ("pose-inverted",),
     "The poses are inverted: they go from world to body.",
-    "tr.inv(), or the opposite of the present " + option("inverted"),
+    f"tr.inv(), or the opposite of the present {option('inverted')}",
     lambda poses, _: poses.inv(),
 )
 
@@ -237,19 +237,29 @@ def _from_extracted(read: Form, true: Form, rotations: SO3, _: Array) -> SO3:
     return _from_stored(true, rotations, np.degrees(angles) if read.degrees else angles)
 
 
+def _as_zyx(letters: str) -> tuple[list[int], Array]:
+    """Return the order and the signs of (w, x, y, z) that rename a sequence's axes to z, y and x.
+
+    Two kernels then serve all 24 sequences, whose compilation would outlast the audit.
+    """
+    (third,) = set("xyz") - set(letters[:2])
+    sign = 1 if letters[:2] in "zyxz" else -1
+    return [0, *map("wxyz".index, third + letters[1::-1])], np.array([1, sign, sign, sign])
+
+
 def _euler_angles(rotations: SO3, letters: str) -> Array:
-    """Rename the axes, so that one kernel serves all six intrinsic three-axis sequences."""
-    sign = 1 if letters in "zyxzy" else -1
-    q = rotations._data.take([0, *("wxyz".index(x) for x in letters[::-1])], -1)
-    return sign * SO3._wrap(q * [1, sign, sign, sign]).as_euler("zyx", axes="intrinsic")
+    order, signs = _as_zyx(letters)
+    renamed = SO3._wrap(rotations._data.take(order, -1) * signs)
+    return signs[1] * renamed.as_euler("zyx", axes="intrinsic")
 
 
 def _from_stored(true: Form, _: SO3, angles: Array, step: int = 1) -> SO3:
     if not true.is_euler:
         return true.decode(angles[..., ::step])
-    # Three plain turns, since compiling a kernel for each sequence would outlast the audit.
     _, letters, axes = true.name.split("-")  # type: ignore[assignment]
-    angles = np.radians(angles) if true.degrees else angles
-    turns = SO3.from_axis_angle(np.eye(3)[["xyz".index(x) for x in letters]], angles)
-    first, middle, last = (turns[..., i] for i in range(3))
-    return first @ middle @ last if axes == "intrinsic" else last @ middle @ first
+    if axes == "extrinsic":
+        letters, angles = letters[::-1], angles[..., ::-1]
+    (order, signs), unit = _as_zyx(letters), math.radians(1) if true.degrees else 1
+    sequence = "zyz" if letters[0] == letters[2] else "zyx"
+    renamed = SO3.from_euler(angles * (signs[1] * unit), sequence, axes="intrinsic")
+    return SO3._wrap((renamed._data * signs).take([*map(order.index, range(4))], -1))

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...engine.arrays import Array
 from ...estimation.calibration import with_sigma
-from ...estimation.noise import lengths, typical
+from ...estimation.noise import lengths, trimmed_rms
 from ...estimation.pairs import BODY, LEVER, SCALE, WORLD
 from ...groups.se3 import SE3
 from ...groups.so3 import SO3
@@ -82,7 +82,7 @@ def frame_steps(verdict: Verdict, with_lever: bool) -> Iterator[Step]:
     search, fit = verdict.search, verdict.best.fit
     world, body = fit.frames.world, fit.frames.body
     # Against positions alone, the body keeps its axes, and only the world can turn.
-    is_known = verdict.tells_body or np.isfinite(fit.sigma(np.eye(14)[WORLD])).all()
+    is_known = verdict.is_body_observable or np.isfinite(fit.sigma(np.eye(14)[WORLD])).all()
     if not is_known:
         if max(world.angle(), body.angle()) > rule.NEAR_AXES:
             message = "The frames differ, but this motion cannot tell the world's from the body's."
@@ -152,8 +152,8 @@ def _lever_step(verdict: Verdict, is_mounted: bool) -> Step:
     """`is_mounted` says that the body's axes are the reference's by now."""
     search, fit = verdict.search, verdict.best.fit
     lever, to_axes = fit.frames.lever, (fit.frames.body.inv() if is_mounted else SO3.identity())
-    path = search.pairs.theirs(fit.rows, fit.offset)[0][:, 4:]
-    size = np.linalg.norm(lever) / typical(lengths(path - path.mean(0)))
+    path = search.pairs.reference_at(fit.rows, fit.offset)[0][:, 4:]
+    size = np.linalg.norm(lever) / trimmed_rms(lengths(path - path.mean(0)))
     if fit.significance(LEVER, lever) < rule.SIGNIFICANT or size < rule.LEVER_SHARE.least:
         return Step([])
     # A sensor that is turned sits somewhere else too, so its lever needs no proof of its own.

@@ -17,6 +17,7 @@ from ...trajectories import clock
 from ..report import Finding, Severity
 from . import rule
 from .axes import nearest_swap
+from .clock_rate import check_clock_rate
 from .faults import LEFT_HANDED, codes_of, numbers, turning_explanations
 from .search import Search
 from .track import Track
@@ -60,15 +61,18 @@ def check_against_gyro(track: Track, gyro: Any, may_repair: bool) -> list[Findin
             Finding("ambiguous", "warning", "positions", message, facts, "add a reference")
         )
     # An orientation filter, or the way that it integrates, lags by a sample or so.
-    tolerated = 1.5 * pairs.our_step + clock.NS_PER_SECOND / 100
+    tolerated = 1.5 * pairs.estimate_step + clock.NS_PER_SECOND / 100
     steps = [verdict.faults(evidence, sure), verdict.offset("gyro", tolerated, may_repair)]
     findings += repair(search, steps, partial(_errors, pairs, LEFT_HANDED in verdict.best.faults))
+    findings += check_clock_rate(verdict, "gyro")
     return [*findings, *_check_scale_and_bias(verdict, share), *_check_axes(verdict)]
 
 
-def _errors(pairs: GyroPairs, is_mirrored: bool, ours: Array, theirs: Array) -> dict[str, float]:
+def _errors(
+    pairs: GyroPairs, is_mirrored: bool, estimate: Array, reference: Array
+) -> dict[str, float]:
     """Return the share of the rates that the gyro's own axes, scale and bias do not explain."""
-    start = pairs.start((-ours if is_mirrored else ours)[None], theirs)
+    start = pairs.start((-estimate if is_mirrored else estimate)[None], reference)
     return {"residual": float(start.errors[0, 0] / start.spread[0])}
 
 

@@ -17,6 +17,7 @@ from ...trajectories import Trajectory
 from ...trajectories.positions import Positions
 from ..report import Finding, Severity
 from . import rule
+from .clock_rate import check_clock_rate
 from .faults import codes_of, path_explanations, turning_explanations
 from .frames import frame_steps, scale_step
 from .search import Search
@@ -58,7 +59,7 @@ def check_against_reference(track: Track, reference: Trajectory | Positions) -> 
         fix = "audit a motion that turns about all axes, on a path that is not flat"
         return [Finding("ambiguous", "note", EVERYWHERE, message, evidence, fix)]
 
-    tolerated = rule.WITHIN_A_SAMPLE * max(pairs.our_step, pairs.their_step)
+    tolerated = rule.WITHIN_A_SAMPLE * max(pairs.estimate_step, pairs.reference_step)
     steps = [verdict.faults(evidence), verdict.offset("reference", tolerated)]
     # Tied explanations leave the frames open, but may share their scale.
     scales = [x.fit.frames.log_scale for x in verdict.tied]
@@ -68,8 +69,9 @@ def check_against_reference(track: Track, reference: Trajectory | Positions) -> 
         steps += frame_steps(verdict, with_lever=not unexplained.any())
     findings = repair(search, steps, partial(_errors, pairs))
     is_whole = sum(x.sure for step in steps for x in step.findings) == sum(x.sure for x in findings)
-    if verdict.sure and verdict.tells_body and is_whole:
+    if verdict.sure and verdict.is_body_observable and is_whole:
         track.has_open_mirror = False
+    findings += check_clock_rate(verdict, "reference")
     if unexplained[1:].any():
         return [*findings, _stray_path(search, evidence)]
     if fit.errors[0] > rule.LARGE_ERROR:
@@ -97,7 +99,8 @@ def _mismatch(verdict: Verdict, unexplained: Array, evidence: dict[str, Any]) ->
         candidates = [
             "angle-unit: degrees were read as radians, which only the original angles can undo",
             "three faults or more",
-            "another motion, or much drift",
+            "another motion, a clock at another rate, or much drift",
+            "the reference's rotations are placeholders: read it with ch.read_positions",
         ]
     elif verdict.is_decided and codes_of(verdict.best.faults) == ("frame-change",):
         split = verdict.best.faults
@@ -114,12 +117,12 @@ def _mismatch(verdict: Verdict, unexplained: Array, evidence: dict[str, Any]) ->
 
 def _errors(pairs: Pairs, *pair: Array) -> dict[str, float]:
     """Return root mean squares, each after the change of world frame that suits it best."""
-    ours, theirs = map(SE3._wrap, pair)
-    turns = theirs.rotation @ ours.rotation.inv()
+    estimate, reference = map(SE3._wrap, pair)
+    turns = reference.rotation @ estimate.rotation.inv()
     angles = turns.angle_to(SO3.nearest(turns.as_matrix().mean(0)), degrees=True)
     errors = {"angle_error_deg": math.sqrt(np.mean(angles**2))} if pairs.has_turns else {}
     if pairs.channels == 2:
-        a, b = (x.translation - x.translation.mean(0) for x in (ours, theirs))
+        a, b = (x.translation - x.translation.mean(0) for x in (estimate, reference))
         misses = SO3.nearest(b.T @ a).apply(a) - b
         errors["position_error"] = math.sqrt(np.mean(misses**2) * 3)
     return errors

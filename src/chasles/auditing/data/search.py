@@ -16,7 +16,7 @@ from ...estimation.clocks import seconds
 from ...estimation.closed_form import Paths, Turns
 from ...estimation.fitting import Fit, fit
 from ...estimation.gyro_pairs import GyroPairs
-from ...estimation.noise import lengths, typical
+from ...estimation.noise import lengths, trimmed_rms
 from ...estimation.pairs import FEWEST_SAMPLES, LAG, ROUNDING, UNRELATED, Frames, Pairs, Start
 from ...groups.se3 import SE3
 from ...groups.so3 import SO3
@@ -89,6 +89,16 @@ class Search:
         poses_at = partial(self.poses_at, chosen.faults)
         return agreement(self._pairs_for(chosen.faults), poses_at, chosen.fit)
 
+    def linearized(self, chosen: Candidate) -> tuple[Array, Array]:
+        """Return the errors (rows, channels, 3) of a candidate, and their Jacobian (..., 14)."""
+        pairs, found = self._pairs_for(chosen.faults), chosen.fit
+        estimate = pairs.estimate_at(
+            partial(self.poses_at, chosen.faults), found.rows, found.frames
+        )
+        data = estimate, *pairs.reference_at(found.rows, found.offset)[:2]
+        errors, jacobian = pairs.residual.linearized(*found.frames.operands(), *data)
+        return pairs.by_channel(errors)[..., 0], pairs.by_channel(jacobian)
+
     def gain(
         self, chosen: Candidate, held: Array, offset: int | None = None, **values: Any
     ) -> float:
@@ -152,8 +162,8 @@ class Search:
 
     def _cost_of_lag(self, screen: Screen, found: Fit) -> float:
         """Return by how much the screen's rougher offset has raised the log of the errors."""
-        slopes = self.pairs.by_channel(self.pairs.theirs(found.rows, found.offset)[1])[..., 0]
-        lagging = typical(lengths(slopes).T) * seconds(found.offset - screen.offset)
+        slopes = self.pairs.by_channel(self.pairs.reference_at(found.rows, found.offset)[1])[..., 0]
+        lagging = trimmed_rms(lengths(slopes).T) * seconds(found.offset - screen.offset)
         errors = (found.errors + ROUNDING) * self.pairs.error_units(found.frames)
         return float(np.log(np.hypot(1, lagging / errors))[screen.judged].sum())
 
@@ -168,17 +178,17 @@ class Search:
         pairs, rows = self.pairs, self.pairs.rows(offset, _ROUGH_ROWS)
         if len(rows) < FEWEST_SAMPLES:
             return None
-        theirs, weight = pairs.theirs(rows, offset)[0], self._weight(rows)
+        reference, weight = pairs.reference_at(rows, offset)[0], self._weight(rows)
         explanations = self._explanations
         if pairs.channels == 2 and pairs.has_turns:
-            explanations = self._shortlist(rows, SE3._wrap(theirs))
+            explanations = self._shortlist(rows, SE3._wrap(reference))
         observed = pairs.observed(self.undone(explanations, pairs.ends(rows)), rows)
         if isinstance(pairs, GyroPairs):
             explanations = [*explanations, *((*each, LEFT_HANDED) for each in explanations)]
             observed = np.concatenate([observed, -observed])
-        start = pairs.start(observed, theirs)
+        start = pairs.start(observed, reference)
         judged = start.shares().min(0) < UNRELATED
-        if pairs.channels == 2 and is_orbit(SE3._wrap(theirs)):
+        if pairs.channels == 2 and is_orbit(SE3._wrap(reference)):
             judged[1] = False
         misfits = weight * np.log(start.shares()[:, judged]).sum(-1)
         costs = misfits + self._charges(explanations, start.frames.body, judged)
@@ -187,11 +197,11 @@ class Search:
         charge += rule.FAR_COST * (1 - weight) * (abs(seconds(offset)) > pairs.duration(rows))
         return Screen(offset, explanations, start, judged, costs, -misfits[costs.argmin()] - charge)
 
-    def _shortlist(self, rows: Array, theirs: SE3) -> list[Explanation]:
+    def _shortlist(self, rows: Array, reference: SE3) -> list[Explanation]:
         """Rule out most explanations by their rotations, and add those that only paths show."""
         everything = self._explanations
         poses = self.undone(everything, rows)
-        turns = Turns(poses.rotation, theirs.rotation)
+        turns = Turns(poses.rotation, reference.rotation)
         charges = np.array([sum(fault.charge for fault in each) for each in everything])
         costs = self._weight(rows) * np.log(turns.error) + rule.FAULT_COST * charges
         good = np.argsort(costs, kind="stable")
@@ -202,10 +212,10 @@ class Search:
         singles = [everything[i] for i in good if len(everything[i]) < 2][:_MIRRORED] or [()]
         result += [x for each in singles for x in with_mirrors(each)]
         # A batch of one would compile kernels of its own.
-        turns = Turns(poses.rotation[:2], theirs.rotation)
-        apart = (turns.world.inv() @ Paths(poses.translation[:2], theirs.translation, turns).world)[
-            0
-        ]
+        turns = Turns(poses.rotation[:2], reference.rotation)
+        apart = (
+            turns.world.inv() @ Paths(poses.translation[:2], reference.translation, turns).world
+        )[0]
         return [*result, (split_worlds(apart),)] if apart.angle() > rule.NEAR_AXES else result
 
 

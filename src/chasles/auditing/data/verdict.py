@@ -56,19 +56,19 @@ class Verdict:
         self.tied = [
             x for x, own in zip(near, kinds, strict=True) if not any(k < own for k in kinds)
         ]
-        self.best = min(self.tied, key=self._oddness)
+        self.best = min(self.tied, key=self._implausibility)
         # Where a turned body and a fault fit alike, neither is to be undone.
         is_turned = self.best.fit.frames.body.angle() > rule.LARGE_TURN
         self.rivals = [x for x in near if x.faults] if is_turned and not self.best.faults else []
         self.is_decided = len({codes_of(x.faults) for x in self.tied + self.rivals}) == 1
         self.sure = self.is_decided and self._repair_alike()
 
-    def _oddness(self, candidate: Candidate) -> tuple[bool, float]:
+    def _implausibility(self, candidate: Candidate) -> tuple[bool, float]:
         frames, least = candidate.fit.frames, self.tied[0].cost
         return candidate.cost > least + rule.TIE / 4, 2 * frames.body.angle() + frames.world.angle()
 
     @property
-    def tells_body(self) -> bool:
+    def is_body_observable(self) -> bool:
         return bool(np.isfinite(self.best.fit.sigma(np.eye(14)[BODY])).all())
 
     def _repair_alike(self) -> bool:
@@ -80,7 +80,10 @@ class Verdict:
         poses = poses if isinstance(poses, SE3) else SE3.from_rotation(poses)
         apart = fit_frames(poses[1:], poses[0], with_path).errors.max(0)
         are_twins = (apart < fit.errors * self.search.weight**2 / 2 + 1e-5).all()
-        return bool(are_twins and (self.tells_body or self._oddness(self.best)[1] < rule.NEAR_AXES))
+        return bool(
+            are_twins
+            and (self.is_body_observable or self._implausibility(self.best)[1] < rule.NEAR_AXES)
+        )
 
     def faults(self, evidence: dict[str, Any], sure: bool = True) -> Step:
         """Name the faults, or list the candidates."""
@@ -171,9 +174,9 @@ class Verdict:
         """Two records of the same frames are off by whole frames, if that fits as well."""
         pairs, fit = self.search.pairs, self.best.fit
         times = pairs.times[fit.rows] + fit.offset
-        misses = pairs.their_times[clock.nearest(pairs.their_times, times)] - times
+        misses = pairs.reference_times[clock.nearest(pairs.reference_times, times)] - times
         miss = int(np.median(misses))
-        if np.median(abs(misses - miss)) * 20 < pairs.their_step > 4 * abs(miss):
+        if np.median(abs(misses - miss)) * 20 < pairs.reference_step > 4 * abs(miss):
             is_as_good = (
                 self.search.gain(self.best, LAG, offset=fit.offset + miss) < rule.FAULT_COST
             )
@@ -199,8 +202,8 @@ def repair(
         offset = int(trajectory.times_ns[0] - pairs.times[0]) if pairs.has_times else 0
         if len(rows := pairs.rows(offset, _MEASURED_ROWS)) < FEWEST_SAMPLES:
             return {}
-        ours = pairs.observed(trajectory.poses[pairs.ends(rows)], rows)
-        return errors(ours, pairs.theirs(rows, offset)[0])
+        estimate = pairs.observed(trajectory.poses[pairs.ends(rows)], rows)
+        return errors(estimate, pairs.reference_at(rows, offset)[0])
 
     sure = [step for step in steps if step.change and any(x.sure for x in step.findings)]
     stages = [track.trajectory]
