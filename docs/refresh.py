@@ -12,19 +12,29 @@ import tempfile
 from contextlib import chdir
 from pathlib import Path
 
-from .transcripts import PAGES, ROOT, agrees, run_page
+from .transcripts import NUMBER, PAGES, ROOT, agrees, match_words, run_page
 
 WIDTH = 760
+
+
+def current_output(step):
+    """Return what the page should show now, or None if that takes an editor's choice."""
+    if "..." not in step.shown.split():
+        return step.printed
+    if match := match_words(step.shown, step.printed):
+        numbers = iter(match.groups())
+        return NUMBER.sub(lambda _: next(numbers), step.shown)
+    return None
 
 
 def with_current_output(text, steps):
     for step in reversed(steps):
         if agrees(step.shown, step.printed):
             continue
-        if step.span is None or "..." in step.shown.split():
-            print(f"Mend by hand the output of:\n{step.source}\nIt is now:\n{step.printed}")
+        if step.span and (output := current_output(step)) is not None:
+            text = text[: step.span[0]] + output + text[step.span[1] :]
         else:
-            text = text[: step.span[0]] + step.printed + text[step.span[1] :]
+            print(f"Mend by hand the output of:\n{step.source}\nIt is now:\n{step.printed}")
     return text
 
 

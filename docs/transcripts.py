@@ -100,10 +100,14 @@ def agrees(shown, printed):
     >>> agrees("rmse 0.142", "rmse 0.145"), agrees("600 pairs", "601 pairs"), agrees("", "Note")
     (False, False, False)
     """
-    parts = re.split(r"(?m)^ *\.\.\.$", shown)
-    pattern = ".*?".join(_pattern(part) for part in parts)
-    match = re.fullmatch(pattern, printed, re.DOTALL)
+    match = match_words(shown, printed)
     return bool(match) and all(map(_rounds_alike, NUMBER.findall(shown), match.groups()))
+
+
+def match_words(shown, printed):
+    """Match everything but the numbers. The groups are the printed ones, for each that is shown."""
+    parts = re.split(r"(?m)^ *\.\.\.$", shown)
+    return re.fullmatch(".*?".join(map(_pattern, parts)), printed, re.DOTALL)
 
 
 def _pattern(text):
