@@ -17,7 +17,9 @@ from chasles import SO3
 
 from .timing import print_table, race
 
-TUNED = {"01", "04", "07", "10", "14", "18", "25", "28", "31", "34"}
+# The noise figures were fitted to ten. The model of hard iron was also chosen on 26 and 27.
+TUNED = {"01", "04", "07", "10", "14", "18", "25", "26", "27", "28", "31", "34"}
+LAG = 0.0023  # of the IMU behind the cameras, in seconds
 MODES = {"Whole recording": False, "Causal": True}
 
 
@@ -50,16 +52,20 @@ def errors(estimate, truth):
 
 
 def trial(path):
-    """Return, for each mode, our two errors, VQF's, and the share within our 95% region."""
+    """Return, for each mode, our two errors, VQF's, and the share within our 95% region.
+
+    Then come the inclination that the lag alone gives, and ours and VQF's without it.
+    """
     samples, truth, counts = load(path)
     rows = []
     for causal in MODES.values():
         ours, theirs = ch.imu.orientation(*samples, causal=causal), by_vqf(*samples, causal)
         spread = ours.uncertainty[counts]
         covered = np.mean(spread.mahalanobis(truth) ** 2 < 7.815)
-        rows.append(
-            [*errors(spread.mean, truth), *errors(SO3.from_wxyz(theirs[counts]), truth), covered]
-        )
+        estimates, lag = [spread.mean, SO3.from_wxyz(theirs[counts])], samples[1][counts] * LAG
+        late = truth.plus(-lag, frame="body")
+        tilts = [errors(x, late)[1] for x in (truth, *estimates)]
+        rows.append([*(e for x in estimates for e in errors(x, truth)), covered, *tilts])
     return rows
 
 
@@ -73,7 +79,7 @@ def broad(paths):
     print("### BROAD, by trial: total, inclination\n")
     print_table(["", "chasles", "VQF", "chasles, causal", "VQF, causal"], rows)
     rows = []
-    for label, wanted in {"tuned on": [True], "unseen": [False], "in all": [True, False]}.items():
+    for label, wanted in {"tuned on": [True], "others": [False], "in all": [True, False]}.items():
         if chosen := [r for name, r in results.items() if (name[:2] in TUNED) in wanted]:
             for mode, x in zip(MODES, np.mean(chosen, axis=0), strict=True):
                 shares = "{:.2f}, {:.2f}".format(*x[:2] / x[2:4])
@@ -81,6 +87,10 @@ def broad(paths):
                 rows.append([name, pair(x[:2]), pair(x[2:4]), shares, f"{x[4]:.0%}"])
     print("### BROAD, means: total, inclination\n")
     print_table(["", "chasles", "VQF", "Share of VQF's", "Within the 95% region"], rows)
+    print(f"### BROAD, inclination and the sensor's lag of {LAG * 1000:g} ms\n")
+    means = np.mean([*results.values()], axis=0)
+    rows = [[mode, *(f"{e:.2f}°" for e in x[5:])] for mode, x in zip(MODES, means, strict=True)]
+    print_table(["", "The lag alone", "chasles without it", "VQF without it"], rows)
 
 
 def other_sensors(folder):

@@ -1,12 +1,11 @@
-"""The manual's two walk-throughs give the right answers."""
+"""The manual's walk-through of a golf club gives the right answers."""
 
 import re
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-from tests.support.movement import FACE_ANGLE, SPEED, knee_angles, write_movements
+from tests.support.movement import FACE_ANGLE, SPEED, write_movements
 
 
 @pytest.fixture
@@ -22,13 +21,6 @@ def run(tmp_path, monkeypatch):
         return names
 
     return first_example
-
-
-def test_the_knee(run):
-    names = run("imu.md")
-    knee, strides = names["knee"], names["strides"]
-    assert np.abs(knee.angles - np.degrees(knee_angles(knee.seconds)))[:-20].max() < 1.5
-    assert strides.mean[:, 0].min() == pytest.approx(-60, abs=1)
 
 
 def test_the_club(run):

@@ -180,6 +180,14 @@ def test_without_a_magnetometer_the_heading_is_relative_and_grows_doubtful(causa
     assert variances[-1] > 2 * variances[0]
 
 
+def test_a_joint_between_sensors_without_a_common_north_is_refused():
+    samples = by_hand(duration=6).samples
+    with_north, without = (ch.imu.orientation(*samples[:n]) for n in (4, 3))
+    without = pickle.loads(pickle.dumps(without)).trajectory.lowpass(6)
+    with pytest.raises(ValueError, match="child's uncertainty says that its heading is unknown"):
+        ch.joint_angles(with_north.trajectory, without, "zxy", axes="intrinsic", neutral=1)
+
+
 def test_the_whole_recording_is_surer_than_its_past():
     log = by_hand()
     smooth, live = (ch.imu.orientation(*log.samples, causal=c).uncertainty for c in (False, True))
@@ -250,6 +258,8 @@ def test_a_tracker_survives_an_error():
     tracker.update(*log.rows(slice(50)).samples)
     with pytest.raises(ValueError, match="must increase"):
         tracker.update(*log.rows(49).samples)
+    with pytest.raises(ValueError, match="mag at index 2 is inf"):
+        tracker.update(0.5, [0, 0, 0], [0, 0, 9.8], [np.nan, 0, np.inf])
     last = tracker.update(*log.rows(slice(50, None)).samples).rotations[-1]
     assert last.isclose(ch.imu.orientation(*log.samples, causal=True).rotations[-1])
 
@@ -354,6 +364,12 @@ def test_broad(data, trial, most):
     assert np.degrees(np.sqrt(np.nanmean(error.angle()[counts] ** 2))) < most
     with pytest.raises(ValueError, match="degrees per second"):
         ch.imu.orientation(t, np.degrees(x["gyro"]), x["accel"])
+
+
+def test_a_magnet_on_the_sensor_is_not_taken_for_wrong_axes():
+    for offset in 70 * np.r_[np.eye(3), -np.eye(3)]:
+        log = by_hand(duration=16).rows(slice(400, None))
+        assert rms(errors(log._replace(mag=log.mag + offset), False)[0]) < 1.5
 
 
 def test_euroc_s_large_bias_is_found(data):

@@ -96,17 +96,30 @@ def _require_field_axes(rotations: SO3, mag: Array) -> None:
     """A field that is negated as a whole stays put too, so only half of the orders can be told."""
     mag = np.where(np.isnan(mag).any(axis=-1, keepdims=True), 0.0, mag)
     sizes = np.linalg.norm(mag, axis=-1).sum(axis=0)
-    moments = np.einsum("n...ij,n...k->...ijk", rotations.as_matrix(), mag)
+    matrices = rotations.as_matrix()
+    moments = np.einsum("n...ij,n...k->...ijk", matrices, mag)
     sums = moments.reshape(*sizes.shape, 3, 9) @ _AXES[: len(_AXES) // 2].reshape(-1, 9).T
     sizes = sizes[..., None]
     shortfalls = (sizes - np.linalg.norm(sums, axis=-2)) / np.where(sizes > 0, sizes, 1)
     left, bound = shortfalls.max(axis=0), (_usual(shortfalls[..., 0]) - _OF_THE_FIELD) / 10
-    for sensor in np.flatnonzero(left.min(axis=1).clip(0) < bound)[:1]:
-        axes = _AXES[left[sensor].argmin()]
+    for sensor in np.flatnonzero(left.min(axis=1).clip(0) < bound):
+        axes, own = _AXES[left[sensor].argmin()], (matrices[:, :, sensor], mag[:, :, sensor])
+        # A magnet on the sensor can pass for other axes.
+        if _scatter(*own) < _scatter(own[0], own[1] @ axes.T):
+            continue
         raise ValueError(
             f"mag does not turn as the gyro does, but would with its axes as {_named(axes)} or "
             f"{_named(-axes)}: give it along the gyro's, or leave it out (--no-mag)"
         )
+
+
+def _scatter(matrices: Array, mag: Array) -> float:
+    """Return how far the fields (steps, windows, 3) stray in the world, with the best offset."""
+    weights = mag.any(axis=-1)[..., None, None]
+    system = np.concatenate([matrices, matrices @ mag[..., None]], axis=-1) * weights
+    system = ((system - system.sum(axis=0) / weights.sum(axis=0).clip(1)) * weights).reshape(-1, 4)
+    offset = np.linalg.lstsq(system[:, :3], system[:, 3])[0]
+    return float(np.linalg.norm(system[:, 3] - system[:, :3] @ offset))
 
 
 def _windows(times: Array) -> tuple[Array, Array]:

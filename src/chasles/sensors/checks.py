@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from . import timestamps
 from .agreement import WINDOW_NS, require_agreement
 from .blocks import Readings
 
-_LARGEST = 1e12
+_LARGEST, _LATEST_SECONDS = 1e12, clock.LATEST_NS // clock.NS_PER_SECOND
 _MOST_FIELD_TURN = 0.2  # rad
 
 
@@ -51,6 +52,31 @@ def as_arrays(seconds: Any, gyro: Array, accel: Array, mag: Array) -> tuple[Arra
         None if mag is None else readings[2],
         _result_like(gyro, accel),
     )
+
+
+def as_plain_sample(
+    seconds: Any, gyro: Any, accel: Any, mag: Any, last_ns: Array
+) -> Readings | None:
+    """Return one valid sample of plain floats that follows `last_ns` (1,), or else None.
+
+    This is a shortcut: `as_arrays` takes ten times as long, and names what is wrong.
+    """
+    if not (isinstance(seconds, float) and abs(seconds) < _LATEST_SECONDS and len(last_ns)):
+        return None
+    numbers: list[Any] = []
+    for part in (gyro, accel, (math.nan,) * 3 if mag is None else mag):
+        values = part.tolist() if type(part) is np.ndarray and part.dtype == float else part
+        if type(values) not in (list, tuple) or len(values) != 3:
+            return None
+        numbers += values
+    if not {*map(type, numbers)} <= {float, int}:
+        return None
+    sizes, whole = [*map(abs, numbers)], math.floor(seconds)
+    time_ns = whole * clock.NS_PER_SECOND + round((seconds - whole) * clock.NS_PER_SECOND)
+    if not (sum(sizes[:6]) > 0 and max(sizes) < _LARGEST and time_ns > last_ns[0]):
+        return None
+    readings = np.array(numbers, float).reshape(3, 1, 1, 3)
+    return Readings(np.array([time_ns]), readings[0], readings[1], readings[2])
 
 
 def _result_like(gyro: Array, accel: Array) -> Array:

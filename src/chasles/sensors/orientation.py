@@ -21,6 +21,7 @@ from .timestamps import LATENCY
 
 # What no filter can observe, besides the latency: the sensors' alignment and the declination.
 _ALIGNMENT, _LOCAL_FIELD = math.radians(0.2), math.radians(0.7)
+_UNKNOWN_NORTH = np.diag([0, 0, math.pi**2 / 3])  # the variance of a uniform angle
 
 
 class Orientation:
@@ -29,6 +30,7 @@ class Orientation:
     - `rotations`: an `SO3` (N, ...), from the sensor to east-north-up.
     - `gyro_bias`: (N, ..., 3) in rad/s, along the sensor's axes.
     - `times_ns`: (N,) int64 nanoseconds.
+    - `has_north`: whether there was a magnetometer. Otherwise the heading counts from the first.
 
     >>> t = np.arange(500) / 100
     >>> result = ch.imu.orientation(t, [[0.01, 0, 0]] * 500, [[0, 0, 9.81]] * 500)
@@ -37,9 +39,15 @@ class Orientation:
     """
 
     def __init__(
-        self, times_ns: Array, rotations: SO3, gyro_bias: Array, covariances: Callable[[], Array]
+        self,
+        times_ns: Array,
+        rotations: SO3,
+        gyro_bias: Array,
+        covariances: Callable[[], Array],
+        has_north: bool = True,
     ) -> None:
         self.times_ns, self.rotations, self.gyro_bias = times_ns, rotations, gyro_bias
+        self.has_north = bool(has_north)
         # This takes longer than the estimate itself, so it waits until it is asked for.
         self._covariances: Any = covariances
 
@@ -51,7 +59,7 @@ class Orientation:
 
     def __getstate__(self) -> dict[str, Any]:
         known = {name: getattr(self, name) for name in ("times_ns", "rotations", "gyro_bias")}
-        return known | {"covariances": self._covariance()}
+        return known | {"covariances": self._covariance(), "has_north": self.has_north}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         Orientation.__init__(self, **state)
@@ -72,13 +80,20 @@ class Orientation:
 
     @property
     def trajectory(self) -> Trajectory:
-        """One sensor's rotations (N,), with their times and their uncertainty."""
+        """One sensor's rotations (N,), with their times and their uncertainty.
+
+        A trajectory may be combined with others, so without a magnetometer its uncertainty also
+        holds that north is unknown.
+        """
         if self.rotations.ndim != 1 or self.times_ns.ndim != 1:
             raise ValueError(
                 "a trajectory is a series from one sensor, but the rotations have the shape "
                 f"{self.rotations.shape}"
             )
-        return Trajectory._of(self.rotations, self.times_ns, self._covariance())
+        covariances = self._covariance()
+        if not self.has_north:
+            covariances = covariances + unify([_UNKNOWN_NORTH], like=covariances)[1][0]
+        return Trajectory._of(self.rotations, self.times_ns, covariances)
 
     def __repr__(self) -> str:
         return f"<Orientation of shape {self.rotations.shape}>"
@@ -121,7 +136,7 @@ def orientation(
             )
         wxyz, biases, covariances = zip(*parts, strict=True)
         result = Result(np.hstack(wxyz), np.hstack(biases), partial(_joined, covariances))
-    return as_orientation(times, result, gyro.shape[:-1], like)
+    return as_orientation(times, result, gyro.shape[:-1], like, mag is not None)
 
 
 def _are_complete(readings: Readings) -> bool:
@@ -152,7 +167,7 @@ def with_unobservable_errors(result: Result, gyro: Array, has_mag: bool) -> Resu
         total += np.diag(_ALIGNMENT**2 + np.array([0, 0, has_mag * _LOCAL_FIELD**2]))
         return total
 
-    return result._replace(covariances=covariances)
+    return Result(result.wxyz, result.gyro_bias, covariances)
 
 
 def with_lost_samples(result: Result, kept: Array) -> Result:
@@ -174,9 +189,9 @@ def _joined(covariances: tuple[Callable[[], Array], ...]) -> Array:
 
 
 def as_orientation(
-    times_ns: Array, result: Result, shape: tuple[int, ...], like: Array
+    times_ns: Array, result: Result, shape: tuple[int, ...], like: Array, has_north: bool
 ) -> Orientation:
     wxyz, biases = result.wxyz.reshape(*shape, 4), result.gyro_bias.reshape(*shape, 3)
     if like is not None:
         _, (wxyz, biases) = unify([wxyz, biases], like=like)
-    return Orientation(times_ns.copy(), SO3._wrap(wxyz), biases, result.covariances)
+    return Orientation(times_ns.copy(), SO3._wrap(wxyz), biases, result.covariances, has_north)

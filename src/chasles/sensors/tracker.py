@@ -74,6 +74,9 @@ class Tracker:
         >>> ch.imu.Tracker().update([0, 0.01], [[0, 0, 0]] * 2, [[0, 0, 9.81]] * 2)
         <Orientation of shape (2,)>
         """
+        if (new := checks.as_plain_sample(seconds, gyro, accel, mag, self._latest_ns)) is not None:
+            result, self._latest_ns = self._advanced(new, mag is not None), new.times_ns
+            return as_orientation(new.times_ns.reshape(()), result, (), None, self._has_mag)
         times, gyro, accel, mag, like = checks.as_arrays(seconds, gyro, accel, mag)
         if gyro.ndim != times.ndim + 1:
             raise ValueError(f"a Tracker follows one sensor, but gyro has the shape {gyro.shape}")
@@ -87,7 +90,9 @@ class Tracker:
                 np.zeros((0, 1, 4)), np.zeros((0, 1, 3)), partial(np.zeros, (0, 1, 3, 3))
             )
         self._latest_ns = recent[-1:]
-        return as_orientation(times, with_lost_samples(result, kept), times.shape, like)
+        return as_orientation(
+            times, with_lost_samples(result, kept), times.shape, like, self._has_mag
+        )
 
     def _advanced(self, new: Readings, has_mag: bool) -> Result:
         origin = int(new.times_ns[0]) if self._origin_ns is None else self._origin_ns
@@ -103,8 +108,8 @@ class Tracker:
 
     def _check(self, new: Readings) -> None:
         """Check the first samples, and those of the last few windows whenever one is full."""
-        last = self._open[-1].times_ns[-1] if self._open else -1
-        if new.times_ns[-1] // WINDOW_NS == last // WINDOW_NS:
+        last = int(self._open[-1].times_ns[-1]) if self._open else -1
+        if int(new.times_ns[-1]) // WINDOW_NS == last // WINDOW_NS:
             self._recent.append(new)
             return
         checks.require_plausible(readings := _chained([*self._recent, new]))

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from ..engine.arrays import Array, to_numpy
+from ..engine.arrays import Array, known_values, to_numpy
 from ..engine.errors import one_of
 from ..groups.options import Axes
 from ..groups.so3 import SO3
@@ -23,6 +23,7 @@ from .trajectory import Trajectory
 # A calibration pose in which a segment strays further from its mean is no pose.
 _MOST_SWAY = math.radians(10)
 _ROUNDING = 1e-12
+_UNKNOWN_VARIANCE = 1.0  # rad²
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,7 +99,7 @@ def joint_angles(
     array([[  0.,   0.,   0.],
            [-60.,   0.,   0.]])
     """
-    parent, child = _rotations(parent), _rotations(child)
+    parent, child = _rotations(parent, "parent"), _rotations(child, "child")
     if neutral is not None:
         rests = _pose_at(parent, neutral, "parent"), _pose_at(child, neutral, "child")
         segment = rests[0] if anatomical is None else anatomical
@@ -134,10 +135,18 @@ def _wrapped(angles: Array) -> Array:
     return angles - 2 * math.pi * np.rint(angles / (2 * math.pi))
 
 
-def _rotations(segment: Trajectory) -> Trajectory:
+def _rotations(segment: Trajectory, name: str) -> Trajectory:
     if not isinstance(segment, Trajectory):
         raise TypeError(f"a segment is a Trajectory, not {type(segment).__name__}")
     covariances = None if segment._covariances is None else segment._covariances[:, :3, :3]
+    if covariances is not None and (known := known_values(covariances)) is not None:
+        variances = np.trace(known, axis1=1, axis2=2)
+        if np.sum(variances > _UNKNOWN_VARIANCE) > np.sum(variances <= _UNKNOWN_VARIANCE):
+            raise ValueError(
+                f"the {name}'s uncertainty says that its heading is unknown, as for an IMU without "
+                "a magnetometer, so the two segments share no world. If you have aligned their "
+                "headings, pass ch.Trajectory(rotations, seconds=seconds) without the uncertainty"
+            )
     return Trajectory._of(segment.rotations, segment._times, covariances)
 
 
