@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DEMO := build/demo
-BENCHMARKS ?= core footprint gradients compiled motion series kinematics learning files evaluation sensors calibration graphs audit explorer survey soak accuracy
+BENCHMARKS ?= core footprint gradients compiled motion series kinematics learning files evaluation sensors calibration graphs audit features explorer survey soak accuracy
 
 .PHONY: demo test lint docs serve bench
 

@@ -71,7 +71,7 @@ class Emulated:
                 store i8 1, ptr %done
                 ret void
             }}"""
-        self._library = compile_module(ir, ["thread"])
+        self._library = compile_module(ir, ["thread"], False)
 
     def __call__(self, blocks, words):
         libc, word, (scheduler, threads) = ctypes.CDLL(None), ctypes.c_void_p, _contexts()

@@ -29,8 +29,9 @@ def inverse(m):
 def jacobian_series(ad):
     """Sum adⁿ / (n + 1)!."""
     total = term = eye(len(ad))
+    columns = ad.T.tolist()
     for n in range(2, 200):
-        term = term @ ad / n
+        term = np.array([[mp.fdot(row, x) / n for x in columns] for row in term.tolist()])
         total = total + term
         if abs(term).max() < 1e-25:
             return total

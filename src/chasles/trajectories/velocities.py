@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import itertools
 import math
 from typing import Any, NamedTuple
 
@@ -12,8 +11,11 @@ import numpy as np
 from ..engine.arrays import Array, backend_of, to_numpy
 from ..engine.graph import Scalar
 from ..engine.kernel import Kernel
+from ..formulas.cholesky import SquareRoot
 from ..formulas.linear import Vec
-from ..formulas.operands import vector
+from ..formulas.operands import matrix, vector
+from ..formulas.symmetric import symmetric
+from ..groups.generic import PerGroup, group_kernel, tangent_matrix
 from ..groups.options import Frame
 from ..groups.se3 import SE3
 from ..motion.rates import velocity, velocity_in_windows
@@ -21,6 +23,17 @@ from .gaps import Stretches
 
 # In standard deviations: small enough to be linear, and far above rounding error.
 _NUDGE = 1e-3
+
+_square_root = PerGroup(
+    lambda kind: Kernel(
+        "uncertain_velocity",
+        lambda covariance: SquareRoot.of(covariance, kind.lengths()).columns,
+        matrix("the covariance", kind.tangent_size),
+    )
+)
+_sum_of_squares = group_kernel(
+    "uncertain_velocity", lambda rows: symmetric(rows.T @ rows), tangent_matrix("the changes")
+)
 
 
 def velocities(runs: Stretches, count: int, frame: Frame, window: int | None) -> Array:
@@ -77,29 +90,42 @@ def velocity_covariances(
 ) -> Array:
     """Carry independent errors of the poses, in the aligned frame, into their velocities.
 
-    No two samples that are a window apart share a velocity, so they are nudged together.
+    This takes finite differences along each column of their Cholesky factors. No two samples that
+    are a window apart share a velocity, so they are perturbed together (Curtis, Powell and Reid,
+    1974).
     """
     count, size, width = len(covariances), covariances.shape[-1], window or 3
     seen = to_numpy(covariances if runs.rows is None else covariances[runs.rows]).astype(float)
-    variances, directions = np.linalg.eigh(seen)
-    nudges = directions * np.sqrt(variances.clip(0))[:, None] * _NUDGE
-    poses = runs.poses.numpy().like(nudges)
+    poses = runs.poses.numpy().like(seen)
+    nudges = _square_root[poses](seen) * _NUDGE
     plain, total = _of_other(runs, poses, count, frame, window), np.zeros((count, size, size))
-    for place, column in itertools.product(range(width), range(size)):
-        nudge = nudges[..., column] * (np.arange(len(seen)) % width == place)[:, None]
-        change = _of_other(runs, poses.plus(nudge, frame="aligned"), count, frame, window) - plain
-        total += change[:, :, None] * change[:, None, :]
+    changes = np.empty((size, count, size))
+    for place in range(width):
+        for column, change in enumerate(changes):
+            nudge = np.zeros((len(seen), size))
+            nudge[place::width] = nudges[place::width, column]
+            moved = poses.plus(nudge, frame="aligned")
+            np.subtract(_of_other(runs, moved, count, frame, window), plain, out=change)
+        total += _sum_of_squares[poses](changes.swapaxes(0, 1))
     return total / _NUDGE**2
 
 
 class UncertainVelocity(NamedTuple):
-    """Velocities ω (N, 3) or (ω, v) (N, 6), and their covariances."""
+    """Velocities ω (N, 3) or (ω, v) (N, 6), and their covariances (N, 3, 3) or (N, 6, 6).
+
+    >>> t = np.arange(5) / 10
+    >>> noisy = ch.Gaussian(SO3.about_z(2 * t), 1e-4 * np.eye(3), frame="body")
+    >>> rates = ch.Trajectory(noisy, seconds=t).uncertain_velocity(frame="body")
+    >>> print(rates.angular_speed[2].round(3), rates.angular_speed_sigma[2].round(3))
+    2.0 0.071
+    """
 
     mean: Array
     covariance: Array
 
     @property
     def angular_speed(self) -> Array:
+        """The length (N,) of ω."""
         return np.linalg.norm(self.mean[:, :3], axis=1)
 
     @property
@@ -115,6 +141,12 @@ class ScrewAxes(NamedTuple):
 
     `axis` (N, 3) is its unit direction, and `point` (N, 3) its point nearest the body's origin.
     `angular_speed` and `slide_speed` (N,) are per second. Where nothing turns, there is no axis.
+
+    >>> t = np.arange(3) / 10
+    >>> bolt = ch.Trajectory(SE3.from_screw([0, 0, 1], [0, 0, 0], 5 * t, 0.01 * t), seconds=t)
+    >>> axes = bolt.screw_axes()
+    >>> print(axes.angular_speed[1].round(6), axes.slide_speed[1].round(6))
+    5.0 0.01
     """
 
     axis: Array
