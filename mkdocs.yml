@@ -35,7 +35,8 @@ markdown_extensions:
 
 plugins:
   - search:
-      separator: '[\s\-–,:;=?!\[\]()"/]+|\.(?!\d)'
+      # A group's method, such as SE3.exp, stays one word.
+      separator: '[\s\-–,:;=?!\[\]()"/]+|(?<![23])\.(?!\d)'
       # docs/search.py adds the tags. They count as much as a heading.
       fields: {tags: {boost: 1000.0}}
   - mkdocstrings:

@@ -22,11 +22,12 @@ KEYWORDS = {
     "files.html": "read write CSV load TUM KITTI EuRoC Excel",
     "bags.html": "rosbag MCAP",
     "graphs.html": "loop closure",
-    "api/rotations.html#chasles.groups.so3.SO3.from_euler": "Euler yaw pitch roll RPY",
+    "api/rotations.html#chasles.groups.so3.SO3.from_euler": "yaw pitch roll RPY",
     "api/motion.html#chasles.motion.interpolation.interpolate": "slerp",
     "api/rotations.html#chasles.groups.so3.SO3.random": "uniform",
-    "api/rotations.html#chasles.groups.so3.SO3.from_axis_angle": "axis angle",
+    "api/rotations.html#chasles.groups.so3.SO3.from_axis_angle": "Rodrigues",
 }
+GROUPS = {"SO2", "SO3", "SE2", "SE3", "Sim3"}
 LINKING_WORDS = {"from", "as", "to", "and", "of", "with"}
 log = logging.getLogger("mkdocs.hooks.search")
 
@@ -43,14 +44,16 @@ def on_post_build(config):
             # Show a method with its class, and without labels such as "classmethod".
             owner, name = anchor.split(".")[-2:]
             entry["title"] = f"{owner}.{name}" if owner[0].isupper() else name
-            # The index holds whole names, so "euler" finds from_euler only by a tag.
-            if "_" in name:
-                entry["tags"] = [word for word in name.split("_") if word not in LINKING_WORDS]
+            # A query matches the starts of words, so "euler" finds SO3.from_euler only by a tag.
+            tags = [name] if owner in GROUPS else []
+            if tags := tags + [word for word in name.split("_")[1:] if word not in LINKING_WORDS]:
+                entry["tags"] = tags
         elif page == "changelog.html":
             entry["boost"] = 0.1
     for location, words in KEYWORDS.items():
         if location in entries:
-            entries[location].update(tags=words.split(), boost=3)
+            entry = entries[location]
+            entry.update(tags=entry.get("tags", []) + words.split(), boost=4)
         else:
             log.warning("There are search keywords for %s, which does not exist.", location)
     path.write_text(json.dumps(index, separators=(",", ":")))

@@ -18,6 +18,7 @@ from docs.transcripts import ROOT
 # Each query, and the title that its first result must show.
 SEARCHES = {
     "euler": "SO3.from_euler",
+    "from_euler": "SO3.from_euler",
     "as_euler": "SO3.as_euler",
     "yaw pitch roll": "SO3.from_euler",
     "axis angle": "SO3.from_axis_angle",
