@@ -36,6 +36,8 @@ def read(tmp_path):
         ("time_s,time_ms", "5,5250"),
         ("Time,header.stamp.secs,header.stamp.nsecs", "5.25,0,0"),
         ("timeMs", "5250"),
+        ("timestamp_kf", "5.25"),
+        ("timestamp_diff,time_boot_ms", "0.5,5250"),
         ("TimeUS", "5250000"),
         ("timeSec,timeNsec", "5,250000000"),
         ("time_min", "0.0875"),

@@ -141,6 +141,13 @@ def read_g2o(path: Path, *, convention: Convention = "g2o") -> PoseGraph[Any]:
     In space, g2o's information is over the quaternion's vector part, which is half the rotation
     vector. GTSAM reads and writes it as if it were over the rotation vector itself: pass
     `convention="gtsam"` for files from GTSAM, or to get its results.
+
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "step.g2o")
+    ...     _ = path.write_text("EDGE_SE2 4 7 1 0 0 1 0 0 1 0 1")
+    ...     read_g2o(path).ids.tolist()
+    [4, 7]
     """
     layout, vertices, edges, fixed = _records(path)
     (vertex_ids, guesses), (ends, numbers) = vertices.arrays(), edges.arrays()

@@ -12,13 +12,13 @@ from ..engine.arrays import Array
 from .options import option
 from .recording import Recording
 
-_RADIUS, _FLATTENING = 6_378_137.0, 1 / 298.257223563
+_SEMI_MAJOR_AXIS, _FLATTENING = 6_378_137.0, 1 / 298.257223563
 
 
-def located(rows: Recording, origin: Any, is_radians: bool, has_height: bool) -> Recording:
+def in_east_north_up(rows: Recording, origin: Any, is_radians: bool, has_height: bool) -> Recording:
     """Turn a recording's latitudes, longitudes and heights into metres from `origin`."""
-    turn = 180 / np.pi if is_radians else 1.0
-    fixes = rows.positions * [turn, turn, rows.metres]
+    to_degrees = 180 / np.pi if is_radians else 1.0
+    fixes = rows.positions * [to_degrees, to_degrees, rows.metres]
     # This is how receivers write that they have no fix yet.
     fixes[~fixes[:, :2].any(axis=1)] = np.nan
     if (is_off := (np.abs(fixes) > [90, 360, 1e9]).any(axis=1)).any():
@@ -53,11 +53,11 @@ def _given_origin(origin: Any) -> Array:
 
 
 def east_north_up(fixes: Array, origin: Array) -> Array:
-    """Return metres (N, 3) in the plane that touches `origin`. Angles are in degrees."""
+    """Return metres (N, 3) in the local tangent plane (ENU) at `origin`. Angles are in degrees."""
     latitude, longitude = np.radians(origin[:2])
     up = _normal(latitude, longitude)
     east = np.array([-np.sin(longitude), np.cos(longitude), 0.0])
-    return (_earth_centred(fixes) - _earth_centred(origin)) @ np.c_[east, np.cross(up, east), up]
+    return (_to_ecef(fixes) - _to_ecef(origin)) @ np.c_[east, np.cross(up, east), up]
 
 
 def _normal(latitude: Array, longitude: Array) -> Array:
@@ -65,8 +65,9 @@ def _normal(latitude: Array, longitude: Array) -> Array:
     return np.stack([across * np.cos(longitude), across * np.sin(longitude), np.sin(latitude)], -1)
 
 
-def _earth_centred(fixes: Array) -> Array:
+def _to_ecef(fixes: Array) -> Array:
+    """Convert geodetic coordinates (..., 3) to Earth-centred, Earth-fixed metres."""
     normal = _normal(np.radians(fixes[..., 0]), np.radians(fixes[..., 1]))
     squared_eccentricity = _FLATTENING * (2 - _FLATTENING)
-    prime_vertical = _RADIUS / np.sqrt(1 - squared_eccentricity * normal[..., 2:] ** 2)
+    prime_vertical = _SEMI_MAJOR_AXIS / np.sqrt(1 - squared_eccentricity * normal[..., 2:] ** 2)
     return normal * (prime_vertical * [1, 1, 1 - squared_eccentricity] + fixes[..., 2:])

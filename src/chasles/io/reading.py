@@ -1,4 +1,4 @@
-"""The ways in: trajectories, positions, gyro rates and frames from any supported file."""
+"""Reading trajectories, positions, gyro rates and frames from any supported file."""
 
 from __future__ import annotations
 
@@ -74,7 +74,15 @@ def read(
 
 
 def read_gyro(path: Path | Any, format: str | None = None, **options: Any) -> Gyro:
-    """Read angular rates from a table or a bag, in rad/s. The options are those of `read`."""
+    """Read a gyro's angular rates (N, 3) from a table, a data frame, a bag or a PX4 log.
+
+    The result is in rad/s about the sensor's own axes. The options are those of `read`.
+
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"t (ms)": [0, 10], "wx": 0, "wy": 0, "wz": 180})
+    >>> ch.read_gyro(table, angle_unit="deg").rates[0]
+    array([0.        , 0.        , 3.14159265])
+    """
     return read_samples(path, Options(format, **options), "rates")
 
 
@@ -106,7 +114,14 @@ def read_samples(path: Any, options: Options, *kinds: str) -> Any:
 
 
 def read_recording(path: Path | Any, *, gyro: bool = False, **options: Any) -> Recording:
-    """Return a file's numbers as stored, with their lines. The options are those of `read`."""
+    """Return a file's numbers as stored, with their lines, before any row is sorted or repaired.
+
+    With `gyro`, they are its angular rates. The other options are those of `read`.
+
+    >>> rows = ch.io.read_recording("examples/sample.tum")
+    >>> rows.positions.shape, rows.length_unit
+    ((61, 3), 'm')
+    """
     return _recording(path, Options(**options), "rates" if gyro else "poses")
 
 
@@ -207,7 +222,13 @@ def _messages(path: Path, format: str, options: Options, kinds: tuple[str, ...])
 
 
 def read_frames(path: Path, *, sort: bool = False) -> FrameGraph:
-    """Read a bag's /tf and /tf_static. `sort` interleaves a link whose clock starts again."""
+    """Read a bag's /tf and /tf_static into a `FrameGraph` that interpolates as tf2 does.
+
+    `sort` interleaves a link whose clock starts again.
+
+    >>> frames = ch.io.read_frames("run.mcap")  # doctest: +SKIP
+    >>> frames.pose("map", "base_link")  # doctest: +SKIP
+    """
     from .bags import read_transforms
 
     return read_transforms(path, sort)

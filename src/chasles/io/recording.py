@@ -46,13 +46,20 @@ _DECODERS = {name: _decoders(name) for name in REPRESENTATIONS}
 
 
 class Gyro(NamedTuple):
-    """Angular rates (N, 3) in rad/s about the sensor's own axes, at int64 nanoseconds (N,)."""
+    """A gyro's angular rates, as `ch.read_gyro` returns them.
+
+    >>> Gyro(np.array([0, 10**7]), np.zeros((2, 3))).seconds
+    array([0.  , 0.01])
+    """
 
     times_ns: Array
+    """The times (N,) in int64 nanoseconds."""
     rates: Array
+    """The rates (N, 3) in rad/s about the sensor's own axes."""
 
     @property
     def seconds(self) -> Array:
+        """The times (N,) as floats."""
         return clock.to_seconds(self.times_ns)
 
 
@@ -61,6 +68,10 @@ class Recording:
     """The rows of a file that hold a sample, in the file's order and before any repair.
 
     `dataclasses.replace` tries another reading of the same numbers.
+
+    >>> rows = ch.io.read_recording("examples/sample.tum")
+    >>> rows.format, rows.rotation, rows.values.shape
+    ('tum', 'xyzw', (61, 4))
     """
 
     path: str
@@ -106,15 +117,21 @@ class Recording:
 
     @property
     def metres(self) -> float:
-        """What the positions are multiplied by."""
+        """The length of `length_unit` in metres, or 1 if that is not known."""
         return LENGTH_UNITS[self.length_unit or "m"]
 
     @property
     def sample_name(self) -> str:
+        """What a row holds: a "pose", a "rate" or a "position"."""
         return {"gyro": "rate", "none": "position"}.get(self.rotation, "pose")
 
     def is_whole(self) -> Array:
-        """Return which rows have no NaN in their sample."""
+        """Return a mask (N,) of the rows that have no NaN in their sample.
+
+        >>> rows = ch.io.read_recording("examples/sample.tum")
+        >>> bool(rows.is_whole().all())
+        True
+        """
         whole = np.ones(len(self), bool)
         for x in (self.values, self.positions):
             # The least of all is NaN if any is, and far quicker than a test of each row.
@@ -123,7 +140,13 @@ class Recording:
         return whole
 
     def only(self, kept: Array) -> Recording:
-        """Keep the rows of a mask, and count the others as dropouts."""
+        """Keep the rows of a mask (N,), and count the others as dropouts.
+
+        >>> rows = ch.io.read_recording("examples/sample.tum")
+        >>> first = rows.only(np.arange(61) < 60)
+        >>> len(first), len(first.dropouts)
+        (60, 1)
+        """
         if kept.all():
             return self
         names = ("values", "lines", "times_ns", "positions", "covariances")
@@ -133,7 +156,14 @@ class Recording:
         return replace(self, **arrays, labels=labels, dropouts=dropouts)
 
     def poses(self, invalid: str = "raise") -> Any:
-        """Decode every row, in the file's order, as an SO3 or an SE3. Hidden ones are NaN."""
+        """Decode every row, in the file's order, as an SO3 or an SE3 of shape (N,).
+
+        Hidden poses are NaN. An impossible rotation is an error, or NaN with `invalid="nan"`.
+
+        >>> rows = ch.io.read_recording("examples/sample.tum")
+        >>> rows.poses().shape
+        (61,)
+        """
         rotation, pose = _DECODERS[self.rotation]
         options = (self.degrees, self.inverted)
         try:
@@ -148,7 +178,13 @@ class Recording:
             raise self.error(error.cause, error.index[0]) from None
 
     def gyro(self, repeated: str | None = None, sort: bool = False) -> Gyro:
-        """Put rows of rates in order of time, in rad/s."""
+        """Put rows of rates in order of time, in rad/s. The arguments are those of `ch.read`.
+
+        >>> import pandas as pd
+        >>> table = pd.DataFrame({"t (ms)": [0, 10], "wx": 0, "wy": 0, "wz": 180})
+        >>> ch.io.read_recording(table, gyro=True, angle_unit="deg").gyro().rates[0]
+        array([0.        , 0.        , 3.14159265])
+        """
         if self.times_ns is None:
             raise FileError(self.path, f"there are no times: pass {option('rate')} in hertz")
         finite = np.isfinite(self.values).all(axis=1)
@@ -161,7 +197,12 @@ class Recording:
         return Gyro(self.times_ns[rows], self.values[rows] * unit)
 
     def trajectory(self, repeated: str | None = None, sort: bool = False) -> Trajectory:
-        """Decode the rows and put them in order of time. `notes` tells what that changes."""
+        """Decode the rows and put them in order of time. `notes` tells what that changes.
+
+        >>> rows = ch.io.read_recording("examples/sample.tum")
+        >>> len(rows.trajectory())
+        61
+        """
         rows = self.rows_in_order(repeated, sort)
         times, covariances = (
             x if x is None else x[rows] for x in (self.times_ns, self.covariances)
@@ -178,7 +219,12 @@ class Recording:
         return Trajectory._of(poses, times, covariances, unit, names)
 
     def points(self, repeated: str | None = None, sort: bool = False) -> Positions:
-        """Put the positions in order of time, in metres if their unit is known."""
+        """Put the positions (N, 3) in order of time, in metres if their unit is known.
+
+        >>> rows = ch.io.read_recording("examples/sample.tum")
+        >>> rows.points()
+        <61 positions>
+        """
         if self.positions is None:
             raise FileError(self.path, "there are no positions")
         if not (finite := ~np.isinf(self.positions).any(axis=1)).all():
@@ -191,7 +237,14 @@ class Recording:
         return Positions(times, positions[rows], "m" if self.length_unit else None, self.origin)
 
     def rows_in_order(self, repeated: str | None = None, sort: bool = False) -> Any:
-        """Return the index that sorts the rows by time, and drops repeats if asked."""
+        """Return the indices, or a slice, that sort the rows by time and drop repeats if asked.
+
+        >>> import pandas as pd
+        >>> turns = {"qw": 1, "qx": 0, "qy": 0, "qz": 0}
+        >>> rows = ch.io.read_recording(pd.DataFrame({"t (s)": [0, 2, 1, 2], **turns}))
+        >>> rows.rows_in_order("last")
+        array([0, 2, 3])
+        """
         if repeated is not None:
             one_of("repeated", repeated, ("first", "last"))
         rows: Any = slice(None)
@@ -206,7 +259,14 @@ class Recording:
         return rows
 
     def restart_error(self) -> FileError | None:
-        """Return the error for a clock that starts again, which only `sort` accepts."""
+        """Return the error for a clock that starts again, which only `sort` accepts; or None.
+
+        >>> import pandas as pd
+        >>> turns = {"qw": 1, "qx": 0, "qy": 0, "qz": 0}
+        >>> rows = ch.io.read_recording(pd.DataFrame({"t (s)": [*range(9)] * 2, **turns}))
+        >>> rows.restart_error().line
+        10
+        """
         if not len(back := self.backward_rows()):
             return self.restart
         # A late row breaks the order in three places, but a second take in hundreds.
@@ -221,7 +281,11 @@ class Recording:
         return self.error(cause, back[0])
 
     def require_distinct_times(self, repeated: str | None) -> None:
-        """Refuse rows that cannot be interpolated, naming the first line."""
+        """Raise an error if there are no times, or if one is repeated and `repeated` is None.
+
+        >>> rows = ch.io.read_recording("examples/sample.tum")
+        >>> rows.require_distinct_times(None)
+        """
         if self.times_ns is None:
             cause = f"there are no times: pass {option('rate')} or {option('times')}"
             raise FileError(self.path, cause)
@@ -230,12 +294,26 @@ class Recording:
             raise self.error(f"{cause} or 'last'", rows[0])
 
     def backward_rows(self) -> Array:
-        """Return the rows whose time is before that of the row above."""
+        """Return the indices of the rows whose time is before that of the row above.
+
+        >>> import pandas as pd
+        >>> turns = {"qw": 1, "qx": 0, "qy": 0, "qz": 0}
+        >>> rows = ch.io.read_recording(pd.DataFrame({"t (s)": [0, 2, 1, 2], **turns}))
+        >>> rows.backward_rows()
+        array([2])
+        """
         times = np.zeros(0) if self.times_ns is None else self.times_ns
         return np.flatnonzero(times[1:] < times[:-1]) + 1
 
     def repeated_rows(self) -> Array:
-        """Return the rows whose time an earlier row has too."""
+        """Return the indices of the rows whose time an earlier row has too.
+
+        >>> import pandas as pd
+        >>> turns = {"qw": 1, "qx": 0, "qy": 0, "qz": 0}
+        >>> rows = ch.io.read_recording(pd.DataFrame({"t (s)": [0, 2, 1, 2], **turns}))
+        >>> rows.repeated_rows()
+        array([3])
+        """
         times = np.zeros(0) if self.times_ns is None else self.times_ns
         if not len(self.backward_rows()):
             return np.flatnonzero(times[1:] == times[:-1]) + 1
@@ -246,6 +324,12 @@ class Recording:
         """Say which rows `trajectory` leaves out, moves, rescales, or keeps at a repeated time.
 
         `in_place` is for a use that keeps every row where it is.
+
+        >>> import pandas as pd
+        >>> turns = {"qw": 1, "qx": 0, "qy": 0, "qz": 0}
+        >>> rows = ch.io.read_recording(pd.DataFrame({"t (s)": [0, 2, 1], **turns}))
+        >>> rows.notes()
+        ['the data frame: 1 row going back in time (row 3): sorted']
         """
         kept = f"kept the {repeated} of each" if repeated else "kept all"
         findings = [
@@ -269,6 +353,14 @@ class Recording:
         ] + [f"{self.path}: {remark}" for remark in self.remarks]
 
     def error(self, cause: str, row: int) -> FileError:
+        """Return an error that names the file, and the line of the row with this index.
+
+        >>> import pandas as pd
+        >>> turns = {"qw": 1, "qx": 0, "qy": 0, "qz": 0}
+        >>> rows = ch.io.read_recording(pd.DataFrame({"t (s)": [0, 1], **turns}))
+        >>> print(rows.error("the pose is wrong", 1))
+        the data frame, row 2: the pose is wrong
+        """
         return FileError(self.path, cause, int(self.lines[row]), self._row_name)
 
     @property

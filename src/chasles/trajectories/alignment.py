@@ -24,6 +24,7 @@ _NEGLIGIBLE = 1e-12
 def fitted(a: Any, b: Any, kind: str, scaled: bool, by_orientations: bool) -> tuple[Any, float]:
     """Return the motion and the scale that bring poses or rotations `a` nearest to `b`.
 
+    "best" is the least-squares fit of Umeyama (1991), and for rotations their chordal mean.
     What the positions leave open is settled `by_orientations`, or else by the least turn.
     """
     if kind == "none":
@@ -31,7 +32,7 @@ def fitted(a: Any, b: Any, kind: str, scaled: bool, by_orientations: bool) -> tu
     if kind == "first":
         return b[0] @ a[0].inv(), 1.0
     if isinstance(a, SO3):
-        return (_nearest_yaw if kind == "yaw" else SO3.nearest)(_mean_turn(a, b)), 1.0
+        return (_nearest_yaw if kind == "yaw" else SO3.nearest)(_mean_rotation(a, b)), 1.0
     source, target = a.translation, b.translation
     if kind == "best" and len(a) > 2:
         try:
@@ -43,23 +44,25 @@ def fitted(a: Any, b: Any, kind: str, scaled: bool, by_orientations: bool) -> tu
             pass
 
     def preferred() -> Array:
-        return _mean_turn(a.rotation, b.rotation) if by_orientations else np.eye(3)
+        return _mean_rotation(a.rotation, b.rotation) if by_orientations else np.eye(3)
 
     centre, target_centre = source.mean(axis=0), target.mean(axis=0)
     # Less the first point before the mean, so that a body at rest gives exact zeros.
     source, target = (p - p[0] - (p - p[0]).mean(axis=0) for p in (source, target))
-    products = target.T @ source
+    cross_covariance = target.T @ source
     if kind == "best":
-        rotation = _turn_of_a_line(products, preferred())
-    elif math.hypot(*_sine_and_cosine(products)) > _NEGLIGIBLE * np.linalg.norm(products):
-        rotation = _nearest_yaw(products)
+        rotation = _rotation_of_collinear(cross_covariance, preferred())
+    elif math.hypot(*_sine_and_cosine(cross_covariance)) > _NEGLIGIBLE * np.linalg.norm(
+        cross_covariance
+    ):
+        rotation = _nearest_yaw(cross_covariance)
     else:
         rotation = _nearest_yaw(preferred())
-    scale = _scale(rotation, products, source) if scaled else 1.0
+    scale = _scale(rotation, cross_covariance, source) if scaled else 1.0
     return SE3.from_parts(rotation, target_centre - rotation.apply(scale * centre)), scale
 
 
-def _mean_turn(a: SO3, b: SO3) -> Array:
+def _mean_rotation(a: SO3, b: SO3) -> Array:
     return (b @ a.inv()).as_matrix().mean(axis=0)
 
 
@@ -72,19 +75,19 @@ def _nearest_yaw(m: Array) -> SO3:
     return SO3.about_z(math.atan2(*_sine_and_cosine(m)))
 
 
-def _turn_of_a_line(products: Array, turn: Array) -> SO3:
+def _rotation_of_collinear(cross_covariance: Array, turn: Array) -> SO3:
     """Of the best fits of positions on a line, or at a point, take the one nearest to `turn`."""
-    u, spread, vt = np.linalg.svd(products)
+    u, spread, vt = np.linalg.svd(cross_covariance)
     if spread[0] > 0:
         across_target, across_source = u[:, 1:] @ u[:, 1:].T, vt[1:].T @ vt[1:]
         turn = 2 * np.outer(u[:, 0], vt[0]) + across_target @ turn @ across_source
     return SO3.nearest(turn)
 
 
-def _scale(rotation: SO3, products: Array, source: Array) -> float:
-    if not products.any():
+def _scale(rotation: SO3, cross_covariance: Array, source: Array) -> float:
+    if not cross_covariance.any():
         raise ValueError("a trajectory does not move, so there is no scale to find")
-    agreement = np.vdot(rotation.as_matrix(), products)
+    agreement = np.vdot(rotation.as_matrix(), cross_covariance)
     if agreement <= 0:
         raise ValueError("no positive scale fits: is z up in one trajectory and down in the other?")
     return float(agreement / np.vdot(source, source))

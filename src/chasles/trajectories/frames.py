@@ -47,6 +47,7 @@ class FrameGraph:
 
     @property
     def frames(self) -> list[str]:
+        """The names of all the frames."""
         return list(self._children)
 
     @property
@@ -118,6 +119,13 @@ class FrameGraph:
         Without times, a fixed route gives one pose. A moving one gives a `Trajectory`, at those
         times of its most densely sampled link that all its links cover. That link's hidden poses
         stay hidden, and covariances follow, with the links taken as independent.
+
+        >>> frames = ch.FrameGraph()
+        >>> drive = ch.Trajectory(SE3.from_translation([[0.0, 0, 0], [4, 0, 0]]), seconds=[0, 2])
+        >>> frames.add("map", "base", drive)
+        >>> frames.add("base", "camera", SE3.from_translation([0, 0, 1.0]))
+        >>> frames.pose("map", "camera", 0.5).translation
+        array([1., 0., 1.])
         """
         for name in (parent, child):
             if name not in self._children:

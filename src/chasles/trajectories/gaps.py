@@ -89,8 +89,8 @@ class Dropouts:
         """Return the long dropouts, and the short ones for which the mask is false."""
         return np.union1d(self.long, self.short[~can_be_bridged])
 
-    def misses(self, changes: Changes) -> Array:
-        """Return how far a straight bridge over each short dropout may be from the truth.
+    def interpolation_errors(self, changes: Changes) -> Array:
+        """Return how far linear interpolation over each short dropout may be from the truth.
 
         That is its distance from the parabolas that continue the motion on either side, or NaN
         where neither side has a second sample.
@@ -103,15 +103,15 @@ class Dropouts:
         reach = span // 4 + 1
         early = np.maximum(np.searchsorted(times, times[before] - reach, side="right") - 1, first)
         late = np.minimum(np.searchsorted(times, times[after] + reach), last)
-        misses = []
+        errors = []
         for start, stop in [(early, before), (after, late)]:
             share = (times[stop] - times[start]) / span
             share[share == 0] = np.nan
             bend = _totals(changes, start, stop) / share[:, None] - bridge
-            misses.append(np.linalg.norm(bend, axis=1) / (4 * (1 + share)))
-        return np.fmax(*misses)
+            errors.append(np.linalg.norm(bend, axis=1) / (4 * (1 + share)))
+        return np.fmax(*errors)
 
-    def travels(self, changes: Changes) -> Array:
+    def distances(self, changes: Changes) -> Array:
         """Return how far each short dropout goes at the speed of the ordinary steps around it."""
         steps = clock.steps(self._times)
         ordinary = np.flatnonzero(~self._is_missing & (steps > 0))
@@ -122,13 +122,13 @@ class Dropouts:
         speeds = np.linalg.norm(changes(rows), axis=-1) / steps[rows]
         return speeds.max(axis=0) * steps[self.short]
 
-    def noise(self, changes: Changes) -> float:
+    def noise_bound(self, changes: Changes) -> float:
         """Return about five standard deviations, from third differences, which motion barely has.
 
         For white noise in three axes, their median length is 6.9 standard deviations.
         """
         missing = self._is_missing
-        rows = _spread(np.flatnonzero(~(missing[:-2] | missing[1:-1] | missing[2:])))
+        rows = _subsampled(np.flatnonzero(~(missing[:-2] | missing[1:-1] | missing[2:])))
         if not len(rows):
             return 0.0
         third = changes(rows) - 2 * changes(rows + 1) + changes(rows + 2)
@@ -166,7 +166,9 @@ def _can_be_bridged(dropouts: Dropouts, poses: Any) -> Array:
         return r[rows + 1].minus(r[rows], frame="space")
 
     # Dropouts in a row, each over a half turn, agree with each other on the wrong way round.
-    is_safe = (dropouts.misses(turns) <= TOLERANCE) & (dropouts.travels(turns) < math.pi)
+    is_safe = (dropouts.interpolation_errors(turns) <= TOLERANCE) & (
+        dropouts.distances(turns) < math.pi
+    )
     if not isinstance(poses, SE3):
         return is_safe
     p = poses.translation
@@ -174,12 +176,14 @@ def _can_be_bridged(dropouts: Dropouts, poses: Any) -> Array:
     def moves(rows: Array) -> Array:
         return p[rows + 1] - p[rows]
 
-    # Lengths have any unit, so a miss counts as the angle that it spans from the path's middle.
+    # Lengths have any unit, so an error counts as the angle that it spans from the path's middle.
     # The path of a body at rest is all noise, which no bridge can follow.
-    radius = math.sqrt(_spread(p).var(axis=0, dtype=float).sum())
-    return is_safe & (dropouts.misses(moves) <= max(TOLERANCE * radius, dropouts.noise(moves)))
+    radius = math.sqrt(_subsampled(p).var(axis=0, dtype=float).sum())
+    return is_safe & (
+        dropouts.interpolation_errors(moves) <= max(TOLERANCE * radius, dropouts.noise_bound(moves))
+    )
 
 
-def _spread(samples: Array) -> Array:
+def _subsampled(samples: Array) -> Array:
     """Take enough samples for a statistic, from end to end."""
     return samples[:: len(samples) // 2000 + 1]

@@ -119,4 +119,5 @@ def gyro_gaps(times_ns: Array, rates: Array) -> Array:
     _, (omega,) = unify([rates], like=np.zeros(0))
     # The area under a parabola is two thirds of its height times its width.
     tolerance = TOLERANCE * 1.5 / dropouts.seconds
-    return dropouts.gaps(dropouts.misses(lambda rows: omega[rows + 1] - omega[rows]) <= tolerance)
+    errors = dropouts.interpolation_errors(lambda rows: omega[rows + 1] - omega[rows])
+    return dropouts.gaps(errors <= tolerance)

@@ -42,25 +42,33 @@ def root_mean_square(values: Array) -> float:
 
 
 class Errors(NamedTuple):
-    """Distances, and angles in radians. Either is None if a side lacks what it needs."""
+    """The absolute errors (N,): distances, and angles in radians. One that a side lacks is None."""
 
     position: Array
     angle: Array
 
     @property
     def position_rmse(self) -> float | None:
+        """The root mean square of `position`, or None."""
         return None if self.position is None else root_mean_square(self.position)
 
     @property
     def angle_rmse(self) -> float | None:
+        """The root mean square of `angle`, in radians."""
         return None if self.angle is None else root_mean_square(self.angle)
 
 
 @dataclass(frozen=True, eq=False)
 class RelativeErrors:
-    """The errors (M,) of the motions from the pairs `starts` (M,) to the pairs `ends` (M,).
+    """The relative pose errors (RPE) of M segments, as in Sturm et al. (2012).
 
-    Like `Errors`, it is the sequence (position, angle). `position` is None for rotations alone.
+    `position` (M,) is in the reference's unit of length, or None for rotations alone, and `angle`
+    (M,) is in radians. Each segment runs from the pair `starts` (M,) to the pair `ends` (M,).
+    It also unpacks as (position, angle).
+
+    >>> line = lambda k: ch.Trajectory(SE3.from_translation(np.outer(range(999), [k, 0, 0])))
+    >>> round(ch.compare(line(1.02), line(1)).relative_errors(10).position_rmse, 9)
+    0.2
     """
 
     position: Array
@@ -78,10 +86,12 @@ class RelativeErrors:
 
     @property
     def position_rmse(self) -> float | None:
+        """The root mean square of `position`, or None."""
         return Errors(self.position, self.angle).position_rmse
 
     @property
     def angle_rmse(self) -> float:
+        """The root mean square of `angle`, in radians."""
         return root_mean_square(self.angle)
 
     @property
@@ -102,12 +112,14 @@ class RelativeErrors:
 
 
 def absolute_errors(a: Any, b: Any) -> Errors:
+    """Return the errors between paired poses or rotations (N,)."""
     if isinstance(a, SO3):
         return Errors(None, a.angle_to(b))
     return Errors(*_absolute_errors(a._data, b._data))
 
 
 def relative_errors(a: Any, b: Any, starts: Array, ends: Array) -> RelativeErrors:
+    """Return the errors between the motions of `a` and of `b` from `starts` to `ends`."""
     first, last = _as_slice(starts), _as_slice(ends)
     if isinstance(a, SO3):
         ours, theirs = (r[first].inv() @ r[last] for r in (a, b))
@@ -127,6 +139,11 @@ class Drift:
 
     `translation` is a fraction, and `rotation` is in radians per unit of length. `by_length` has
     the same for each length that the path holds.
+
+    >>> line = lambda k: ch.Trajectory(SE3.from_translation(np.outer(range(999), [k, 0, 0])))
+    >>> drift = ch.compare(line(1.02), line(1)).kitti_drift([100, 200])
+    >>> round(drift.translation, 3), list(drift.by_length)
+    (0.02, [100.0, 200.0])
     """
 
     translation: float

@@ -26,10 +26,15 @@ class Positions:
 
     @property
     def seconds(self) -> Array:
+        """The times (N,) as floats."""
         return clock.to_seconds(self.as_trajectory().times_ns)
 
     def as_trajectory(self) -> Trajectory:
-        """Give each point the identity for its rotation. One that is not finite is hidden."""
+        """Give each point the identity for its rotation. One that is not finite is hidden.
+
+        >>> Positions(None, np.array([[3.0, 4, 0]])).as_trajectory().positions
+        array([[3., 4., 0.]])
+        """
         poses = SE3.from_translation(self.positions, invalid="nan")
         return Trajectory(poses, times_ns=self.times_ns, length_unit=self.length_unit)
 

@@ -14,9 +14,19 @@ class Tabular(ABC):
     def _columns(self) -> dict[str, Array]: ...
 
     def to_pandas(self) -> Any:
-        """Return a pandas DataFrame."""
+        """Return a pandas DataFrame with a row for each sample.
+
+        >>> markers = ch.Markers(["knee"], np.zeros((2, 1, 3)), seconds=[0, 0.01])
+        >>> len(markers.to_pandas())
+        2
+        """
         return import_module("pandas").DataFrame(self._columns())
 
     def to_polars(self) -> Any:
-        """Return a Polars DataFrame."""
+        """Return a Polars DataFrame with a row for each sample.
+
+        >>> markers = ch.Markers(["knee"], np.zeros((2, 1, 3)), seconds=[0, 0.01])
+        >>> len(markers.to_polars())
+        2
+        """
         return import_module("polars").DataFrame(self._columns())

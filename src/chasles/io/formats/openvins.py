@@ -14,13 +14,12 @@ import numpy as np
 from ...engine.arrays import Array
 from ...groups.so3 import SO3
 from ..profile import Derived
-from ..table.covariances import triangle_of
+from ..table.covariances import from_triangle, triangle_of
 from ..table.layout import Layout
 from ..table.names import key_of
 from . import tum
 
 NAMES = [f"{stem}{cell}" for stem in ("Pr", "Pt") for cell in (11, 12, 13, 22, 23, 33)]
-_TRIANGLE = np.array([[0, 1, 2], [1, 3, 4], [2, 4, 5]])
 
 
 def _covariance(layout: Layout, has_position: bool) -> Derived | None:
@@ -38,8 +37,8 @@ def _covariance(layout: Layout, has_position: bool) -> Derived | None:
 def _aligned(cells: Array) -> Array:
     turn = SO3.from_xyzw(cells[:, :4], invalid="nan").as_matrix()
     result = np.zeros((len(cells), 6, 6))
-    result[:, :3, :3] = turn @ cells[:, 4 + _TRIANGLE] @ turn.mT
-    result[:, 3:, 3:] = cells[:, 10 + _TRIANGLE]
+    result[:, :3, :3] = turn @ from_triangle(3, cells[:, 4:10]) @ turn.mT
+    result[:, 3:, 3:] = from_triangle(3, cells[:, 10:])
     return result
 
 

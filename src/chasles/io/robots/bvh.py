@@ -49,6 +49,15 @@ def read_bvh(
     file is ambiguous, and is refused.
 
     The file may be gzipped. UTF-8, UTF-16 and Windows-1252 need no `encoding`.
+
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = (path := pathlib.Path(folder, "nod.bvh")).write_text(
+    ...         "HIERARCHY\\nROOT head\\n{\\nOFFSET 0 0 0\\nCHANNELS 1 Xrotation\\n}\\n"
+    ...         "MOTION\\nFrames: 2\\nFrame Time: 0.5\\n0\\n30\\n"
+    ...     )
+    ...     len(ch.read_bvh(path))
+    2
     """
     if positions is not None:
         one_of("positions", positions, ("absolute", "relative"))

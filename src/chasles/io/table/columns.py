@@ -41,6 +41,9 @@ def choose_columns(layout: Layout, profile: Profile, options: Options, kind: str
     if kind == "poses" and position is None:
         position = fixes if options.origin is not None else groups.find_position(layout, choice)
     choice.position = position = position or []
+    if choice.values and len(choice.values) != (size := size_of(choice.rotation)):
+        cause = f"{choice.rotation} takes {size} columns, not {len(choice.values)}"
+        raise ValueError(f"{cause}: check {option('rotation')} and {option('columns')}")
     if len(position) not in (0, 2, 3):
         raise ValueError(f"a position takes 2 or 3 columns, not {len(position)}")
     if len(used := [*choice.values, *position, *(choice.time or [])]) > len(set(used)):
@@ -154,9 +157,7 @@ def _as_given(layout: Layout, values: list[int], rotation: str | None) -> Choice
     spelled = "".join(meaning(layout.names[i]).part for i in values if layout.names)
     if not rotation and spelled not in ("wxyz", "xyzw"):
         raise groups.unstated(layout, values)
-    if len(values) != size_of(rotation := rotation or spelled):
-        raise ValueError(f"{rotation} takes {size_of(rotation)} columns, not {len(values)}")
-    return Choice(rotation, values)
+    return Choice(rotation or spelled, values)
 
 
 def _by_place(layout: Layout, profile: Profile, rotation: str | None) -> Choice:
@@ -164,8 +165,6 @@ def _by_place(layout: Layout, profile: Profile, rotation: str | None) -> Choice:
     # The index that pandas writes has moved every column.
     places = profile.places if layout.names[:2] != ["", "0"] else None
     if places and (own := places(layout, rotation == "gyro")):
-        if size_of(rotation or own.rotation) != len(own.values):
-            raise ValueError(f"{profile.name} cannot hold {rotation}: pass {option('columns')}")
         return replace(own, rotation=rotation or own.rotation)
     if rotation and layout.width == size_of(rotation) and not layout.names:
         return Choice(rotation, list(range(layout.width)), [], [])

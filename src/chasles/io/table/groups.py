@@ -42,8 +42,8 @@ _MAY_HOLD["angles"] = "euler|rotvec|mrp"
 _AXIS = re.compile(r"(?:north|east)(?:ing)?|up|down|[xyzneudh]")
 _NO_POSITION = re.compile(
     r"acc(?!u)|magn|veloc|speed|grav|gyr|force|torque|moment|bias|twist|angle|angular|linear|euler"
-    r"|rotat|orient|compass|varian|error|direction|gaze|(?<![a-z])(?:[abfgmvw]|b[agw]|d[qv]|mag|vel"
-    r"|ang|rot|ori|lin|rate|sd|std|stdd?ev|sigma|var|cov|err|dir)(?:inc)?(?![a-z])"
+    r"|rotat|orient|compass|varian|error|direction|gaze|(?<![a-z])(?:[abfghmvw]|b[agw]|d[qv]|mag|vel"
+    r"|ang|rot|ori|lin|lia|grv|rate|sd|std|stdd?ev|sigma|var|cov|err|dir)(?:inc)?(?![a-z])"
 )
 
 
@@ -77,8 +77,8 @@ def find_groups(layout: Layout, without: Collection[int] = ()) -> list[Group]:
     groups = []
     for (kind, quantities, wanted), ((quantity, sensor), parts) in product(_FORMS, found.items()):
         # Only a matrix or a map has parts to spare: pos0 to pos3 are no position.
-        fits = {*wanted} <= {*parts} if quantity in ("matrix", "map") else {*wanted} == {*parts}
-        if fits and quantity in quantities.split():
+        is_sized = len(parts) == len(wanted) or quantity in ("matrix", "map")
+        if is_sized and quantity in quantities.split() and all(part in parts for part in wanted):
             # Of several heights, any will do.
             own_parts = [parts[part][: 1 if part == "up" else None] for part in wanted]
             groups.append(Group(kind, sensor, own_parts))

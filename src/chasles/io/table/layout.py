@@ -178,13 +178,11 @@ def _has_numbering(path: Path, lines: list[_Line], first_row: str | None) -> boo
     """Tell whether the first line is 0, 1, 2, ...: pandas' header for unnamed columns."""
     cells = lines[0].cells
     numbers = cells[1:] if cells[:1] == [""] else cells
-    if len(numbers) < 3 or numbers != list(map(str, range(len(numbers)))):
-        if first_row is not None:
-            cause = f"{option('first_row')} applies only to a first row of 0,1,2: leave it out"
-            raise FileError(path, cause)
-        return False
-    if first_row is not None or len(numbers) > 4 or not cells[0]:
-        return first_row != "sample"
+    is_numbering = len(numbers) >= 3 and numbers == list(map(str, range(len(numbers))))
+    if first_row and not is_numbering:
+        raise ValueError(f"{option('first_row')} is only for a first row of 0,1,2: leave it out")
+    if first_row or not is_numbering or len(numbers) > 4 or not cells[0]:
+        return is_numbering and first_row != "sample"
     # 0, 1, 2, 3 could be a sample, but not above floats that are all written as such.
     if any(cell.lstrip("-").isdecimal() for x in lines[1:2] for cell in x.cells):
         cause = (

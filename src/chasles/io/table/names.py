@@ -59,7 +59,7 @@ _QUANTITIES = [
     ("stamp", r"(.*_)?header_stamp"),
     ("time", r"time|t|ts|time_?stamps?|stamp|secs?|seconds|date_?time|millis|micros"),
     ("time", r"(seconds|time)_elapsed|elapsed(_time)?|.*(_|logging|unix|epoch)time(_?stamp)?"),
-    ("time", r".*timestamp_?since.*"),
+    ("time", r".*timestamp_?since.*|timestamp_(?!diff|delta|off|err)[a-z]+|time_(boot|utc|gps)"),
     ("ticks", r"sample_?time_?fine"),
     ("counter", r"(packet_?|sample_?)?counter|frame(_?(number|index))?"),
     ("fraction", r"([mun]|milli|micro|nano)sec(ond)?s?"),

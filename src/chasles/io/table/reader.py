@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from ...engine.arrays import Array
 from ...formulas.representations import REPRESENTATIONS
 from .. import arrow
-from ..geodetic import located
+from ..geodetic import in_east_north_up
 from ..options import FileError, NoSamplesError, Options, as_file_error, option
 from ..parallel import in_threads, joined
 from ..parsing import NO_TIME
@@ -105,9 +105,8 @@ class Table:
 
     def all_rows(self, keep: bool = False) -> Recording:
         """Read the sensor's rows, even with NaN or NO_TIME. `keep` allows `text_rows`."""
-        pieces = self._cells.pieces()
-        self._kept = list(pieces) if keep else []
-        arrays = joined(in_threads(self._arrays, self._kept or pieces))
+        self._kept = list(self._cells.pieces()) if keep else []
+        arrays = joined(in_threads(self._arrays, self._kept or self._cells.pieces()))
         choice, lines, values = self.choice, arrays["lines"], arrays["values"]
         if choice.rotation in REPRESENTATIONS:
             values = values.reshape(-1, *REPRESENTATIONS[choice.rotation].operand.shape)
@@ -142,7 +141,9 @@ class Table:
             rows.assumed.insert(0, f"the format, from {self.layout.width} unnamed columns")
         if choice.is_geodetic:
             is_radians = unit_of(self.layout, choice.position[:1]) == "rad"
-            return located(rows, self.options.origin, is_radians, len(choice.position) == 3)
+            return in_east_north_up(
+                rows, self.options.origin, is_radians, len(choice.position) == 3
+            )
         if choice.rotation != "gyro" and not choice.position and (fixes := find_fixes(self.layout)):
             rows.remarks.append(
                 f"left out {self.layout.describe(fixes)}: pass {option('origin', 'first')} to make "

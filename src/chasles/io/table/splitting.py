@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from functools import cache
 from itertools import accumulate
 
 NUMBER = r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?"
@@ -27,9 +26,8 @@ def numbered_rows(text: str) -> list[tuple[int, str]]:
         if "\n" not in cell[0]:
             return cell[0]
         # Ditto marks, or stray quotes in two rows, must not hide the rows between them.
-        lines = text[text.rfind("\n", 0, cell.start()) + 1 : text.find("\n", cell.end())].split(
-            "\n"
-        )
+        start, end = text.rfind("\n", 0, cell.start()) + 1, text.find("\n", cell.end())
+        lines = text[start:end].split("\n")
         widths = ([len(split(x, mark, dittos=True)) for x in lines] for mark in ",;\t")
         are_rows = any(first > 2 and first in others for first, *others in widths)
         return cell[0] if are_rows and _STRAY.search(cell[0]) else cell[0].replace("\n", "\r")
@@ -54,11 +52,7 @@ def split(text: str, separator: str, dittos: bool = False) -> list[str]:
         return [word.strip('"') for word in _WORD.findall(text)]
     if '"' not in text:
         return [cell.strip() for cell in text.split(separator)]
-    found = _cell(separator, dittos).findall(text + separator)
-    return [(plain or quoted.replace('""', '"')).strip() for quoted, plain in found]
-
-
-@cache
-def _cell(separator: str, dittos: bool) -> re.Pattern[str]:
     opening = f'"(?! *{separator})' if dittos else '"'
-    return re.compile(rf'(?: *{opening}((?:[^"]|"")*+)" *|([^{separator}]*)){separator}')
+    cell = rf'(?: *{opening}((?:[^"]|"")*+)" *|([^{separator}]*)){separator}'
+    found = re.findall(cell, text + separator)
+    return [(plain or quoted.replace('""', '"')).strip() for quoted, plain in found]
