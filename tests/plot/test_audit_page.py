@@ -147,8 +147,10 @@ def test_the_figures_need_plotly_and_the_rest_does_not(monkeypatch):
 
 def test_the_verdict_claims_no_more_than_is_known(without_plotly):
     alone = verdict(ch.audit(truth()).as_html())
-    assert alone.startswith("No error was found. But one recording alone cannot show")
+    assert alone.startswith("No error was found. One recording alone cannot show")
     assert alone.endswith("ch.audit(trajectory, reference=other)")
+    mounted = ch.audit(estimate() @ SE3.from_rotation(SO3.about_x(0.3)), truth())
+    assert verdict(mounted.as_html()).startswith("No error was found. The body frame is turned")
     in_degrees = Gyro(gyro().times_ns, np.degrees(gyro().rates))
     assert "The fault is in the gyro" in verdict(ch.audit(truth(), gyro=in_degrees).as_html())
     function = ch.audit_function(lambda p, q: ((p - q) ** 2).sum(), takes="wxyz")

@@ -85,11 +85,13 @@ def render(report: Report, figures: Iterable[str] = (), command: Command | None 
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {"shown": shown, "label": _label, "explanations": _explanations}
     environment.tests["prose"] = re.compile(r"[a-z]+ [a-z]").match
+    headline, remarks = _what_is_wrong(report)
     source = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     return environment.from_string(source).render(
         report=report,
         compared_with=_compared_with(report),
-        wrong=_what_is_wrong(report),
+        headline=headline,
+        remarks=remarks,
         certainty=" ".join(_how_sure(report)),
         advice=_what_to_run(report, command),
         terms=_terms(report.findings),
@@ -116,12 +118,20 @@ def _is_of_data(report: Report) -> bool:
     return bool(report.scope) or report._repaired is not None
 
 
-def _what_is_wrong(report: Report) -> str:
-    if not report.errors:
-        return "No error was found."
-    messages = list(dict.fromkeys(finding.message for finding in report.errors))
+def _what_is_wrong(report: Report) -> tuple[str, str]:
+    """Return the headline and, if that is no error, what still deserves a look."""
+    if report.errors:
+        return _first_messages(report.errors), ""
+    repaired = [x for x in report.findings if x.sure and x.code != "sign-flips"]
+    remarks = repaired + [x for x in report.findings if x.severity == "warning"]
+    return "No error was found.", _first_messages(remarks)
+
+
+def _first_messages(findings: list[Finding]) -> str:
+    messages = list(dict.fromkeys(finding.message for finding in findings))
     more = len(messages) - _MESSAGES_IN_THE_VERDICT
-    return " ".join(messages[:_MESSAGES_IN_THE_VERDICT]) + f" {more} more below." * (more > 0)
+    rest = f" See below for {counted(more, 'more finding')}." * (more > 0)
+    return " ".join(messages[:_MESSAGES_IN_THE_VERDICT]) + rest
 
 
 def _how_sure(report: Report) -> Iterator[str]:
@@ -142,12 +152,12 @@ def _how_sure(report: Report) -> Iterator[str]:
     elif errors:
         yield "The audit is not sure of a repair, so it makes none for this."
     elif not _compared_with(report):
-        yield "But one recording alone cannot show a wrong convention: its numbers are still valid."
+        yield "One recording alone cannot show a wrong convention: its numbers are still valid."
     else:
-        yield "That holds for what was checked, which is listed below."
+        yield "What could be checked is listed at the end."
     if margins := [x.evidence for x in errors if x.evidence.get("margin")]:
         least = min(margins, key=lambda evidence: evidence["margin"])
-        rival = f"The closest other explanation, {least['next_best']},"
+        rival = f"The closest other explanation ({least['next_best']})"
         if math.log(least["margin"]) > rule.TIE:
             yield f"{rival} leaves errors {_rounded(least['margin'])} times as large."
         else:

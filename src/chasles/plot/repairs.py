@@ -9,13 +9,13 @@ import numpy as np
 from plotly.graph_objects import Figure
 
 from ..io import Gyro
-from ..trajectories import Comparison, Trajectory, clock
+from ..trajectories import Comparison, Trajectory, clock, compare
 from ..trajectories.metrics import Errors
 from ..trajectories.positions import Positions
 from . import marks
 from .comparisons import compare_in_time, error_kinds, errors_over_time
 from .euler import clear_sequence, euler_figure
-from .inputs import as_gyro, on_one_axis, paths_or_points, times_of
+from .inputs import as_gyro, as_poses, on_one_axis, paths_or_points, times_of
 from .page import Figures, side_by_side
 from .scales import Scales, shared_unit
 from .series import Series, angular_velocity, over_time, rate_figure, rate_unit
@@ -54,7 +54,11 @@ class _Stage(NamedTuple):
         truth, places, turns = reference.path, None, None
         if path.has_positions and truth.has_positions:
             places = compare_in_time(path, truth)
-        if reference.has_rotations:
+        if reference.has_rotations and places and places.indices:
+            # These are paired already, so they need no second interpolation.
+            ours, theirs = path[places.indices.estimate], places.reference
+            turns = compare(_rotations(ours), Trajectory(as_poses(theirs).rotation))
+        elif reference.has_rotations:
             turns = compare_in_time(_rotations(path), truth)
         return cls(path, places, turns, bool(places or turns))
 
@@ -203,7 +207,9 @@ class _Drawings(NamedTuple):
             rates = angular_velocity(gyro, "body")
             series[key] = rates._replace(values=np.linalg.norm(rates.values, axis=1)[:, None])
         series[name] = _speed(stage.path)
-        caption = "No choice of axes changes this, so it shows jumps and offsets in time."
+        caption = (
+            "The turn from each sample to the next. It shows jumps, noise and offsets in time."
+        )
         return over_time(series, self.scales, [rate_unit(series)], f"Angular speed{when}", caption)
 
 

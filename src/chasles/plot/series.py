@@ -62,9 +62,9 @@ def _horizontal_axis(
     return places, names, f"seconds since {clock.as_text(first)}" if first else "seconds"
 
 
-def _keep_steady_values_flat(layout: dict[str, Any], values: Array) -> None:
+def _keep_steady_values_flat(layout: dict[str, Any], panel_values: Sequence[Array]) -> None:
     """Widen the range of each panel that rounding errors would otherwise fill."""
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    low, high = np.transpose([(np.fmin.reduce(x), np.fmax.reduce(x)) for x in panel_values])
     sizes = np.maximum(-low, high)
     largest = np.fmax.reduce(sizes)
     for row in np.flatnonzero(high - low < 1e-5 * sizes + 1e-7 * largest):
@@ -109,7 +109,8 @@ def over_time(
             traces.append(marks.track(points, colours[number], names[name], **style))
     drawing = panels(rows, title, along)
     drawing["layout"]["xaxis"]["rangemode"] = "tozero"
-    _keep_steady_values_flat(drawing["layout"], np.concatenate([x.values for x in series.values()]))
+    drawn = [np.concatenate([trace["y"] for trace in traces]) for _, traces in rows]
+    _keep_steady_values_flat(drawing["layout"], drawn)
     return finished(drawing, 150 + max(130 * len(rows), 200) + 20 * len(series), caption)
 
 
