@@ -77,6 +77,8 @@ def figures(count):
         "ellipsoids": lambda: ch.plot.ellipsoids(x),
         "banana": lambda: ch.plot.banana(x[0], g),
         "robot": lambda: ch.plot.robot(arm, steps),
+        "two files": lambda: ch.plot.overview({"a": path, "b": path.inv()}),
+        "a repair": lambda: ch.plot.before_and_after(path.inv(), path, path),
     }
     return race({name: lambda f=f: ch.plot.html_fragment(f()) for name, f in makers.items()})
 

@@ -133,6 +133,22 @@ def test_a_reference_of_positions_alone_shows_no_rotations():
     assert rms(columns(errors, "trajectory")[1]) == pytest.approx([0.005 * 3**0.5], rel=0.1)
 
 
+@pytest.mark.parametrize("kind", ["untimed", "timed", "positions"])
+def test_rows_keep_their_numbers_after_a_hidden_one(monkeypatch, kind):
+    twists = truth().poses[::5].log()
+    whole = ch.Trajectory(SE3.exp(twists), seconds=range(300) if kind == "timed" else None)
+    whole = Positions(None, whole.positions) if kind == "positions" else whole
+    twists[100:110] = np.nan
+    twists[200] += 0.5
+    drawn = []
+    monkeypatch.setattr(ch.plot, "html_fragment", drawn.extend)
+    ch.audit(ch.Trajectory(SE3.exp(twists, invalid="nan")), whole).as_html()
+    samples, errors = columns(by_title(drawn)["Errors"], "trajectory")
+    assert samples[np.nanargmax(errors[:, 0])] == 200
+    assert np.flatnonzero(np.isnan(errors[:, 0])).tolist() == list(range(100, 110))
+    assert np.nanargmax(columns(drawn[-1], "trajectory")[1]) in (200, 201)
+
+
 def test_the_figures_need_plotly_and_the_rest_does_not(monkeypatch):
     report = ch.audit(estimate().inv(), truth())
     assert report.as_html().count('class="plotly-graph-div"') == 8

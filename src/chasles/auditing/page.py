@@ -5,12 +5,17 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from importlib.resources import files
 from importlib.util import find_spec
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jinja2
+import numpy as np
 
+from ..engine.arrays import Array
+from ..trajectories import Trajectory
+from ..trajectories.positions import Positions
 from .data import rule
 from .report import Finding, Report, counted, shown
 
@@ -80,8 +85,11 @@ def render(report: Report, figures: Iterable[str] = (), command: Command | None 
     if report._before is not None and report._repaired is not None and find_spec("plotly"):
         from .. import plot
 
-        records = report._before, report._repaired, report._reference, report._gyro
-        drawn = plot.html_fragment(plot.before_and_after(*records))
+        records: list[Any] = [report._before, report._repaired, report._reference]
+        if not report._before.has_times and report._rows is not None:
+            records = [_with_hidden_rows(x, report._rows) for x in records]
+        before, after, reference = records
+        drawn = plot.html_fragment(plot.before_and_after(before, after, reference, report._gyro))
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {"shown": shown, "label": _label, "explanations": _explanations}
     environment.tests["prose"] = re.compile(r"[a-z]+ [a-z]").match
@@ -99,6 +107,20 @@ def render(report: Report, figures: Iterable[str] = (), command: Command | None 
         repaired_in_reading=_repaired_in_reading(report),
         figures=list(figures),
     )
+
+
+def _with_hidden_rows(path: Any, rows: Array) -> Any:
+    """Without times, a sample's row is its place on the axis, so put back those left out."""
+    if path is None or len(rows) != len(path):
+        return path
+    sources = np.full(rows.max() + 1, len(path))
+    sources[rows] = np.arange(len(path))
+    if isinstance(path, Positions):
+        points = np.pad(path.positions, [(0, 1), (0, 0)], constant_values=np.nan)
+        return replace(path, times_ns=None, positions=points[sources])
+    poses = path.poses.like(np.zeros(0))
+    hidden = type(poses).exp(np.full((1, 6 if path.has_positions else 3), np.nan), invalid="nan")
+    return Trajectory(poses.concatenate([poses, hidden])[sources], length_unit=path.length_unit)
 
 
 def _compared_with(report: Report) -> dict[str, str]:

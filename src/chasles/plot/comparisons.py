@@ -59,7 +59,7 @@ def errors(
         figures.append(plan_view(paths, scales, "Paths, as aligned", caption))
     absolute = error_kinds({name: found.errors for name, found in runs.items()}, scales)
     caption = "The distance and the angle between each aligned pose and its pair in the reference."
-    figures.append(errors_over_time(estimates, absolute, scales, "Absolute errors", caption))
+    figures.append(errors_over_time(runs, absolute, scales, "Absolute errors", caption))
     figures.append(_distribution(absolute, scales.colours))
     posed = {name: found for name, found in placed.items() if found.errors.angle is not None}
     if posed:
@@ -74,7 +74,7 @@ def errors(
             "The normalised estimation error squared: each error in units of the covariance that "
             "the estimate claims. A larger mean shows an estimator that is too confident."
         )
-        figures.append(errors_over_time(estimates, nees, scales, title, caption))
+        figures.append(errors_over_time(runs, nees, scales, title, caption))
     return Figures(figures)
 
 
@@ -97,21 +97,31 @@ def _reference(runs: Mapping[str, Comparison]) -> Trajectory:
 
 
 def errors_over_time(
-    paired: Mapping[str, Trajectory],
+    runs: Mapping[str, Comparison],
     kinds: Mapping[str, Mapping[str, Array]],
     scales: Scales,
     title: str,
     caption: str,
 ) -> Figure:
-    """Give each kind of error a panel that starts at zero. `paired` has the times of each run."""
+    """Give each kind of error a panel that starts at zero."""
     series = {}
-    for name, path in paired.items():
+    for name, found in runs.items():
         if any(name in kind for kind in kinds.values()):
-            blank = np.full(len(path), np.nan)
+            blank = np.full(found.pairs, np.nan)
             values = np.column_stack([kind.get(name, blank) for kind in kinds.values()])
-            series[name] = Series.along(path, np.where(np.isinf(values), np.nan, values))
+            values[np.isinf(values)] = np.nan
+            if not found.estimate.has_times and found.indices:
+                values = _at_their_samples(values, found.indices.estimate)
+            series[name] = Series.along(found.estimate, values)
     figure = over_time(series, scales, list(kinds), title, caption, may_agree=False)
     return figure.update_yaxes(rangemode="tozero")
+
+
+def _at_their_samples(values: Array, samples: Array) -> Array:
+    """Leave a row of NaN for each sample without a pair, so that the later keep their numbers."""
+    spread = np.full((samples.max() + 1, values.shape[1]), np.nan)
+    spread[samples] = values
+    return spread
 
 
 def compare_in_time(ours: Trajectory, theirs: Trajectory, **options: Any) -> Comparison | None:

@@ -91,7 +91,7 @@ def _differences(
         sparse, dense = sorted([paths[name], paths[first]], key=_usual_step, reverse=True)
         if found := compare_in_time(sparse, dense, align="none"):
             angle = found.errors.angle if first in turning and name in turning else None
-            paired[name], errors[name] = found.estimate, Errors(found.errors.position, angle)
+            paired[name], errors[name] = found, Errors(found.errors.position, angle)
     if not (kinds := error_kinds(errors, scales)):
         return []
     caption = "As the data are, without alignment. The command chasles compare aligns them first."

@@ -180,7 +180,7 @@ class _Drawings(NamedTuple):
     def errors(self, name: str, stage: _Stage, when: str) -> Figure:
         places, turns = stage.position_fit, stage.rotation_fit
         found = Errors(places and places.errors.position, turns and turns.errors.angle)
-        paired = {name: next(fit.estimate for fit in (places, turns) if fit)}
+        paired = {name: next(filter(None, (places, turns)))}
         kinds = error_kinds({name: found}, self.scales)
         caption = "How far each sample is from the reference, when aligned as in the other figures."
         return errors_over_time(paired, kinds, self.scales, f"Errors{when}", caption)

@@ -102,7 +102,7 @@ def over_time(
         for column, (_, traces) in enumerate(rows, 1):
             points = table[thinned(table[:, [column]])][:, [0, column]]
             points = _without_wraps(points, period) if period else points
-            style = pens[number] | {"legendgroup": str(number)}
+            style: marks.Trace = pens[number] | {"legendgroup": str(number)}
             style["showlegend"] = bool(name and column == listed)
             if len(values) < 50:
                 style |= {"mode": "lines+markers", "marker": {"size": 5}}
