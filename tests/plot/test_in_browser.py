@@ -34,7 +34,10 @@ def run(*words, status=0):
     assert result.exit_code == status, result.output
 
 
-def visit(tab):
+def visit(tab, width=None):
+    """A narrow window makes WebGL quicker where there is no graphics card."""
+    if width:
+        tab.set_viewport_size({"width": width, "height": 600})
     tab.set_default_timeout(PATIENCE_MS)
     tab.goto(Path("page.html").absolute().as_uri())
     tab.wait_for_function(ARE_DRAWN)
@@ -126,7 +129,8 @@ def test_two_drives_lie_flat_under_whole_names_and_the_wheel_scrolls(tab):
         drive = SE3.from_rotation(SO3.about_y(heading)) @ SE3.from_translation([radius, 0, 0])
         ch.Trajectory(drive).write(name, "kitti")
     run("plot", *names, "-o", "page.html")
-    visit(tab)
+    visit(tab, 390)
+    tab.wait_for_function(FITS_THE_WINDOW)
     expect(tab.locator("h1")).to_have_text(", ".join(names))
     expect(figure(tab, "Euler angles, intrinsic yxz")).not_to_contain_text("lock")
     for title in ("Path", "unit sphere"):
@@ -183,7 +187,7 @@ def test_an_animation_counts_seconds_and_text_stays_text(tab):
         ch.plot.positions(truth()[:9]).update_layout(title="<b>mine</b>"),
     ]
     ch.plot.save(figures, "page.html", title=name)
-    visit(tab)
+    visit(tab, 390)
     for selector in ("h1", "h2", ".legendtext"):
         expect(tab.locator(selector).first).to_have_text(name)
     expect(tab.locator(".gtitle")).to_have_text("mine")
