@@ -31,6 +31,7 @@ _AS_SUFFIX = re.compile(rf"[ _/.]+(?:in[ _])?({'|'.join(reversed(_UNITS.values()
 _IN_BRACKETS = re.compile(r"\s*[(\[](?!\d+[)\]])([^()\[\]]*)[)\]]\s*$")
 # These are units only in the name of a time or a position, and ordinary words elsewhere.
 _UNITS |= {"min": "mins?|minutes?", "h": "h$|hrs?|hours?", "days": "days?"}
+_UNIT = re.compile("|".join(f"(?P<u{i}>{pattern})" for i, pattern in enumerate(_UNITS.values())))
 _OTHER_LENGTHS = "nm|dm|(nano|deci)met(er|re)s?|yds?|yards?|mi|miles?"
 # A unit that ends any word, as in timeMs or pos_mm_x. There, m, s and in would be chance.
 _INNER_UNIT = re.compile(
@@ -107,8 +108,8 @@ class Meaning(NamedTuple):
 
 def known_unit(text: str) -> str | None:
     """Return the symbol of a unit, however it is spelled."""
-    text = text.strip("()[] ").lower()
-    return next((unit for unit, pattern in _UNITS.items() if re.fullmatch(pattern, text)), None)
+    match = _UNIT.fullmatch(text.strip("()[] ").lower())
+    return list(_UNITS)[int(str(match.lastgroup)[1:])] if match else None
 
 
 def split_unit(name: str) -> tuple[str, str | None]:
