@@ -28,8 +28,10 @@ class Copy:
         with reading.naming_flags():
             repeated, sort = reading.pop("repeated", None), reading.pop("sort", False)
             recording = read_recording(source, **reading)
+            # OpenVINS's header promises covariances even where its rows are plain TUM.
+            is_plain = recording.format == "openvins" and recording.covariances is None
             self._format, self._rotation = output_format(
-                self._path, self._format, self._rotation, default=recording.format
+                self._path, self._format, self._rotation, "tum" if is_plain else recording.format
             )
             require_angles(self._rotation, self._degrees)
             if resampling:

@@ -28,6 +28,16 @@ def same_names(first: Sequence[str], second: Sequence[str]) -> tuple[Array, Arra
     return None
 
 
+def require_same_order(first: Sequence[str] | None, second: Sequence[str] | None) -> None:
+    """Refuse to pair poses in order where both sides' names show them to be of other images."""
+    rows = same_names(first or (), second or ()) if first != second else None
+    if rows and not all(map(np.array_equal, rows, (range(len(x or ())) for x in (first, second)))):
+        raise ValueError(
+            "the two have other names, so they cannot be paired in order: keep the poses that "
+            "both have, which ch.compare(a, b).indices lists"
+        )
+
+
 def _parts(name: str) -> tuple[str, ...]:
     stem, suffix = posixpath.splitext(name.replace("\\", "/"))
     # In a name that is a time, such as 1305031102.175304, the digits are no suffix.

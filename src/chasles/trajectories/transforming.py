@@ -10,7 +10,7 @@ from ..groups.se3 import SE3
 from ..groups.so3 import SO3
 from ..stats.gaussian import Gaussian
 from .axes import in_other_axes
-from .names import same_names
+from .names import require_same_order
 from .resampling import Resampling
 from .series import LengthUnit, mean_and_covariances
 
@@ -49,10 +49,7 @@ class Transforming(Resampling):
                 raise ValueError(
                     f"without times, {len(self)} and {len(other)} poses cannot be paired"
                 )
-            if self._names and other._names and self._names != other._names:
-                rows = same_names(self._names, other._names)
-                if rows is None or not np.array_equal(rows, [range(len(self))] * 2):
-                    raise ValueError("the two have other names, so they cannot be paired in order")
+            require_same_order(self._names, other._names)
             if other.has_times:
                 ours = self._of(self._poses, other._times, self._covariances, None, self._names)
         elif not np.array_equal(self._times, other._times):
