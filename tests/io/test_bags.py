@@ -7,7 +7,6 @@ from rosbags.typesys import get_types_from_msg
 import chasles as ch
 from chasles.io import read_frames
 from chasles.io.summary import summarize
-from chasles.io.summary import summarize
 from chasles.trajectories.trajectory import DataWarning
 from tests.support.backends import assert_close
 from tests.support.bags import START, VARIANCES, write_bag, write_messages
