@@ -30,6 +30,12 @@ CASES = {
     "fit": lambda xi: ch.Spline.fit(TIMES, SE3.exp(xi).rotation, 5).acceleration(AT, frame="body"),
     "velocity": lambda xi: ch.velocity(TIMES, SE3.exp(xi), frame="aligned"),
     "integrate": lambda xi: ch.integrate(TIMES, xi / 3, frame="space", method="magnus").as_matrix(),
+    "lowpass": lambda xi: ch.Trajectory(SE3.exp(xi), seconds=TIMES).lowpass(0.2).poses.log(),
+    "preintegrate": lambda xi: (
+        ch.imu.preintegrate(
+            TIMES / 20, xi[:, :3], xi[:, 3:] + 5, gyro_noise=1.0, accel_noise=2.0
+        ).covariance
+    ),
     "signs": lambda xi: ch.align_signs(SE3.exp(5 * xi)).rotation.as_wxyz(),
     "unwrap": lambda xi: ch.unwrap_euler(SE3.exp(5 * xi).rotation, "zyx", axes="intrinsic"),
     "rate matrix": lambda xi: ch.euler_rate_matrix_inv(

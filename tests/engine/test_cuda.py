@@ -71,7 +71,9 @@ def test_every_function_has_the_bits_of_the_cpu(name, gpu, monkeypatch):
     assert set(gpu.launches) == {gpu.stream}
 
 
-@pytest.mark.parametrize("name", ["spline", "integrate", "unwrap", "mean", "median"])
+@pytest.mark.parametrize(
+    "name", ["spline", "integrate", "lowpass", "preintegrate", "unwrap", "mean", "median"]
+)
 def test_series_agree_with_the_cpu(name, gpu, rng):
     xi = torch.tensor(0.3 * rng.normal(size=(8, 6)))
     with gpu.tensors():
