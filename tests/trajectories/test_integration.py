@@ -88,19 +88,3 @@ def test_bad_calls():
         ch.integrate(np.ma.array(T, mask=masked), gyro.rates, frame="body")
     with pytest.raises(ValueError, match="index 7: NaN in the rates"):
         ch.integrate(Gyro(TIMES_NS, np.ma.array(gyro.rates, mask=about_z(masked))))
-
-
-@pytest.mark.parametrize("step_ms", [1, 10])
-def test_milliseconds_are_refused_until_their_unit_is_stated(step_ms):
-    ms, rates = np.arange(200) * step_ms, [[0, 0, 0.3]] * 200
-    with pytest.raises(ValueError, match="pass time_unit='ms'"):
-        ch.integrate(ms, rates, frame="body")
-    turned = ch.integrate(ms, rates, frame="body", time_unit="ms")
-    assert turned[-1].angle() == pytest.approx(0.3 * ms[-1] / 1000)
-    vouched = ch.integrate(ms, rates, frame="body", time_unit="s")
-    assert vouched[1].angle() == pytest.approx(0.3 * step_ms)
-
-
-def test_a_slow_turn_may_be_sampled_seldom():
-    orbit = ch.integrate(np.arange(100) * 10, [[0, 1e-3, 0]] * 100, frame="body")
-    assert orbit[-1].angle() == pytest.approx(0.99)

@@ -6,18 +6,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..engine.arrays import Array, is_free_to_read, known_values, unify
-from ..engine.errors import one_of
-from ..engine.times import as_times
+from ..engine.arrays import Array, known_values, unify
 from ..groups.options import Frame
 from ..groups.se2 import SE2
 from ..motion.rates import integrate_rates, scaled_turns
 from . import clock
 from .gaps import TOLERANCE, Dropouts
-
-_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
-# Samples; the step in milliseconds of up to 2 kHz; and radians in one step.
-_LONG_SERIES, _STEP_IN_MS, _COARSE_TURN = 50, 0.45, 0.25
 
 
 def integrate(
@@ -29,16 +23,12 @@ def integrate(
     method: Literal["hold", "midpoint", "magnus"] = "midpoint",
     max_gap: float | None = None,
     degrees: bool = False,
-    time_unit: Literal["s", "ms", "us", "ns"] | None = None,
 ) -> Any:
     """Integrate rates (samples, ..., n) into one value per sample, the first being `start`.
 
     Without `start` it is the identity of SO2, SO3 or SE3, for n = 1, 3 or 6. The rates are in the
-    `frame`, per unit of `times`. A step of more than a half turn is an error. `degrees` applies
-    to their angular part.
-
-    With `time_unit`, the times are in that unit and the rates are per second. Without it, a long
-    series whose steps look like milliseconds, and which turns far in one of them, is an error.
+    `frame`, per unit of `times`: with rad/s, the times must be seconds. A step of more than a half
+    turn is an error. `degrees` applies to their angular part.
 
     What `ch.read_gyro` returns stands for `times`, `rates` and `frame` together. A gap in such a
     log is an error, unless it lasts at most `max_gap` seconds.
@@ -53,9 +43,8 @@ def integrate(
     if rates is None and hasattr(times, "times_ns") and hasattr(times, "rates"):
         if frame not in (None, "body"):
             raise ValueError(f"a gyro's rates are in the body frame, not in {frame!r}")
-        if degrees or time_unit:
-            option = "degrees" if degrees else "time_unit"
-            raise TypeError(f"what ch.read_gyro returns is in rad/s: leave out {option}=")
+        if degrees:
+            raise TypeError("what ch.read_gyro returns is in rad/s: leave out degrees=")
         return integrate_rates(
             _unbroken_seconds(times, max_gap), times.rates, "body", start, method
         )
@@ -63,32 +52,10 @@ def integrate(
         raise TypeError("integrate takes times, rates and frame=, or what ch.read_gyro returns")
     if max_gap is not None:
         raise TypeError("max_gap= applies only to what ch.read_gyro returns")
-    turning_size = 1 if isinstance(start, SE2) else 3
     if degrees:
         _, (rates,) = unify([rates])
-        rates = scaled_turns(rates, turning_size, np.pi / 180)
-    if time_unit is not None:
-        one_of("time_unit", time_unit, _SECONDS)
-        # To scale the times instead would round those that are integers.
-        rates = unify([rates])[1][0] * _SECONDS[time_unit]
-    result = integrate_rates(times, rates, frame, start, method)
-    if time_unit is None and len(times) >= _LONG_SERIES and is_free_to_read(times):
-        _require_one_time_unit(known_values(as_times(times)[:_LONG_SERIES]), rates, turning_size)
-    return result
-
-
-def _require_one_time_unit(times: Array, rates: Array, turning_size: int) -> None:
-    """Refuse steps like a sensor's in milliseconds, if no sensor would turn so far in one."""
-    if times is None or (step := float(times[-1] - times[0]) / (len(times) - 1)) < _STEP_IN_MS:
-        return
-    if (rates := known_values(unify([rates])[1][0])) is None or not rates.size:
-        return
-    if (turn := step * float(np.abs(rates[..., :turning_size]).max())) > _COARSE_TURN:
-        raise ValueError(
-            f"integrate: the times advance by {step:.3g}, in which the rates turn by up to "
-            f"{np.degrees(turn):.0f}°. If the times are in milliseconds and the rates per second, "
-            "pass time_unit='ms'; if they share their unit, pass time_unit='s'"
-        )
+        rates = scaled_turns(rates, 1 if isinstance(start, SE2) else 3, np.pi / 180)
+    return integrate_rates(times, rates, frame, start, method)
 
 
 def _unbroken_seconds(gyro: Any, max_gap: float | None) -> Array:
