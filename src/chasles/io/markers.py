@@ -6,26 +6,26 @@ TRC is Motion Analysis's format, as OpenSim's manual describes it. C3D is descri
 from __future__ import annotations
 
 import io
-import math
 import warnings
-from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
 from ..engine.arrays import Array
 from ..engine.errors import one_of
 from ..sensors.markers import Markers
 from ..trajectories import clock
 from ..trajectories.trajectory import DataWarning
+from . import arrow
 from .options import LENGTH_UNITS, FileError, Path, as_file_error, option
-from .source import chunks, suffix_of, text_blocks
+from .parsing import BadCellError, floats
+from .source import Source, chunks, suffix_of
 
 MOST_MARKERS = 5000
 # Times are often written to the millisecond.
 _TIME_ROUNDING = 1.001e-3
-_CELLS_AT_ONCE = 100_000
 # A model's results, which C3D keeps among the points.
 _NOT_MARKERS = ("ANGLES", "FORCES", "MOMENTS", "POWERS", "SCALARS", "REACTIONS")
 
@@ -87,10 +87,9 @@ def _words(line: str) -> list[str]:
 
 
 def _trc(path: Path) -> _Stored:
-    lines = enumerate(
-        chain.from_iterable(x.decode().split("\n")[:-1] for x in text_blocks(path)), 1
-    )
-    header = [line for _, line in islice(lines, 5)]
+    source = Source(path)
+    *start, rest = source.start.split(b"\n", 5)
+    header = [line.decode() for line in start]
     if len(header) < 5 or not header[0].lstrip('" ').startswith("PathFileType"):
         raise ValueError("a TRC file begins with PathFileType and four more lines of header")
     keys, values = (x.split("\t" if "\t" in x else None) for x in header[1:3])
@@ -104,37 +103,47 @@ def _trc(path: Path) -> _Stored:
     _require_count(count)
     if len(names := _words(header[3])[2:]) != count:
         raise FileError(path, f"{count} markers are declared, but {len(names)} are named", 4)
-    width, parts = 2 + 3 * count, []
-    rows = _rows(path, lines, width)
-    while batch := list(islice(rows, 1 + _CELLS_AT_ONCE // width)):
-        parts.append(np.array(batch))
-    if not parts:
-        raise ValueError("there are no frames")
+    first_line, parts = 6, []
+    for block in chain([rest], islice(source.blocks(), 1, None)):
+        parts.append(_rows(path, block, first_line, 2 + 3 * count))
+        first_line += block.count(b"\n")
     table = np.concatenate(parts)
     del parts
+    if not len(table):
+        raise ValueError("there are no frames")
     times = _trc_times(table[:, 0], table[:, 1], rate)
     return _Stored(
         names, times, table[:, 2:].reshape(-1, count, 3), facts.get("Units", ""), declared
     )
 
 
-def _rows(path: Path, lines: Iterator[tuple[int, str]], width: int) -> Iterator[list[float]]:
-    for number, line in lines:
-        has_tabs = "\t" in line.strip()
-        cells = line.replace(",", ".").rstrip().split("\t" if has_tabs else None)
-        if cells in ([], [""]):
-            continue
-        # Hidden markers at the end of a row leave only tabs, and some writers drop those.
-        is_whole = len(cells) == width or ("\t" in line and len(cells) % 3 == 2)
-        if len(cells) > width or not is_whole:
-            raise FileError(path, f"the row has {len(cells)} cells, and needs {width}", number)
-        try:
-            row = [float(cell) if cell.strip() else math.nan for cell in cells]
-        except ValueError as error:
-            raise FileError(path, f"a cell is no number: {error}"[:120], number) from None
-        if not math.isfinite(row[0] + row[1]):
-            raise FileError(path, "the frame's number or time is missing", number)
-        yield row + [math.nan] * (width - len(row))
+def _rows(path: Path, block: bytes, first_line: int, width: int) -> Array:
+    """Parse whole lines, whose cells lie between tabs, or else between spaces."""
+    text = arrow.from_bytes(np.array([0, len(block)], np.int32), block.replace(b",", b"."))
+    written = pc.split_pattern(text, "\n").flatten()
+    lines = pc.ascii_trim_whitespace(written)
+    numbers = first_line + np.flatnonzero(is_filled := np.diff(arrow.to_bytes(lines)[0]) > 0)
+    written, lines = (x.filter(arrow.from_numpy(is_filled)) for x in (written, lines))
+    has_tabs = pc.match_substring(lines, "\t")
+    spaced = pc.ascii_split_whitespace(pc.if_else(has_tabs, arrow.text(""), lines))
+    rows = pc.if_else(has_tabs, pc.split_pattern(pc.ascii_rtrim_whitespace(written), "\t"), spaced)
+    counts = arrow.to_numpy(pc.list_value_length(rows), np.int32)
+    # Hidden markers at the end of a row leave only tabs, and some writers drop those.
+    may_be_cut = arrow.is_true(pc.match_substring(written, "\t")) & (counts % 3 == 2)
+    for row in np.flatnonzero((counts != width) & ~(may_be_cut & (counts < width)))[:1]:
+        raise FileError(path, f"the row has {counts[row]} cells, and needs {width}", numbers[row])
+    cells = pc.ascii_trim_whitespace(rows.flatten())
+    cells = pc.if_else(pc.equal(cells, arrow.text("")), arrow.text("nan"), cells)
+    table = np.full((len(counts), width), np.nan)
+    try:
+        table[np.arange(width) < counts[:, None]] = floats(cells, False)[1]
+    except BadCellError as error:
+        cell = error.args[0]
+        cause = f"a cell is no number: {cells[cell].as_py()[:40]!r}"
+        raise FileError(path, cause, numbers[counts.cumsum() > cell][0]) from None
+    for number in numbers[~np.isfinite(table[:, :2]).all(1)][:1]:
+        raise FileError(path, "the frame's number or time is missing", number)
+    return table
 
 
 def _trc_times(frames: Array, seconds: Array, rate: float) -> Array:

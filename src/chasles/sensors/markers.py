@@ -10,6 +10,11 @@ from typing import Any
 import numpy as np
 
 from ..engine.arrays import Array, to_numpy
+from ..engine.kernel import Kernel
+from ..formulas.linear import Mat, Vec
+from ..formulas.operands import element, matrix, vector
+from ..formulas.so3 import Rotation3
+from ..formulas.symmetric import diagonal_matrix, transformed
 from ..groups.se3 import SE3
 from ..groups.so3 import SO3
 from ..kinematics.tree import require_unique, unknown_name
@@ -220,20 +225,32 @@ def _are_mirrored(shape: Array, points: Array, residuals: Array) -> Array:
 
 
 def _covariances(rotations: SO3, shape: Array, is_seen: Array) -> Array:
-    """Return each fit's covariance for unit noise, in the aligned frame.
+    """Return each fit's covariance for unit noise, in the aligned frame."""
+    middle = shape.mean(axis=0)
+    points = np.c_[shape - middle, np.ones(len(shape))]
+    moments = is_seen @ (points[:, :, None] * points[:, None]).reshape(-1, 16)
+    return _fit_covariance(rotations._data, moments.reshape(-1, 4, 4), middle)
+
+
+def _covariance_of_fit(rotation: Rotation3, moments: Mat, middle: Vec) -> Mat:
+    """Take the sums of (p, 1)(p, 1)ᵀ over the markers in view, with p measured from `middle`.
 
     About the centroid, the errors of turn and shift are independent, and the first is the inverse
     of the markers' tensor of inertia.
     """
-    is_fitted = is_seen.any(axis=1)
-    weights = np.where(is_fitted[:, None], is_seen, 1.0)
-    counts = weights.sum(axis=1)[:, None, None]
-    centres = weights @ shape / counts[:, 0]
-    arms = (shape - centres[:, None]) * weights[..., None]
-    scatter = arms.mT @ arms
-    inertia = np.trace(scatter, axis1=1, axis2=2)[:, None, None] * np.eye(3) - scatter
-    axes = rotations.as_matrix()
-    levers = np.concatenate([axes, axes @ SO3.hat(centres)], axis=1)
-    covariances = levers @ np.linalg.inv(inertia) @ levers.mT
-    covariances[:, 3:, 3:] += np.eye(3) / counts
-    return covariances
+    count, total = moments[3][3], moments[3][:3]
+    scatter = moments.corner(3) - total.outer(total / count)
+    a, b, c = inertia = Mat.identity(3) * scatter.trace() - scatter
+    inverse = Mat(b.cross(c), c.cross(a), a.cross(b)) * (1 / inertia.determinant())
+    axes = rotation.matrix()
+    levers = Mat(*axes, *axes @ Rotation3.hat(middle + total / count))
+    return transformed(inverse, levers) + diagonal_matrix(Vec(0, 0, 0, *[1 / count] * 3))
+
+
+_fit_covariance = Kernel(
+    "Markers.track",
+    _covariance_of_fit,
+    element("the rotation", Rotation3),
+    matrix("the markers", 4),
+    vector("the markers", 3),
+)
