@@ -19,6 +19,8 @@ for home in HOMES:
     import_module(f"chasles.{home}")
 
 jax.config.update("jax_enable_x64", True)
+# XLA still simplifies and fuses. It only spends less on machine code, which here runs once.
+jax.config.update("jax_disable_most_optimizations", True)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

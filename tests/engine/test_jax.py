@@ -107,6 +107,7 @@ def test_sharded_arrays_stay_sharded():
         import chasles as ch
         import jax, numpy as np
         from jax.sharding import AxisType, NamedSharding, PartitionSpec as P
+        jax.config.update("jax_disable_most_optimizations", True)
 
         def angles(v):
             r, none = ch.SO3.exp(v) @ ch.SO3.about_x(0.0), ch.symmetry.cyclic(1, [0, 0, 1])

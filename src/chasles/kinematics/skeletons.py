@@ -13,9 +13,10 @@ import numpy as np
 from ..engine.arrays import Array, backend_of, move_axis, take_rows
 from ..engine.kernel import Kernel
 from ..engine.loops import Recurrence
-from ..engine.program import several
+from ..engine.program import Operand, several
 from ..formulas import chains
 from ..formulas.operands import element, vector
+from ..formulas.se3 import Pose3
 from ..groups.se3 import SE3
 from ..groups.so3 import SO3
 
@@ -43,19 +44,19 @@ def _in_space(local: Sequence[Any], parents: tuple[int, ...]) -> list[Any]:
 
 
 def _in_space_with_bones(turns: list[Any], bones: list[Any], parents: tuple[int, ...]) -> list[Any]:
-    return _in_space([*map(SE3._kernels.kind.from_parts, turns, bones)], parents)
+    return _in_space([*map(Pose3.from_parts, turns, bones)], parents)
 
 
-# These are made now, since torch.compile could not make one on first use.
-_UNROLLED = {
-    (name, count): Kernel("world_poses", formula, *(several(x, count) for x in operands))
-    for name, formula, operands in [
-        ("SO3", _in_space, [_ROTATION]),
-        ("SE3", _in_space, [_POSE]),
-        ("bones", _in_space_with_bones, [_ROTATION, vector("the bones", 3)]),
-    ]
-    for count in range(1, MOST_UNROLLED + 1)
-}
+def _for_each_count(formula: Any, *operands: Operand) -> dict[int, Kernel]:
+    # These are made now, since torch.compile could not make one on first use.
+    return {
+        count: Kernel("world_poses", formula, *(several(x, count) for x in operands))
+        for count in range(1, MOST_UNROLLED + 1)
+    }
+
+
+_UNROLLED = {"SO3": _for_each_count(_in_space, _ROTATION), "SE3": _for_each_count(_in_space, _POSE)}
+_WITH_BONES = _for_each_count(_in_space_with_bones, _ROTATION, vector("the bones", 3))
 
 
 @overload
@@ -92,12 +93,12 @@ def world_poses(local: Any, parents: Sequence[int] | Array, *, bones: Array = No
         if not isinstance(local, SO3):
             raise TypeError("bones go with an SO3: an SE3 has them as its translations")
         if 0 < len(tree) <= MOST_UNROLLED and getattr(bones, "shape", ())[-2:] == (len(tree), 3):
-            return SE3._wrap(_UNROLLED["bones", len(tree)](local._data, bones, options=(tree,)))
+            return SE3._wrap(_WITH_BONES[len(tree)](local._data, bones, options=(tree,)))
         local = SE3.from_parts(local, bones)
     if not tree:
         return local
     if len(tree) <= MOST_UNROLLED:
-        return local._wrap(_UNROLLED[local._kernels.group, len(tree)](local._data, options=(tree,)))
+        return local._wrap(_UNROLLED[local._kernels.group][len(tree)](local._data, options=(tree,)))
     poses = SE3.from_rotation(local) if isinstance(local, SO3) else local
     world: Any = SE3._wrap(move_axis(by_lines(move_axis(poses._data, -2, 0), tree), 0, -2))
     return world.rotation if isinstance(local, SO3) else world
