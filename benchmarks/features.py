@@ -153,7 +153,9 @@ def on_recordings(count, rng):
         "calibrate": partial(ch.calibrate, (run_ @ mount).shifted(0.02), path),
         "audit, against a reference": partial(ch.audit, run_ @ mount, path),
         "PoseGraph.optimize, a tenth as many": graph.optimize,
-        "PoseGraph.optimize, graduated": partial(graph.optimize, loss="graduated"),
+        "PoseGraph.optimize, graduated, a fortieth": partial(
+            ring(count // 40, rng).optimize, loss="graduated"
+        ),
         "GraphSolution.uncertainty": lambda: graph.optimize(solved.poses).uncertainty(),
         "SO3.grid": partial(SO3.grid, count),
     }
