@@ -63,7 +63,7 @@ def test_the_search_finds_each_kind_of_name():
         "chasles.groups.so3.SO3.from_euler",
         "chasles.groups.batch.Batch.shape",
         "chasles.losses.geodesic",
-        "chasles.plot.frames.frames",
+        "chasles.plot.space.frames",
     } <= public().keys()
 
 
