@@ -98,6 +98,11 @@ def test_joints(follow):
     assert np.abs(knee.angles - truth).max() < 1.5
     assert page["strides"].mean[:, 0].min() == pytest.approx(-60, abs=2)
 
+    log = ch.read_imu("sample/shank.csv", mag=False)
+    shank = ch.imu.orientation(log).trajectory.lowpass(6)
+    with pytest.raises(ValueError, match="heading is unknown"):
+        ch.joint_angles(page["thigh"], shank, "zxy", axes="intrinsic")
+
 
 def test_network(follow):
     page = follow("network")

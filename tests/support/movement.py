@@ -5,9 +5,8 @@ from functools import cache
 import numpy as np
 
 from chasles import SE3, SO3
-from tests.support.imu import onset, sensed, write_log
+from examples.simulate import walk
 
-STANDING = SO3.from_axes(y=[0, 0, 1], xy=[0, 1, 0])
 FACE_ANGLE, SPEED = 3.0, 1800.0
 CLUB = {
     "Grip": [0, -0.5, 0.8],
@@ -18,38 +17,6 @@ CLUB = {
     "Toe": [0, 0.1, 0],
     "Top": [0, 0.05, 0.05],
 }
-
-
-def knee_angles(t):
-    phase = 2 * np.pi * t[:, None]
-    return onset(t) * np.radians([-30, 0, 0] + np.cos(phase + np.array([0, 1, 2])) * [30, 4, 6])
-
-
-def _thigh(t):
-    return STANDING @ SO3.about_z(0.4 * onset(t)[:, 0] * np.sin(2 * np.pi * t))
-
-
-def _shank(t):
-    return _thigh(t) @ SO3.from_euler(knee_angles(t), "zxy", axes="intrinsic")
-
-
-def _hip(t):
-    return np.outer(1.3 * np.logaddexp(0, 3 * (t - 5)) / 3, [0, 1, 0])
-
-
-@cache
-def _logs():
-    t, (upper, lower) = np.arange(1200) / 100, SO3.exp([[0.3, 1, -0.2], [2, -0.5, 0.4]])
-
-    def on_shank(t):
-        return _hip(t) + _thigh(t).apply([0, -0.4, 0]) + _shank(t).apply([0, -0.2, 0])
-
-    return {
-        "thigh.csv": sensed(
-            t, lambda t: _thigh(t) @ upper, lambda t: _hip(t) + _thigh(t).apply([0, -0.2, 0])
-        ),
-        "shank.csv": sensed(t, lambda t: _shank(t) @ lower, on_shank, seed=1),
-    }
 
 
 @cache
@@ -76,6 +43,5 @@ def _swing():
 
 
 def write_movements(folder):
-    for name, log in _logs().items():
-        write_log(folder / name, log)
+    walk(folder)
     (folder / "club.trc").write_text(_swing())
