@@ -15,7 +15,7 @@ from .groups.so3 import SO3
 from .motion.interpolation import interpolate
 from .storage import restore as _restore  # noqa: F401
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # These load on first use, which keeps `import chasles` quick and free of optional packages.
 _AREAS = {

@@ -221,7 +221,7 @@ def test_the_manipulability_of_long_chains_with_few_directions():
 
 
 def test_inverse_kinematics_refuses_what_would_compile_for_minutes():
-    snake = ch.Chain.from_dh(a=np.ones(201), alpha=0, d=0, convention="standard")
-    with pytest.raises(ValueError, match=r"up to 200 joint values, .* but 201 move"):
+    snake = ch.Chain.from_dh(a=np.ones(501), alpha=0, d=0, convention="standard")
+    with pytest.raises(ValueError, match=r"up to 500 joint values, .* but 501 move"):
         snake.inverse([1, 2, 0])
     assert snake.inverse([1, 1, 0], "link2").converged

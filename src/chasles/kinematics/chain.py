@@ -402,7 +402,7 @@ class Chain:
     ) -> InverseResult:
         """Find joint values within the limits that take a link to each target.
 
-        The method is Levenberg–Marquardt with restarts. Up to 200 joint values may move the links.
+        The method is Levenberg–Marquardt with restarts. Up to 500 joint values may move the links.
 
         - `target` is an SE3, an SO3, or points (..., 3). With a list of links, give a list of
           targets, or a batch whose last axis is the links.

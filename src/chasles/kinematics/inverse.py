@@ -35,7 +35,7 @@ _TOLERANCE = 1e-6
 _RESOLUTION = 4
 _SEEDS = 2**30
 # Each joint value gets its own code, and the time to compile that grows as their number squared.
-MOST_VARIABLES = 200
+MOST_VARIABLES = 500
 _OPERANDS = {
     "pose": element("the target", Pose3),
     "rotation": element("the target", Rotation3),
