@@ -199,9 +199,11 @@ def score(seed):
     findings = report.findings if report else []
     decidable = [fault for fault in faults if fault in MOTIONS[name][3]]
     named = [fault for fault in decidable if fault in {finding.code for finding in findings}]
-    wrong = any(x.severity == "error" and not is_right(x, faults) for x in findings)
+    misnamed = [x for x in findings if x.severity == "error" and not is_right(x, faults)]
+    wrong = any(not lists(x.evidence.get("equivalent", []), faults) for x in misnamed)
     repaired = [x for x in findings if x.sure and x.code in decidable]
     counts = {"decidable": len(decidable), "named": len(named), "repaired": len(repaired)}
+    counts["equivalent"] = int(bool(misnamed) and not wrong)
     harmed = bool(report) and is_harmed(*arguments[:2], report.repaired())
     return name, Counter(cases=1, **counts, wrong=int(wrong), harmed=int(harmed))
 
@@ -228,8 +230,12 @@ def is_harmed(estimate, reference, repaired):
 def is_right(finding, faults):
     if finding.code != "ambiguous":
         return finding.code in faults
-    candidates = [set(codes.split(" and ")) for codes in finding.evidence.get("codes", [])]
-    return any(each <= set(faults) for each in candidates) if candidates else bool(faults)
+    codes = finding.evidence.get("codes")
+    return lists(codes, faults) if codes else bool(faults)
+
+
+def lists(explanations, faults):
+    return any(set(codes.split(" and ")) <= set(faults) for codes in explanations)
 
 
 def rates(seeds):
@@ -241,7 +247,7 @@ def rates(seeds):
 
 def main(cases=1000, first=0):
     totals = rates(range(first, first + cases))
-    columns = ["cases", "decidable", "named", "repaired", "wrong", "harmed"]
+    columns = ["cases", "decidable", "named", "repaired", "equivalent", "wrong", "harmed"]
     print_table(
         [
             "Motion",
@@ -249,6 +255,7 @@ def main(cases=1000, first=0):
             "Decidable faults",
             "Named",
             "Repaired",
+            "Named as an equivalent",
             "Wrong errors",
             "Harmful repairs",
         ],

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 import chasles as ch
-from benchmarks.audit_rates import Samples, gyro, motion, noisy, plant, rates
+from benchmarks.audit_rates import Samples, case, gyro, motion, noisy, plant, rates
 from chasles import SE3, SO3
 from chasles.auditing.data.faults import _euler_angles, _from_stored
 from chasles.auditing.forms import Form
@@ -429,3 +429,11 @@ def test_renamed_axes_give_every_euler_sequence(letters, rng):
         assert _from_stored(Form(f"euler-{letters}-{axes}"), None, angles).isclose(expected).all()
         if axes == "intrinsic" and letters[0] != letters[2]:
             assert _euler_angles(expected, letters) == pytest.approx(angles)
+
+
+def test_a_pair_of_faults_that_equals_a_single_one_is_named_beside_it():
+    _, faults, arguments = case(70832)
+    (finding,) = ch.audit(*arguments).errors
+    assert finding.code == "euler-sequence"
+    assert " and ".join(sorted(faults)) in finding.evidence["equivalent"]
+    assert "would look the same" in finding.message

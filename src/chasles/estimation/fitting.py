@@ -159,7 +159,7 @@ def fit(
             return None
         reference = pairs.reference_at(rows[covered], offset)
         is_smooth = _is_smooth(*(pairs.by_channel(x)[..., 0] for x in reference[1:]))
-        covered, reference = covered[is_smooth], tuple(x[is_smooth] for x in reference)  # type: ignore[assignment]
+        covered, reference = covered[is_smooth], tuple(x[is_smooth] for x in reference)
         problem = _WeightedProblem(pairs, frames, observed[covered], reference)
         unobservable = problem.unobservable(free, units)
         problem.basis = _observable_basis(unobservable, free) * units[:, None]

@@ -149,7 +149,7 @@ class Pairs(ABC):
     def floors(self, observed: Array) -> Array:
         return np.array([ROUNDING])
 
-    def rows(self, offset: int, most: int) -> Array:
+    def rows(self, offset: int, most: int, with_rest: bool = False) -> Array:
         """Pick the estimate's rows to fit: mostly in motion, and near a sparser reference's."""
         ends = self.reference_times[[0, -1]] - offset
         if self.reference_step > 1.5 * self.estimate_step:
@@ -159,7 +159,7 @@ class Pairs(ABC):
             rows = np.arange(*np.searchsorted(self.times, ends + np.array([0, 1])))
             rows = spread_over(rows, _MOST_CANDIDATES)
         rows = rows[self.covers(rows, offset)]
-        return spread_over(self._mostly_moving(rows, offset), most)
+        return spread_over(rows if with_rest else self._mostly_moving(rows, offset), most)
 
     def _mostly_moving(self, rows: Array, offset: int) -> Array:
         """Thin out rest, where any frames fit, so that no median takes the motion for glitches."""

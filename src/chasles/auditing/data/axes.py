@@ -20,6 +20,8 @@ _SIGNED = [
     for signs in itertools.product((1, -1), repeat=3)
 ]
 _SWAPS = np.stack([m for m in _SIGNED if np.linalg.det(m) > 0]) + 0.0
+# Negated, these are the plain reflections.
+_HALF_TURNS = _SWAPS[np.trace(_SWAPS, axis1=1, axis2=2) == -1]
 
 
 def _angles(turns: SO3, matrices: Array) -> Array:
@@ -44,9 +46,9 @@ def swap_names(matrix: Array, side: str) -> list[tuple[str, str]]:
 
 
 def turn_charges(bodies: SO3, is_mirror: Array = None) -> Array:
-    """Count each turn of the body in faults. A gyro's mirror is charged for its swap already."""
+    """Count each turn of the body in faults. A gyro's mirror has paid for one sign or one swap."""
     is_large = bodies.angle() > rule.LARGE_TURN
     if is_mirror is not None:
-        return np.where(is_mirror, nearest_swap(bodies)[1] > rule.NEAR_AXES, is_large)
+        return np.where(is_mirror, _angles(bodies, _HALF_TURNS).min(-1) > rule.NEAR_AXES, is_large)
     to_known = _angles(bodies, np.concatenate([_MOUNTS, _MOUNTS.mT])).min(-1)
     return is_large * np.where(to_known < rule.NEAR_AXES, 0.5, 1)

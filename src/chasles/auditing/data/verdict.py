@@ -12,6 +12,7 @@ from ...engine.arrays import Array
 from ...estimation.calibration import with_sigma
 from ...estimation.clocks import seconds
 from ...estimation.closed_form import fit_frames
+from ...estimation.gyro_pairs import GyroPairs
 from ...estimation.pairs import BODY, FEWEST_SAMPLES, LAG
 from ...estimation.pose_pairs import ROW_NS
 from ...groups.se3 import SE3
@@ -105,12 +106,19 @@ class Verdict:
             margin = np.exp((rivals[0].misfit - best.misfit) / self.search.weight)
             next_best = " and ".join(codes_of(rivals[0].faults)) or "no fault"
             evidence = {**evidence, "margin": margin, "next_best": next_best}
+        remark = ""
+        if own and (equivalent := self._equivalents(others)):
+            kinds = _listed(equivalent)["codes"]
+            evidence = {**evidence, "equivalent": kinds}
+            remark = (
+                f" On this motion, {' or '.join(kinds)} would look the same, but is less likely."
+            )
         if not self.sure:
             evidence = {**evidence, "candidates": _listed(self.tied)["candidates"]}
         faults = tuple(fault for fault in best.faults if fault is not LEFT_HANDED)
         sure, track, is_inverse = sure and self.sure, self.search.track, faults == (POSE_INVERTED,)
         is_lossy = sure and not is_inverse and track.trajectory._covariances is not None
-        remark = " The repair drops the covariances, which described other poses." * is_lossy
+        remark += " The repair drops the covariances, which described other poses." * is_lossy
         findings = [
             Finding(code, "error", EVERYWHERE, fault.message + remark, evidence, fault.fix, sure)
             for fault in faults
@@ -124,6 +132,18 @@ class Verdict:
             return tr._with(undone([faults], tr.poses, stored)[0], tr._times)
 
         return Step(findings, change)
+
+    def _equivalents(self, others: list[Candidate]) -> list[Candidate]:
+        """Return the other kinds of fault that fit as well, and lose only by one fault's charge."""
+        best, own = self.best, set(codes_of(self.best.faults))
+        return [
+            x
+            for x in others
+            if x.faults
+            and not own <= set(codes_of(x.faults))
+            and x.misfit < best.misfit + rule.TIE / 2
+            and x.cost < best.cost + rule.FAULT_COST + rule.TIE / 2
+        ]
 
     def blind_spots(self, evidence: dict[str, Any]) -> Iterator[Finding]:
         """Say which faults would not have shown, so that no error is not mistaken for no fault."""
@@ -197,10 +217,12 @@ def repair(
 ) -> list[Finding]:
     """Apply the sure steps, less as many from the end as it takes to raise none of the `errors`."""
     track, pairs = search.track, search.pairs
+    # A gyro's errors are trimmed, which amid rest would trim the motion.
+    with_rest = not isinstance(pairs, GyroPairs)
 
     def measured(trajectory: Trajectory) -> dict[str, float]:
         offset = int(trajectory.times_ns[0] - pairs.times[0]) if pairs.has_times else 0
-        if len(rows := pairs.rows(offset, _MEASURED_ROWS)) < FEWEST_SAMPLES:
+        if len(rows := pairs.rows(offset, _MEASURED_ROWS, with_rest)) < FEWEST_SAMPLES:
             return {}
         estimate = pairs.observed(trajectory.poses[pairs.ends(rows)], rows)
         return errors(estimate, pairs.reference_at(rows, offset)[0])
