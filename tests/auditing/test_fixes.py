@@ -112,6 +112,7 @@ def misread_files():
             p,
             radians | {"angle_unit": "deg"},
         ),
+        ("pose-inverted", "qx,qy,qz,qw", r.inv().as_quat(), -r.inv().apply(p), {}),
         ("length-scale", "qx,qy,qz,qw", r.as_quat(), 1000 * p, {}),
     ]:
         yield pytest.param(code, header, values, positions, options, id=f"{code}, {header}")

@@ -34,7 +34,6 @@ def test_the_pickled_form_is_plain_and_stays():
     report = pickle.loads(pickle.dumps(sample()))
     assert report == sample()
     assert (Report.__module__, Finding.__module__) == ("chasles.auditing.report",) * 2
-    assert (
-        " ".join(vars(report)) == "subject findings tables scope _repaired _rows _before _reference"
-    )
+    fields = "subject findings tables scope _repaired _rows _before _reference _gyro _names"
+    assert " ".join(vars(report)) == fields
     assert " ".join(vars(report.findings[0])) == "code severity where message evidence fix sure"

@@ -282,3 +282,11 @@ def test_the_command(tmp_path):
         "bias (rad/s)           0.0"
         in CliRunner().invoke(command, [turned, rates, "--gyro"]).stdout
     )
+
+
+def test_poses_of_other_images_are_not_paired_in_order():
+    poses, names = SE3.random(12, rng=2), [f"{i}.jpg" for i in range(13)]
+    a, b = (ch.Trajectory(poses, names=x) for x in (names[:12], names[1:]))
+    for function in ch.calibrate, ch.audit:
+        with pytest.raises(ValueError, match="other names"):
+            function(a, b)

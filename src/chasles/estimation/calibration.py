@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,16 +12,15 @@ from ..engine.arrays import Array
 from ..groups.se3 import SE3
 from ..groups.so3 import SO3
 from ..trajectories import Trajectory
-from ..trajectories.positions import Positions
 from .agreement import agreement
 from .clocks import seconds
 from .fitting import Fit, fit
 from .gyro_pairs import GyroPairs
 from .hidden import visible
 from .noise import lengths
+from .pairing import paired_rows, trajectory_pairs
 from .pairs import BODY, FEWEST_SAMPLES, LAG, LEVER, SCALE, SHIFT, WORLD, Pairs, PosesAt
-from .pose_pairs import PosePairs
-from .position_pairs import PositionPairs
+from .wording import decimals_for, undetermined_in_words, with_sigma
 
 _FIRST_PAIRS, _MOST_PAIRS = 400, 2000
 # Another offset must leave this many times less unexplained than the clocks as they are.
@@ -154,31 +153,13 @@ class Calibration:
             if isinstance(inverse, SE3):
                 parts["translation"] = inverse.translation, self.sigma.body[3:]
             texts = [
-                f"{name} {(x.round(_digits(sigmas.max())) + 0.0).tolist()}"
+                f"{name} {(x.round(decimals_for(sigmas.max())) + 0.0).tolist()}"
                 for name, (x, sigmas) in parts.items()
             ]
             lines.append(f"Its inverse has the {' and the '.join(texts)}.")
         return lines + ["world is the pose of the estimate's world in the reference's."] * (
             self.world is not None
         )
-
-
-def _digits(sigma: float) -> int:
-    return int(np.clip(1 - np.floor(np.log10(max(sigma, 1e-9))), 0, 9))
-
-
-def with_sigma(values: Any, sigmas: Any) -> str:
-    """Write each number to the second digit of its standard deviation.
-
-    >>> with_sigma([0.09234, 1.5], [0.0012, math.inf])
-    '0.0923 ± 0.0012, unknown'
-    """
-    texts = []
-    for value, sigma in zip(np.ravel(values), np.ravel(sigmas), strict=True):
-        digits = _digits(sigma)
-        text = f"{round(value, digits) + 0.0:.{digits}f} ± {sigma:.{digits}f}"
-        texts.append(text if sigma < math.inf else "unknown")
-    return ", ".join(texts)
 
 
 def calibrate(estimate: Trajectory, reference: Any, scale: bool = False) -> Calibration:
@@ -215,33 +196,6 @@ def calibrate(estimate: Trajectory, reference: Any, scale: bool = False) -> Cali
     found = _best_fit(pairs, estimate.poses.__getitem__, scale or is_gyro)
     unit = None if is_gyro else reference.length_unit or (None if scale else estimate.length_unit)
     return _calibration(pairs, estimate.poses.__getitem__, found, unit)
-
-
-def paired_rows(
-    estimate: Trajectory, reference: Trajectory | Positions, rows: Array, count: int
-) -> Trajectory | Positions:
-    """Without times, cut the reference as the estimate was: to these `rows` of `count`."""
-    if not isinstance(reference, Trajectory | Positions):
-        raise TypeError(f"expected a Trajectory, not {type(reference).__name__}")
-    times = reference._times if isinstance(reference, Trajectory) else reference.times_ns
-    if estimate.has_times and times is not None:
-        return reference
-    if len(reference) != count:
-        raise ValueError(
-            f"without times, {count} and {len(reference)} poses cannot be paired: "
-            "read them with times= (--times) or rate= (--rate)"
-        )
-    if rows is None:
-        return reference
-    if isinstance(reference, Positions):
-        return replace(reference, times_ns=None, positions=reference.positions[rows])
-    return Trajectory(reference.poses[rows], length_unit=reference.length_unit)
-
-
-def trajectory_pairs(estimate: Trajectory, reference: Trajectory | Positions) -> PosePairs:
-    if isinstance(reference, Positions):
-        return PositionPairs(estimate, reference.as_trajectory())
-    return PosePairs(estimate, reference)
 
 
 def _best_fit(pairs: Pairs, poses_at: PosesAt, with_scale: bool) -> Fit:
@@ -328,7 +282,7 @@ def _calibration(pairs: Pairs, poses_at: PosesAt, found: Fit, length_unit: Any) 
     return Calibration(
         *fitted,
         sigma,
-        _in_words(found, pairs.has_turns),
+        undetermined_in_words(found, pairs.has_turns),
         *counts,
         angle,
         position,
@@ -339,23 +293,3 @@ def _calibration(pairs: Pairs, poses_at: PosesAt, found: Fit, length_unit: Any) 
 
 def _rms(errors: Array) -> float:
     return float(np.sqrt(np.mean(errors**2)))
-
-
-def _in_words(found: Fit, has_turns: bool) -> tuple[str, ...]:
-    words, eye, unobservable = [], np.eye(14), found.unobservable / found.units[:, None]
-    for what, along, part in [
-        ("the body's turn", "about", found.frames.body.as_matrix() @ unobservable[BODY]),
-        ("the lever arm", "along", unobservable[LEVER]),
-    ]:
-        axes, shares, _ = np.linalg.svd(part)
-        axes = np.round(axes * np.sign(axes[abs(axes).argmax(0), range(3)]), 2).T + 0.0
-        count = int((shares > 0.1).sum())
-        if count == 1:
-            words.append(f"{what} {along} the estimate's axis {axes[0].tolist()}")
-        elif count:
-            words.append(
-                what + f", except {along} the estimate's axis {axes[2].tolist()}" * (count == 2)
-            )
-    names = {"the time offset": LAG, "the scale": SCALE}
-    names |= {} if has_turns else {"the world's turn": WORLD}
-    return *words, *(name for name, x in names.items() if np.isinf(found.sigma(eye[x])).any())

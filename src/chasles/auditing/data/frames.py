@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from ...engine.arrays import Array
-from ...estimation.calibration import with_sigma
 from ...estimation.noise import lengths, trimmed_rms
 from ...estimation.pairs import BODY, LEVER, SCALE, WORLD
+from ...estimation.wording import with_sigma
 from ...groups.se3 import SE3
 from ...groups.so3 import SO3
 from ...io.options import LENGTH_UNITS, option

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from ...engine.arrays import Array
-from ...estimation.calibration import with_sigma
 from ...estimation.gyro_pairs import GyroPairs
 from ...estimation.pairs import BODY, SCALE, SHIFT, UNRELATED
+from ...estimation.wording import with_sigma
 from ...trajectories import clock
 from ..report import Finding, Severity
 from . import rule

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...engine.arrays import Array
-from ...estimation.calibration import paired_rows, trajectory_pairs
+from ...estimation.pairing import paired_rows, trajectory_pairs
 from ...estimation.pairs import Pairs
 from ...groups.se3 import SE3
 from ...groups.so3 import SO3

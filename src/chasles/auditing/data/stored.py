@@ -87,9 +87,10 @@ def _from_recording(
     times, covariances = (
         x if x is None else x[rows] for x in (recording.times_ns, recording.covariances)
     )
-    trajectory = Trajectory._of(
-        poses[rows], times, covariances, "m" if recording.length_unit else None
-    )
+    names = recording.labels.get("name", [])
+    named = np.array(names, object)[rows] if any(names) else None
+    unit = "m" if recording.length_unit else None
+    trajectory = Trajectory._of(poses[rows], times, covariances, unit, named)  # type: ignore[arg-type]
     is_mirrored = any(x.code == "mirrored" and x.evidence["count"] == len(valid) for x in findings)
     lines = np.union1d(recording.lines, recording.dropouts)
     places = np.searchsorted(lines, recording.lines[rows])

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...engine.arrays import Array
-from ...estimation.calibration import with_sigma
 from ...estimation.clocks import seconds
 from ...estimation.closed_form import fit_frames
 from ...estimation.gyro_pairs import GyroPairs
 from ...estimation.pairs import BODY, FEWEST_SAMPLES, LAG
 from ...estimation.pose_pairs import ROW_NS
+from ...estimation.wording import with_sigma
 from ...groups.se3 import SE3
 from ...io.options import option
 from ...trajectories import Trajectory, clock
@@ -26,7 +26,7 @@ from .track import EVERYWHERE
 
 MAYBE_DRIFT = " That may be only the estimator's drift."
 _CANDIDATES_SHOWN = 8
-_MEASURED_ROWS = 2000
+_MEASURED_ROWS = 20_000
 
 
 class Step(NamedTuple):
@@ -119,8 +119,13 @@ class Verdict:
         sure, track, is_inverse = sure and self.sure, self.search.track, faults == (POSE_INVERTED,)
         is_lossy = sure and not is_inverse and track.trajectory._covariances is not None
         remark += " The repair drops the covariances, which described other poses." * is_lossy
+        fixes = {fault: fault.fix for fault in faults}
+        if is_inverse and track.recording:
+            fixes[POSE_INVERTED] = (
+                f"{option('inverted', not track.recording.inverted)}, or tr.inv()"
+            )
         findings = [
-            Finding(code, "error", EVERYWHERE, fault.message + remark, evidence, fault.fix, sure)
+            Finding(code, "error", EVERYWHERE, fault.message + remark, evidence, fixes[fault], sure)
             for fault in faults
             for code in fault.codes
         ]
