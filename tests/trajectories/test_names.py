@@ -7,6 +7,7 @@ import pytest
 
 import chasles as ch
 from chasles import SE3
+from chasles.io.converting import convert_file
 
 POSES = SE3.random(8, rng=0)
 OURS, THEIRS = [0, 1, 2, 4, 5, 7], [0, 2, 3, 4, 6, 7]
@@ -79,3 +80,78 @@ def test_names_stay_with_their_poses():
     assert tr.resample(at=tr.times_ns // 2).names is None
     with pytest.raises(ValueError, match="must list 8 names"):
         ch.Trajectory(POSES, names=["a"])
+
+
+def test_composing_does_not_pair_other_images_by_a_rate():
+    ours = model(OURS, seconds=range(6))
+    for theirs in model(THEIRS, seconds=range(6)), model([1, 2, 4], seconds=range(3)):
+        with pytest.raises(ValueError, match="same name have different times"):
+            ours.inv() @ theirs
+    rows = ch.compare(ours, theirs, pair_by="names").indices
+    between = ours[rows.estimate].inv() @ ch.Trajectory(theirs[rows.reference].poses)
+    assert np.abs(between.positions).max() < 1e-12
+    # The cameras of a rig are stamped a little apart.
+    right = model(OURS, "right/{}.png", seconds=np.arange(6) + np.linspace(-1e-4, 1e-4, 6))
+    assert (ours.inv() @ right).names == (ch.Trajectory(ours.poses) @ ours).names == ours.names
+
+
+def test_names_that_repeat_or_lie_in_folders_of_other_depths():
+    twice = ch.Trajectory(POSES[:4], names=["1", "1", "2", "3"])
+    assert ch.compare(twice, twice).pairs == 4
+    rig = ch.Trajectory(POSES[:5], names=["top.png", "l/1.png", "r/1.png", "l/2.png", "r/2.png"])
+    assert ch.compare(rig[[0, 2, 3, 4]], rig).indices.reference.tolist() == [0, 2, 3, 4]
+
+
+def test_named_poses_can_be_interpolated():
+    ours, theirs = model([1, 2, 4], seconds=[1, 2, 4]), model(OURS, seconds=OURS)
+    assert ch.compare(ours, theirs, interpolate=True).position_rmse < 1e-9
+
+
+NAMES = [
+    "#0.png",
+    "1 (1).jpg",
+    "1 (2).jpg",
+    "2024 01 31.png",
+    "=A1.png",
+    'a,"b".png',
+    "é\u202f.png",
+]
+
+
+@pytest.mark.parametrize("file", ["images.txt", "images.bin", "transforms.json", "poses.csv"])
+@pytest.mark.parametrize("names", [NAMES, ["000001", "000002", "000010"]])
+def test_names_come_back_from_files(tmp_path, file, names):
+    poses = POSES[: len(names)]
+    ch.Trajectory(poses, names=names).write(tmp_path / file)
+    back = ch.read(tmp_path / file)
+    assert back.names == tuple(names)
+    assert back.poses.isclose(poses).all()
+    assert file != "poses.csv" or b",=" not in (tmp_path / file).read_bytes()
+
+
+def test_names_come_back_from_data_frames_beside_hidden_poses():
+    matrices = POSES[:7].as_matrix()
+    matrices[2] = np.nan
+    tr = ch.Trajectory(SE3.from_matrix(matrices, invalid="nan"), seconds=range(7), names=NAMES)
+    assert ch.read(tr.to_pandas()).names == ch.read(tr.to_polars()).names == tr.names
+
+
+def test_a_format_without_names_says_so(tmp_path):
+    with pytest.warns(UserWarning, match="kitti holds no names"):
+        model(OURS).write(tmp_path / "poses.txt", "kitti")
+
+
+def test_names_that_are_no_utf8(tmp_path):
+    tr = ch.Trajectory(POSES[:1], names=["caf\udce9.png"])
+    for file, name in [("images.bin", tr.names[0]), ("a.json", r"caf\udce9.png")]:
+        tr.write(tmp_path / file)
+        assert ch.read(tmp_path / file).names == (name,)
+
+
+def test_a_copy_of_a_table_keeps_its_frame_numbers_as_names(tmp_path):
+    table = np.c_[OURS, POSES[OURS].as_matrix()[:, :3].reshape(-1, 12)]
+    np.savetxt(tmp_path / "0.txt", table)
+    for source, target in [("0.txt", "1.csv"), ("1.csv", "2.csv")]:
+        convert_file(tmp_path / source, tmp_path / target, reading={})
+        assert ch.read(tmp_path / target).names == tuple(f"{i:06}" for i in OURS)
+    assert (tmp_path / "2.csv").read_text().count("pose name") == 1

@@ -36,11 +36,8 @@ class Copy:
             require_angles(self._rotation, self._degrees)
             if resampling:
                 recording.require_distinct_times(repeated)
-            elif recording.labels and not recording.columns:
+            else:
                 self._labels = labels_in_order(recording, repeated, sort)
-                notes.append(
-                    f"{self._path}: left out all but the poses, and any names that it can hold"
-                )
             notes += recording.notes(repeated) + unused_columns(recording, self._path)
             return recording.trajectory(repeated, sort)
 

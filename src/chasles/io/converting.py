@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from ..trajectories.positions import Positions
-from . import formats
 from .options import Options, Path, some_of
 from .output import check_output
 from .printing import lines_of, number_cells, second_cells
@@ -58,8 +57,6 @@ def convert_file(
             recording.trajectory(repeated, sort),
             labels_in_order(recording, repeated, sort),
         )
-        if labels and not recording.columns and not formats.named(format).write:
-            notes.append(f"{target}: left out the images' names")
         if format == "kitti" and samples.has_positions and samples.length_unit is None:
             notes.append(f"{target}: kitti means metres, but the positions' unit is not known")
         del recording, found

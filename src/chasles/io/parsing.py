@@ -44,6 +44,11 @@ def floats(cells: Any, decimal_comma: bool, what: str = "a number") -> tuple[Str
     return tidy, arrow.to_numpy(_cast(tidy, pa.float64(), what))
 
 
+def texts(cells: Strings) -> list[str]:
+    """Return text, without the apostrophe that keeps a spreadsheet from running it."""
+    return [x or "" for x in pc.replace_substring_regex(cells, r"^'([=+\-@])", r"\1").to_pylist()]
+
+
 def nanoseconds(cells: Strings, unit: str, decimal_comma: bool) -> Array:
     """Parse times in a unit, or each a "date", exactly. A missing one becomes NO_TIME."""
     if not (unit_ns := nanoseconds_in(unit)):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,9 @@ import pyarrow.compute as pc
 from ..engine.arrays import Array
 from . import arrow
 from .arrow import Strings
+from .table.splitting import NUMBER
+
+_NUMBER = rf"(?i)^\s*({NUMBER}|[-+](inf|nan)?)\s*$"
 
 
 def number_lines(values: Array, missing: str = "nan", separator: str = ",") -> Strings:
@@ -51,6 +55,26 @@ def second_cells(times_ns: Array) -> Strings:
     return pc.if_else(
         arrow.from_numpy(is_negative), pc.binary_replace_slice(cells, 0, 0, "-"), cells
     )
+
+
+def as_unicode(names: Sequence[str]) -> list[str]:
+    """Spell out any bytes of file names that are no UTF-8, which only COLMAP's files can hold."""
+    return [name.encode(errors="backslashreplace").decode() for name in names]
+
+
+def text_cells(cells: Strings, decimal_comma: bool = False) -> Strings:
+    """Give numbers a decimal point, and keep a spreadsheet from running text as a formula."""
+    cells = pc.coalesce(cells, arrow.text(""))
+    is_number, numbers = pc.match_substring_regex(cells, _NUMBER), pc.utf8_trim_whitespace(cells)
+    if decimal_comma:
+        numbers = pc.replace_substring(numbers, ",", ".")
+    if not arrow.is_true(is_number).all():
+        texts = pc.replace_substring_regex(cells, r"^([=+\-@\t\r])", r"'\1")
+        numbers = pc.if_else(is_number, numbers, texts)
+    if not np.isin(arrow.to_bytes(numbers)[1], list(b'",\n\r')).any():
+        return numbers
+    doubled = pc.replace_substring(numbers, '"', '""')
+    return pc.replace_substring_regex(doubled, r'(?s)^(.*[",\n\r].*)$', r'"\1"')
 
 
 def blanked(cells: Strings, where: Array, text: str = "") -> Strings:

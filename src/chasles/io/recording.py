@@ -24,6 +24,8 @@ from .options import ANGLE_UNITS, LENGTH_UNITS, FileError, option
 
 HIDDEN = "hidden pose"
 """In a title or a header, this says that the rows of NaN are samples, and stay as gaps."""
+NAME = "pose name"
+"""The column in which our own tables hold a trajectory's names."""
 _LINES_SHOWN = 8
 
 

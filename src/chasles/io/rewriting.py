@@ -13,20 +13,17 @@ import pyarrow.compute as pc
 
 from ..engine.arrays import Array
 from . import arrow
-from .arrow import Strings
 from .options import FileError, Path
 from .parsing import NO_TIME
-from .printing import blanked, lines_of, number_cells, second_cells
-from .recording import Recording
+from .printing import blanked, lines_of, number_cells, second_cells, text_cells
+from .recording import NAME, Recording
 from .table.cells import Block
 from .table.covariances import covariance_names
 from .table.groups import sensor_label
 from .table.names import column_names, key_of, meaning, split_unit
 from .table.reader import Table
-from .table.splitting import NUMBER
 from .writing import TIME_NAME, encoded, write_blocks
 
-_NUMBER = rf"(?i)^\s*({NUMBER}|[-+](inf|nan)?)\s*$"
 _CLOCKS = ("time", "stamp")
 
 
@@ -34,7 +31,7 @@ class Rewriter:
     """`rows` are all the table's rows, as `Table.all_rows` gives them, or repaired ones.
 
     `as_stored` writes their numbers, which are already in this representation, just as they are.
-    Each column of the copy is a name, and an old column's number or an array with new numbers.
+    Each column of the copy is a name, and an old column's number or an array of new cells.
     """
 
     def __init__(
@@ -90,6 +87,8 @@ class Rewriter:
             *zip(new, values, strict=True),
             *after,
         ]
+        if rows.labels and not table.name_column:
+            self.columns.append((NAME, np.array(rows.labels["name"], object)))
 
     def _names(self, has_clock: bool) -> list[str]:
         """Put into the names what titles, the format or options said about the columns."""
@@ -127,7 +126,7 @@ class Rewriter:
     def write(self, target: Path, force: bool, order: Array) -> list[str]:
         """Write the rows with these indices, and return notes on what was left out."""
         table = self._table
-        names = self._as_text(arrow.strings([name for name, _ in self.columns]))
+        names = text_cells(arrow.strings([name for name, _ in self.columns]))
         header = (",".join(names.to_pylist()) + "\n").encode()
         write_blocks(target, chain([header], map(self._copied, self._blocks(order))), force)
         left_out = ["the rows of any other sensor"] * bool(table.selector and table.options.sensor)
@@ -150,7 +149,9 @@ class Rewriter:
         rows, cells = np.searchsorted(self._lines, block.lines), []
         for _, source in self.columns:
             if isinstance(source, int):
-                cells.append(self._as_text(block.columns[source]))
+                cells.append(text_cells(block.columns[source], self._table.layout.decimal_comma))
+            elif source.dtype == object:
+                cells.append(text_cells(arrow.strings(source[rows])))
             elif source.dtype == np.int64:
                 cells.append(blanked(second_cells(source[rows]), source[rows] == NO_TIME))
             else:
@@ -168,23 +169,6 @@ class Rewriter:
                     "decimal mark is ',': save it without marks between thousands"
                 )
                 raise FileError(self._table.path, cause, int(block.lines[row]))
-
-    def _as_text(self, cells: Strings) -> Strings:
-        """Give numbers a decimal point, and keep a spreadsheet from running text as a formula."""
-        cells = pc.coalesce(cells, arrow.text(""))
-        is_number, numbers = (
-            pc.match_substring_regex(cells, _NUMBER),
-            pc.utf8_trim_whitespace(cells),
-        )
-        if self._table.layout.decimal_comma:
-            numbers = pc.replace_substring(numbers, ",", ".")
-        if not arrow.is_true(is_number).all():
-            texts = pc.replace_substring_regex(cells, r"^([=+\-@\t\r])", r"'\1")
-            numbers = pc.if_else(is_number, numbers, texts)
-        if not np.isin(arrow.to_bytes(numbers)[1], list(b'",\n\r')).any():
-            return numbers
-        doubled = pc.replace_substring(numbers, '"', '""')
-        return pc.replace_substring_regex(doubled, r'(?s)^(.*[",\n\r].*)$', r'"\1"')
 
 
 def _taken(block: Block, lines: Array) -> Block:

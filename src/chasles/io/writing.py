@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
 from typing import Any
@@ -15,19 +16,28 @@ from ..formulas.representations import known_name
 from ..groups.conversion import convert
 from ..groups.se3 import SE3
 from ..trajectories.trajectory import Trajectory
-from . import formats, progress
+from . import arrow, formats, progress
 from .formats import openvins
 from .options import Path
 from .output import atomic_output
 from .parallel import in_threads
-from .printing import integer_cells, lines_of, number_cells, number_lines, second_cells
-from .recording import HIDDEN
+from .printing import (
+    as_unicode,
+    integer_cells,
+    lines_of,
+    number_cells,
+    number_lines,
+    second_cells,
+    text_cells,
+)
+from .recording import HIDDEN, NAME
 from .source import suffix_of
 from .table.covariances import covariance_names, triangle_of
 from .table.names import angle_columns, column_names, size_of
 
 TIME_NAME = "time (s)"
 _ROWS_PER_WRITE = 20_000
+_FILE_NAME = re.compile(r" *[^\0- ][^\0-\x1f]*")
 _FLOAT64 = np.zeros(0)
 _ROTATIONS = {
     "tum": "xyzw",
@@ -123,6 +133,8 @@ def write(
     elif names is not None:
         raise ValueError(f"names= does not apply to {format}, which has no images: leave it out")
     else:
+        if trajectory.names and format != "csv":
+            notes.append(f"{format} holds no names, so they were left out: csv keeps them")
         blocks = _table(path, trajectory, poses, times, hidden, format, rotation, degrees)
     write_blocks(path, blocks, force)
     return [f"{path}: {note}" for note in notes]
@@ -147,7 +159,7 @@ def _image_names(trajectory: Trajectory, names: Sequence[str] | None) -> list[st
     if names is None:
         names = trajectory.names or [f"frame_{i:05}.png" for i in range(1, count + 1)]
     names = list(map(str, names))
-    if len(names) != count or not all(name.strip() and name.isprintable() for name in names):
+    if len(names) != count or not all(map(_FILE_NAME.fullmatch, names)):
         raise ValueError(f"names= must list {count} file names, one for each pose")
     return names
 
@@ -163,10 +175,11 @@ def _table(
     degrees: bool,
 ) -> Iterator[Any]:
     has_gaps, separator = bool(hidden.any()), "," if format in ("csv", "euroc") else " "
+    has_names = format == "csv" and bool(trajectory.names)
     is_unknown = trajectory.has_positions and trajectory.length_unit is None
     if format == "csv":
         names = [TIME_NAME] * (times is not None) + _names(trajectory, rotation, degrees)
-        yield (",".join(names + [HIDDEN] * has_gaps) + "\n").encode()
+        yield (",".join(names + [HIDDEN] * has_gaps + [NAME] * has_names) + "\n").encode()
     elif format != "kitti":
         yield _HEADERS[format].format("unknown" if is_unknown else "m").encode()
         yield b"# length unit: unknown\n" * (is_unknown and format != "euroc")
@@ -185,9 +198,11 @@ def _table(
         table, cells = np.stack(numbers, axis=1), []
         if times is not None:
             cells.append((integer_cells if format == "euroc" else second_cells)(times[rows]))
-        if has_gaps and format == "csv":
-            marks = integer_cells(hidden[rows].astype(np.int8))
-            return lines_of([*cells, number_cells(table), marks], separator)
+        last = [integer_cells(hidden[rows].astype(np.int8))] if has_gaps and format == "csv" else []
+        if has_names:
+            last.append(text_cells(arrow.strings(as_unicode(trajectory.names[rows]))))
+        if last:
+            return lines_of([*cells, number_cells(table), *last], separator)
         return lines_of([*cells, number_lines(table, "nan", separator)], separator, is_ended=True)
 
     starts = range(0, len(poses), _ROWS_PER_WRITE)
@@ -234,4 +249,6 @@ def as_data_frame(trajectory: Trajectory, library: str, rotation: str, degrees: 
     columns |= zip(_names(trajectory, rotation, degrees), numbers, strict=True)
     if (hidden := _hidden(poses)).any():
         columns[HIDDEN] = hidden
+    if trajectory.names:
+        columns[NAME] = as_unicode(trajectory.names)
     return module.DataFrame(columns)

@@ -59,9 +59,10 @@ def paired(
                 "poses of the same name have different times: "
                 "pass pair_by='names' (--pair-by names) or 'times'"
             )
-    is_named = rows or (estimate.names and reference.names and not has_times)
-    by = by or ("names" if is_named else "times" if has_times or interpolate else "order")
-    if by == "times":
+    if by is None and not interpolate:
+        is_named = rows or (estimate.names and reference.names and not has_times)
+        by = "names" if is_named else "times" if has_times else "order"
+    if by in (None, "times"):
         for name, each in [("estimate", estimate), ("reference", reference)]:
             if not each.has_times:
                 need = "interpolating" if interpolate else "pairing by times"

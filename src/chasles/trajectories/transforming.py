@@ -10,9 +10,9 @@ from ..groups.se3 import SE3
 from ..groups.so3 import SO3
 from ..stats.gaussian import Gaussian
 from .axes import in_other_axes
-from .names import require_same_order
+from .names import require_same_order, require_same_times
 from .resampling import Resampling
-from .series import LengthUnit, mean_and_covariances
+from .series import mean_and_covariances
 
 
 class Transforming(Resampling):
@@ -28,13 +28,14 @@ class Transforming(Resampling):
         >>> ch.Trajectory(SE3.from_translation([[1.0, 2, 3]])).inv().positions
         array([[-1., -2., -3.]])
         """
-        return self._holding(self._values.inv(), self._length_unit)
+        return self._holding(self._values.inv())
 
     def __matmul__(self, other: Any) -> Self:
         """Move to another frame on the body: a fixed one, or a trajectory at this one's times.
 
         Times at which `other` has no pose are left out, with a warning. Without times, the two
-        pair in order. Covariances follow, and those of the two sides count as independent.
+        pair in order. It is an error if their `names` would pair them otherwise. Covariances
+        follow, and those of the two sides count as independent.
 
         >>> body = ch.Trajectory(SE3.from_rotation(SO3.about_z([0, 90], degrees=True)))
         >>> (body @ SE3.from_translation([2, 0, 0])).positions.round(9) + 0
@@ -42,33 +43,35 @@ class Transforming(Resampling):
                [0., 2., 0.]])
         """
         if not isinstance(other, Transforming):
-            return self._holding(self._values @ self._factor(other), self._length_unit)
+            return self._holding(self._values @ self._factor(other))
         ours, unit = self, self._length_unit and other._length_unit
-        if not (self.has_times and other.has_times):
+        if self.has_times and other.has_times:
+            require_same_times(self, other)
+            if not np.array_equal(self._times, other._times):
+                ours = self[other._covered(other._lookup("geodesic", None), self._times)]
+                other = other.resample(at=ours)
+        else:
             if len(self) != len(other):
                 raise ValueError(
                     f"without times, {len(self)} and {len(other)} poses cannot be paired"
                 )
             require_same_order(self._names, other._names)
-            if other.has_times:
-                ours = self._of(self._poses, other._times, self._covariances, None, self._names)
-        elif not np.array_equal(self._times, other._times):
-            ours = self[other._covered(other._lookup("geodesic", None), self._times)]
-            other = other.resample(at=ours)
-        return ours._holding(ours._values @ ours._factor(other._values), unit)
+        poses, covariances = mean_and_covariances(ours._values @ ours._factor(other._values))
+        times = ours._times if ours.has_times else other._times
+        return self._of(poses, times, covariances, unit, ours._names or other._names)
 
     def __rmatmul__(self, other: Any) -> Self:
         """Move to another world frame, in which `other` is the pose of the present one."""
-        return self._holding(self._factor(other) @ self._values, self._length_unit)
+        return self._holding(self._factor(other) @ self._values)
 
     @property
     def _values(self) -> Any:
         return self._poses if self._covariances is None else self.uncertainty
 
-    def _holding(self, values: Any, length_unit: LengthUnit) -> Self:
+    def _holding(self, values: Any) -> Self:
         """Return a trajectory of these poses, or this `Gaussian`, at the same times."""
         poses, covariances = mean_and_covariances(values)
-        return self._of(poses, self._times, covariances, length_unit, self._names)
+        return self._with(poses, self._times, covariances)
 
     def _factor(self, value: Any) -> Any:
         """Check that a value composes with each of the poses."""

@@ -64,8 +64,9 @@ def _text_images(source: Source) -> Iterator[_Image]:
         if not cells[0] or cells[0].startswith("#") or cells[0].upper() == "IMAGE_ID":
             continue
         # Files made by hand may lack the line of points, which has three numbers for each.
-        rest = "".join(cells[9:]).split(None, 1)
-        if may_be_points and (len(cells) in (3, 6, 9) or (len(rest) > 1 and is_number(rest[0]))):
+        rest = "".join(cells[9:]).rsplit(None, 1)
+        is_points = len(cells) in (3, 6, 9) or (len(rest) > 1 and is_number(rest[1]))
+        if may_be_points and is_points:
             may_be_points = False
             continue
         try:

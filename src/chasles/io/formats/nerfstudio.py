@@ -16,6 +16,7 @@ import numpy as np
 import orjson
 
 from ..options import FileError, Options, Path
+from ..printing import as_unicode
 from ..profile import Profile
 from ..recording import Recording
 from ..source import Source
@@ -63,7 +64,7 @@ def _matrices(path: Path, frames: list[Any], first: int = 1) -> Any:
 
 
 def _write(path: Path, poses: Any, labels: Mapping[str, list[Any]]) -> bytes:
-    pairs = zip(labels["name"], (poses.as_matrix() * _FLIP + 0.0).tolist(), strict=True)
+    pairs = zip(as_unicode(labels["name"]), (poses.as_matrix() * _FLIP + 0.0).tolist(), strict=True)
     frames = [{"file_path": name, "transform_matrix": matrix} for name, matrix in pairs]
     return orjson.dumps({"frames": frames}, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
 

@@ -176,10 +176,8 @@ def _by_place(layout: Layout, profile: Profile, rotation: str | None) -> Choice:
 
 
 def _unknown(layout: Layout, what: str, role: str, size: int, first: str = "") -> ValueError:
-    found = (
-        f"among {some_of(layout.names)}" if layout.names else f"in {layout.width} unnamed columns"
-    )
-    has_lead = layout.width > size
+    names, has_lead = layout.names, layout.width > size
+    found = f"among {some_of(names)}" if names else f"in {layout.width} unnamed columns"
     numbers = ",".join(str(i + 1 + has_lead) for i in range(size))
     example = "time=1," * (has_lead and layout.may_be_times(0)) + f"{role}={numbers}"
     return NoSamplesError(

@@ -202,11 +202,9 @@ def _of_one_sensor(layout: Layout, options: Options, *kinds: str) -> list[Group]
 def require_sensor(labels: list[str], wanted: str | None) -> None:
     """Refuse a sensor that is not among the labels, or none where there are several."""
     if len(labels) > 1 if wanted is None else wanted.lower() not in map(str.lower, labels):
-        problem = (
-            "there are several sensors" if wanted is None else f"there is no sensor {wanted!r}"
-        )
+        problem = "are several sensors" if wanted is None else f"is no sensor {wanted!r}"
         advice = choose_among("sensor", labels) if labels else f"leave out {option('sensor')}"
-        raise ValueError(f"{problem}: {advice}")
+        raise ValueError(f"there {problem}: {advice}")
 
 
 def sensor_label(name: str, sensor: str) -> str:

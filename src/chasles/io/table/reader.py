@@ -14,13 +14,12 @@ import pyarrow.compute as pc
 
 from ...engine.arrays import Array
 from ...formulas.representations import REPRESENTATIONS
-from .. import arrow
+from .. import arrow, parsing
 from ..geodetic import in_east_north_up
 from ..options import FileError, NoSamplesError, Options, as_file_error, option
 from ..parallel import in_threads, joined
-from ..parsing import NO_TIME
 from ..profile import TABLE, Profile
-from ..recording import HIDDEN, Recording
+from ..recording import HIDDEN, NAME, Recording
 from .cells import Block, Cells
 from .columns import choose_columns, require_rates, settle_units, unit_of
 from .groups import find_fixes, require_sensor
@@ -76,7 +75,7 @@ class Table:
         self.lost = profile.lost and profile.lost(layout, choice.values or choice.position)
         wanted = kind == "poses" and not choice.is_geodetic and profile.covariance
         self._covariance = wanted(layout, bool(choice.position)) if wanted else None
-        self._kept: list[Any] = []
+        self.name_column = [i for i in self.other if self.names[i] == NAME][:1]
         if guessing and kind == "positions":
             cells.remarks.append("no rotation was found, so positions are read alone")
 
@@ -110,10 +109,9 @@ class Table:
         choice, lines, values = self.choice, arrays["lines"], arrays["values"]
         if choice.rotation in REPRESENTATIONS:
             values = values.reshape(-1, *REPRESENTATIONS[choice.rotation].operand.shape)
-        covariance = self._covariance.columns if self._covariance else []
+        held = self.name_column + (self._covariance.columns if self._covariance else [])
         roles = {"time": self.time.columns, "position": choice.position, "rotation": choice.values}
-        roles["other"] = [i for i in self.other if i not in covariance and self.names[i] != HIDDEN]
-        frames = [f"{x:06.0f}" for x in arrays["frames"].flat]
+        roles["other"] = [i for i in self.other if i not in held and self.names[i] != HIDDEN]
         rows = Recording(
             os.fspath(self.path),
             self.profile.name,
@@ -130,7 +128,7 @@ class Table:
             stated=list(self.profile.stated),
             assumed=list(self.time.assumed),
             remarks=list(self._cells.remarks),
-            labels={"name": frames} if frames else {},
+            labels={"name": list(arrays["names"])} if len(arrays["names"]) else {},
             row_name=self._cells.row_name,
         )
         with as_file_error(self.path):
@@ -140,10 +138,8 @@ class Table:
         if self.profile.fits and not self.layout.names and not self.options.format:
             rows.assumed.insert(0, f"the format, from {self.layout.width} unnamed columns")
         if choice.is_geodetic:
-            is_radians = unit_of(self.layout, choice.position[:1]) == "rad"
-            return in_east_north_up(
-                rows, self.options.origin, is_radians, len(choice.position) == 3
-            )
+            unit, has_height = unit_of(self.layout, choice.position[:1]), len(choice.position) == 3
+            return in_east_north_up(rows, self.options.origin, unit == "rad", has_height)
         if choice.rotation != "gyro" and not choice.position and (fixes := find_fixes(self.layout)):
             rows.remarks.append(
                 f"left out {self.layout.describe(fixes)}: pass {option('origin', 'first')} to make "
@@ -161,7 +157,7 @@ class Table:
             raise (NoSamplesError if self.lost else FileError)(self.path, cause)
         if not (self.profile.keeps_lost or HIDDEN in self.layout.preamble):
             rows = rows.only(whole)
-        if rows.times_ns is not None and rows.times_ns.min() == NO_TIME:
+        if rows.times_ns is not None and rows.times_ns.min() == parsing.NO_TIME:
             raise rows.error("the time is missing", int(rows.times_ns.argmin()))
         # Zeros mean "unknown" only in an IMU's messages.
         if rows.covariances is None or rows.positions is not None or self.profile is TABLE:
@@ -181,7 +177,7 @@ class Table:
         derived = [i for x in (self.lost, self._covariance) if x for i in x.columns]
         frame = [i for i in choice.frame or [] if i not in time.columns]
         wanted = [*choice.values, *choice.position, *derived, *frame]
-        block = self._cells.parse(piece, wanted, time.columns + self.selector)
+        block = self._cells.parse(piece, wanted, time.columns + self.selector + self.name_column)
         block, sensors = self._selected(block)
 
         def matrix(columns: list[int], least: int = 0) -> Array:
@@ -190,8 +186,10 @@ class Table:
                 result[:, k] = self._cells.values(block, i)
             return result
 
-        arrays = {"lines": block.lines, "values": matrix(choice.values), "frames": matrix(frame)}
-        arrays["sensors"] = np.array(sensors, object)
+        names = [x for i in self.name_column for x in parsing.texts(block.columns[i])]
+        names = names or [f"{x:06.0f}" for x in matrix(frame).flat]
+        arrays = {"lines": block.lines, "values": matrix(choice.values)}
+        arrays |= {"sensors": np.array(sensors, object), "names": np.array(names, object)}
         if choice.position:
             arrays["positions"] = matrix(choice.position, 3)
         if self._covariance:

@@ -113,7 +113,7 @@ def choose_times(layout: Layout, profile: Profile, options: Options, choice: Cho
     if (rate := _rate_in_titles(layout, profile)) is not None:
         return TimeSource(*counted, rate=rate, assumed=["the time is 0 at the first row"])
     if ticks:
-        raise _unit_unknown(layout, ticks, "100us", "for an Xsens MT, or 'us' for a Movella DOT")
+        raise _unit_unknown(layout, ticks[0], "100us", "for an Xsens MT or 'us' for a Movella DOT")
     return TimeSource()
 
 
@@ -142,16 +142,15 @@ def _column_of_times(
         raise ValueError("a time takes one column, or two for seconds and their fraction")
     if layout.has_dates(columns[0]):
         has_zone = re.search(r"(Z|UTC|:\d\d[.\d]* ?[-+][\d:]+)$", cells[0])
-        return TimeSource(
-            "time", columns[:1], ["date"], None, ["the dates are in UTC"] * (not has_zone)
-        )
+        assumed = [] if has_zone else ["the dates are in UTC"]
+        return TimeSource("time", columns[:1], ["date"], assumed=assumed)
     if len(set(cells)) < len(cells) and all(map(_ROUNDED.fullmatch, cells)):
         advice = f"use the original file, or pass {option('rate')} in hertz"
         raise ValueError(f"a spreadsheet has rounded the times, as in {cells[0]}: {advice}")
     if len(columns) == 2:
         return TimeSource("time", columns, [given or "s", own[1] if own[1] in _FRACTIONS else "ns"])
     if (unit := given or own[0]) and not nanoseconds_in(unit):
-        raise _unit_unknown(layout, columns)
+        raise _unit_unknown(layout, columns[0])
     unit, reason = (unit, "") if unit else _unstated_unit(layout, columns[0], fixed)
     assumed = [f"the times are in {unit}, as {reason}"] if reason and unit != fixed else []
     return TimeSource("time", columns, [unit], assumed=assumed)
@@ -159,7 +158,8 @@ def _column_of_times(
 
 def _unstated_unit(layout: Layout, column: int, fixed: str | None) -> tuple[str, str]:
     times = np.unique(layout.numbers(column))
-    step, are_whole = np.median(np.diff(times)) if len(times) > 1 else 0, not (times % 1).any()
+    step = np.median(np.diff(times)) if len(times) > 1 else 0
+    are_whole = all(times == times.round())
     if not times.any() or (fixed not in (None, "s") and are_whole):
         return fixed or "s", "they start with zeros"  # Or parsing names a cell that is no number.
     for unit in ("s", *_FRACTIONS):
@@ -167,7 +167,7 @@ def _unstated_unit(layout: Layout, column: int, fixed: str | None) -> tuple[str,
         if 1e9 <= times[0] * seconds < 4e9 and step * seconds <= 60:
             return unit, "only then are they dates from 2001 to 2096"
     if fixed is None and (are_whole or step > 1):
-        raise _unit_unknown(layout, [column], "s" if times[-1] < 9e9 else "ns")
+        raise _unit_unknown(layout, column, "s" if times[-1] < 9e9 else "ns")
     if fixed is None and (_DAYS[0] <= times[0] < _DAYS[1] or 0 < step < _LEAST_STEP):
         raise ValueError(
             f"the time {layout.filled(column)[0]} may be a spreadsheet's date or time of day: "
@@ -176,11 +176,9 @@ def _unstated_unit(layout: Layout, column: int, fixed: str | None) -> tuple[str,
     return "s", "they have fractions"
 
 
-def _unit_unknown(
-    layout: Layout, columns: list[int], unit: str = "s", more: str = ""
-) -> ValueError:
+def _unit_unknown(layout: Layout, column: int, unit: str = "s", more: str = "") -> ValueError:
     more = more or f"or the like: any of {', '.join(TIME_UNITS)}, or a multiple"
-    cause = f"{layout.describe(columns)} does not state a known unit of time"
+    cause = f"{layout.describe([column])} does not state a known unit of time"
     return ValueError(f"{cause}: pass {option('time_unit', unit)} {more}")
 
 
