@@ -119,7 +119,7 @@ NAMES = [
 
 
 @pytest.mark.parametrize("file", ["images.txt", "images.bin", "transforms.json", "poses.csv"])
-@pytest.mark.parametrize("names", [NAMES, ["000001", "000002", "000010"]])
+@pytest.mark.parametrize("names", [NAMES, ["000001", "000002", "000010", "view 1", "view 2"]])
 def test_names_come_back_from_files(tmp_path, file, names):
     poses = POSES[: len(names)]
     ch.Trajectory(poses, names=names).write(tmp_path / file)

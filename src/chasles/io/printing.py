@@ -36,9 +36,9 @@ def number_lines(values: Array, missing: str = "nan", separator: str = ",") -> S
     return arrow.from_bytes(np.append(0, ends + 1).astype(np.int32), data)
 
 
-def number_cells(values: Array, missing: str = "nan") -> Strings:
+def number_cells(values: Array, missing: str = "nan", separator: str = ",") -> Strings:
     """Like `number_lines`, without the line feeds."""
-    return pc.ascii_rtrim(number_lines(values, missing), "\n")
+    return pc.ascii_rtrim(number_lines(values, missing, separator), "\n")
 
 
 def integer_cells(values: Array) -> Strings:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -148,10 +149,11 @@ def _hidden(poses: Any) -> Array:
 
 
 def write_blocks(path: Path, blocks: Iterator[Any], force: bool) -> None:
-    is_packed = os.fspath(path).lower().endswith(".gz")
+    if os.fspath(path).lower().endswith(".gz"):
+        # Each block becomes a gzip member of its own, so that threads can share the work.
+        blocks = in_threads(partial(import_module("isal.igzip").compress, mtime=0), blocks)
     with atomic_output(path, force) as file:
-        for block in blocks:
-            file.write(import_module("isal.igzip").compress(block, mtime=0) if is_packed else block)
+        file.writelines(blocks)
 
 
 def _image_names(trajectory: Trajectory, names: Sequence[str] | None) -> list[str]:

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from ..options import FileError, Options, Path
+from ..printing import number_cells
 from ..profile import Profile
 from ..recording import Recording
 from ..source import Source, chunks, suffix_of
@@ -64,9 +65,7 @@ def _text_images(source: Source) -> Iterator[_Image]:
         if not cells[0] or cells[0].startswith("#") or cells[0].upper() == "IMAGE_ID":
             continue
         # Files made by hand may lack the line of points, which has three numbers for each.
-        rest = "".join(cells[9:]).rsplit(None, 1)
-        is_points = len(cells) in (3, 6, 9) or (len(rest) > 1 and is_number(rest[1]))
-        if may_be_points and is_points:
+        if may_be_points and (len(cells) in (3, 6, 9) or _are_numbers("".join(cells[9:]))):
             may_be_points = False
             continue
         try:
@@ -75,6 +74,12 @@ def _text_images(source: Source) -> Iterator[_Image]:
             cause = "this is not IMAGE_ID QW QX QY QZ TX TY TZ CAMERA_ID NAME"
             raise FileError(source.path, cause, number) from None
         may_be_points = True
+
+
+def _are_numbers(text: str) -> bool:
+    """Tell the rest of a long line of points from a name such as "1 (2).jpg", by its two ends."""
+    ends = text[:200].split()[:2] + text[-200:].split()[-1:]
+    return len(ends) == 3 and all(map(is_number, ends))
 
 
 def _binary_images(path: Path) -> Iterator[_Image]:
@@ -92,15 +97,17 @@ def _binary_images(path: Path) -> Iterator[_Image]:
 
 def _write(path: Path, poses: Any, labels: Mapping[str, list[Any]]) -> bytes:
     to_camera, count = poses.inv(), len(poses)
-    numbers = (np.c_[to_camera.rotation.as_wxyz(), to_camera.translation] + 0.0).tolist()
+    numbers = np.c_[to_camera.rotation.as_wxyz(), to_camera.translation] + 0.0
     ids, cameras = labels.get("image_id", range(1, count + 1)), labels.get("camera_id", [1] * count)
-    images = zip(ids, numbers, cameras, labels["name"], strict=True)
-    if suffix_of(path) == ".bin":
+    is_binary = suffix_of(path) == ".bin"
+    rows = numbers.tolist() if is_binary else number_cells(numbers, separator=" ").to_pylist()
+    images = zip(ids, rows, cameras, labels["name"], strict=True)
+    if is_binary:
         return _COUNT.pack(count) + b"".join(
             _IMAGE.pack(i, *pose, camera) + os.fsencode(name) + b"\0" + _COUNT.pack(0)
             for i, pose, camera, name in images
         )
-    lines = (f"{i} {' '.join(map(repr, x))} {camera} {name}\n\n" for i, x, camera, name in images)
+    lines = (f"{i} {pose} {camera} {name}\n\n" for i, pose, camera, name in images)
     return os.fsencode(_HEADER + "".join(lines))
 
 

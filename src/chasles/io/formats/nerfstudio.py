@@ -64,9 +64,10 @@ def _matrices(path: Path, frames: list[Any], first: int = 1) -> Any:
 
 
 def _write(path: Path, poses: Any, labels: Mapping[str, list[Any]]) -> bytes:
-    pairs = zip(as_unicode(labels["name"]), (poses.as_matrix() * _FLIP + 0.0).tolist(), strict=True)
+    pairs = zip(as_unicode(labels["name"]), poses.as_matrix() * _FLIP + 0.0, strict=True)
     frames = [{"file_path": name, "transform_matrix": matrix} for name, matrix in pairs]
-    return orjson.dumps({"frames": frames}, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+    style = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
+    return orjson.dumps({"frames": frames}, option=style)
 
 
 PROFILE = Profile(
