@@ -284,9 +284,31 @@ def test_the_command(tmp_path):
     )
 
 
-def test_poses_of_other_images_are_not_paired_in_order():
-    poses, names = SE3.random(12, rng=2), [f"{i}.jpg" for i in range(13)]
-    a, b = (ch.Trajectory(poses, names=x) for x in (names[:12], names[1:]))
+def test_two_models_pair_by_their_images():
+    poses, body = SE3.random(30, rng=2), SE3.random(rng=3)
+
+    def model(poses, rows, rate=None):
+        seconds = rate and np.arange(len(rows)) / rate
+        return ch.Trajectory(poses[rows], names=[f"{i}.jpg" for i in rows], seconds=seconds)
+
+    ours, theirs = np.delete(np.arange(30), [3, 9]), np.delete(np.arange(30), [5, 20, 21])
+    a = model(poses, ours)
+    found = ch.calibrate(a, model(poses @ body, theirs))
+    assert found.body.isclose(body, atol=1e-6)
+    assert found.apply(a).names == a.names
+    assert not ch.audit(a, model(poses, theirs)).errors
+    report = ch.audit(a.inv(), model(poses, theirs))
+    assert [x.code for x in report.errors] == ["pose-inverted"]
+    assert report.repaired().names == a.names
     for function in ch.calibrate, ch.audit:
-        with pytest.raises(ValueError, match="other names"):
-            function(a, b)
+        with pytest.raises(ValueError, match="same name have different times"):
+            function(model(poses, ours, 10), model(poses, theirs, 10))
+
+
+def test_two_cameras_may_number_their_frames_alike_at_different_rates():
+    def camera(rate):
+        t = np.arange(20 * rate) / rate
+        poses = SE3.exp(np.sin(np.outer(t, [1, 2, 3, 4, 5, 6]) / 5))
+        return ch.Trajectory(poses, seconds=t, names=[f"frame_{i}" for i in range(len(t))])
+
+    assert ch.calibrate(camera(10), camera(20)).body.isclose(SE3.identity(), atol=1e-3)

@@ -234,3 +234,9 @@ def test_frames_as_people_hold_them():
         ch.read(pd.DataFrame(cells | {"qw": ["1", "x", "0"]}))
     with pytest.raises(TypeError, match="a path or a data frame"):
         ch.read(np.zeros((3, 8)))
+
+
+def test_an_infinite_first_time_is_refused_without_a_warning_from_numpy(tmp_path):
+    (tmp_path / "a.tum").write_text("0.5 0 0 0 0 0 0 1\n1e400 0 0 0 0 0 0 1\n")
+    with pytest.raises(ValueError, match=r"line 2: .* too large"):
+        ch.read(tmp_path / "a.tum", "tum")

@@ -156,6 +156,8 @@ def test_refusals():
         lambda x: x.replace("\t\t\t\n", "\t0\t0\t0\n").encode(),
         lambda x: x.replace("\t\t\t\n", "\tNaN\tNaN\tNaN\n").encode(),
         lambda x: gzip.compress(x.encode()),
+        lambda x: x.replace("\n", "\r\r\n").encode(),
+        lambda x: x.replace("60.00\t", "  60.00\t\t").encode(),
     ],
 )
 def test_trc_as_it_is_saved(tmp_path, saved):

@@ -84,7 +84,8 @@ def test_names_stay_with_their_poses():
 
 def test_composing_does_not_pair_other_images_by_a_rate():
     ours = model(OURS, seconds=range(6))
-    for theirs in model(THEIRS, seconds=range(6)), model([1, 2, 4], seconds=range(3)):
+    for rows in THEIRS, [0, 1, 3, 4], [1, 2, 4]:
+        theirs = model(rows, seconds=range(len(rows)))
         with pytest.raises(ValueError, match="same name have different times"):
             ours.inv() @ theirs
     rows = ch.compare(ours, theirs, pair_by="names").indices

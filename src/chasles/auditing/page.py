@@ -14,7 +14,7 @@ import jinja2
 import numpy as np
 
 from ..engine.arrays import Array
-from ..trajectories import Trajectory
+from ..estimation.hidden import taken_or_hidden
 from ..trajectories.positions import Positions
 from .data import rule
 from .report import Finding, Report, counted, shown
@@ -113,14 +113,12 @@ def _with_hidden_rows(path: Any, rows: Array) -> Any:
     """Without times, a sample's row is its place on the axis, so put back those left out."""
     if path is None or len(rows) != len(path):
         return path
-    sources = np.full(rows.max() + 1, len(path))
+    sources = np.full(rows.max() + 1, -1)
     sources[rows] = np.arange(len(path))
     if isinstance(path, Positions):
         points = np.pad(path.positions, [(0, 1), (0, 0)], constant_values=np.nan)
         return replace(path, times_ns=None, positions=points[sources])
-    poses = path.poses.like(np.zeros(0))
-    hidden = type(poses).exp(np.full((1, 6 if path.has_positions else 3), np.nan), invalid="nan")
-    return Trajectory(poses.concatenate([poses, hidden])[sources], length_unit=path.length_unit)
+    return taken_or_hidden(path, sources)
 
 
 def _compared_with(report: Report) -> dict[str, str]:

@@ -112,7 +112,7 @@ class Calibration:
                 SE3.from_rotation(body),
                 estimate.length_unit,
             )
-        result = Trajectory._of(world @ poses @ body, estimate._times, None, unit)
+        result = Trajectory._of(world @ poses @ body, estimate._times, None, unit, estimate.names)
         return result.shifted(ns=self.time_offset_ns) if result.has_times else result
 
     def __repr__(self) -> str:

@@ -1,4 +1,4 @@
-"""Leaving out the hidden (NaN) samples of a trajectory."""
+"""Leaving out the hidden (NaN) samples of a trajectory, and putting some in."""
 
 from __future__ import annotations
 
@@ -19,3 +19,11 @@ def visible(trajectory: Trajectory) -> tuple[Trajectory, Array]:
     if not valid.any():
         raise ValueError("a trajectory has no valid pose")
     return (whole, None) if valid.all() else (whole[valid], np.flatnonzero(valid))
+
+
+def taken_or_hidden(trajectory: Trajectory, rows: Array) -> Trajectory:
+    """Return the poses at these rows, without times. The row -1 gives a hidden pose."""
+    poses = trajectory.poses.like(np.zeros(0))
+    twist = np.full((1, 6 if trajectory.has_positions else 3), np.nan)
+    padded = poses.concatenate([poses, type(poses).exp(twist, invalid="nan")])
+    return Trajectory(padded[rows], length_unit=trajectory.length_unit)

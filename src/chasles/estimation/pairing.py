@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import cast
+
+import numpy as np
 
 from ..engine.arrays import Array
 from ..trajectories import Trajectory
-from ..trajectories.names import require_same_order
+from ..trajectories.names import require_same_times, same_names
 from ..trajectories.positions import Positions
+from .hidden import taken_or_hidden
 from .pose_pairs import PosePairs
 from .position_pairs import PositionPairs
 
@@ -15,12 +19,21 @@ from .position_pairs import PositionPairs
 def paired_rows(
     estimate: Trajectory, reference: Trajectory | Positions, rows: Array, count: int
 ) -> Trajectory | Positions:
-    """Without times, cut the reference as the estimate was: to these `rows` of `count`."""
+    """Without times, give the reference a row for each of the estimate's.
+
+    They pair by their names, or else in order: the estimate is these `rows` of `count`.
+    """
     if not isinstance(reference, Trajectory | Positions):
         raise TypeError(f"expected a Trajectory, not {type(reference).__name__}")
     times = reference._times if isinstance(reference, Trajectory) else reference.times_ns
     if estimate.has_times and times is not None:
+        if isinstance(reference, Trajectory):
+            require_same_times(estimate, reference, any_offset=True)
         return reference
+    if shared := same_names(estimate.names or (), getattr(reference, "names", None) or ()):
+        sources = np.full(len(estimate), -1)
+        sources[shared[0]] = shared[1]
+        return taken_or_hidden(cast(Trajectory, reference), sources)
     if len(reference) != count:
         raise ValueError(
             f"without times, {count} and {len(reference)} poses cannot be paired: "
@@ -29,9 +42,7 @@ def paired_rows(
     if isinstance(reference, Positions):
         cut = slice(None) if rows is None else rows
         return replace(reference, times_ns=None, positions=reference.positions[cut])
-    reference = reference if rows is None else reference[rows]
-    require_same_order(estimate.names, reference.names)
-    return reference
+    return reference if rows is None else reference[rows]
 
 
 def trajectory_pairs(estimate: Trajectory, reference: Trajectory | Positions) -> PosePairs:

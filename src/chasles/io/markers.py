@@ -92,7 +92,10 @@ def _trc(path: Path) -> _Stored:
     header = [line.decode() for line in start]
     if len(header) < 5 or not header[0].lstrip('" ').startswith("PathFileType"):
         raise ValueError("a TRC file begins with PathFileType and four more lines of header")
-    keys, values = (x.split("\t" if "\t" in x else None) for x in header[1:3])
+    keys, values = map(_words, header[1:3])
+    # Runs of tabs only line the values up, unless a value is missing.
+    if len(keys) != len(values):
+        keys, values = (x.split("\t" if "\t" in x else None) for x in header[1:3])
     facts = {key.strip(): value.strip() for key, value in zip(keys, values, strict=False)}
     try:
         rate = float(facts["DataRate"].replace(",", "."))
@@ -131,7 +134,8 @@ def _rows(path: Path, block: bytes, first_line: int, width: int) -> Array:
     # Hidden markers at the end of a row leave only tabs, and some writers drop those.
     may_be_cut = arrow.is_true(pc.match_substring(written, "\t")) & (counts % 3 == 2)
     for row in np.flatnonzero((counts != width) & ~(may_be_cut & (counts < width)))[:1]:
-        raise FileError(path, f"the row has {counts[row]} cells, and needs {width}", numbers[row])
+        cause = f"the row has {counts[row]} cells, and needs {width}"
+        raise FileError(path, cause, int(numbers[row]))
     cells = pc.ascii_trim_whitespace(rows.flatten())
     cells = pc.if_else(pc.equal(cells, arrow.text("")), arrow.text("nan"), cells)
     table = np.full((len(counts), width), np.nan)
@@ -140,9 +144,9 @@ def _rows(path: Path, block: bytes, first_line: int, width: int) -> Array:
     except BadCellError as error:
         cell = error.args[0]
         cause = f"a cell is no number: {cells[cell].as_py()[:40]!r}"
-        raise FileError(path, cause, numbers[counts.cumsum() > cell][0]) from None
+        raise FileError(path, cause, int(numbers[counts.cumsum() > cell][0])) from None
     for number in numbers[~np.isfinite(table[:, :2]).all(1)][:1]:
-        raise FileError(path, "the frame's number or time is missing", number)
+        raise FileError(path, "the frame's number or time is missing", int(number))
     return table
 
 

@@ -125,4 +125,7 @@ def encoding_of(path: Path, chunk: bytes) -> str:
 
 
 def _with_line_feeds(text: bytes) -> bytes:
-    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+    # The second round is for CR CR LF, from programs that write CR LF in Windows's text mode.
+    for ending in (b"\r\n", b"\r\n", b"\r"):
+        text = text.replace(ending, b"\n") if b"\r" in text else text
+    return text

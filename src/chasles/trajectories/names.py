@@ -11,8 +11,6 @@ from ..engine.arrays import Array
 from . import clock
 from .series import Series
 
-_ADVICE = "keep the poses that both have, which ch.compare(a, b, pair_by='names').indices lists"
-
 
 def same_names(first: Sequence[str], second: Sequence[str]) -> tuple[Array, Array] | None:
     """Return the rows of the images that both lists name, or None if the names do not tell.
@@ -44,8 +42,8 @@ def require_same_order(first: Sequence[str] | None, second: Sequence[str] | None
     rows = same_names(first or (), second or ())
     if rows and not all(map(np.array_equal, rows, (range(len(x or ())) for x in (first, second)))):
         raise ValueError(
-            f"the two have other names, so they cannot be paired in order: {_ADVICE}; "
-            "or leave the names out, as in ch.Trajectory(b.poses)"
+            "the two have other names, so they cannot be paired in order: keep the poses that "
+            "both have, which ch.compare(a, b).indices lists, or compose with b.poses"
         )
 
 
@@ -57,12 +55,19 @@ def require_same_times(first: Series, second: Series, any_offset: bool = False) 
     """
     if not (rows := same_names(first.names or (), second.names or ())):
         return
+    # Two cameras at different rates number their frames alike, and neither has skipped any.
+    if any_offset and not np.ptp(rows[0] - rows[1]):
+        return
     ours, theirs = first.times_ns[rows[0]], second.times_ns[rows[1]]
     offset = theirs[0] - ours[0] if any_offset else 0
-    if (second.times_ns[clock.nearest(second.times_ns, ours + offset)] != theirs).any():
+    nearest = second.times_ns[clock.nearest(second.times_ns, ours + offset)]
+    # Where one has image 2 and the other image 3 in its place, all the shared ones still agree.
+    is_unshared = ~np.isin(np.intersect1d(first.times_ns, second.times_ns), ours)
+    if (nearest != theirs).any() or (is_unshared.any() and not any_offset):
         raise ValueError(
-            f"poses of the same name have different times: {_ADVICE}; "
-            "or leave the names out, as in ch.Trajectory(b.poses, times_ns=b.times_ns)"
+            "poses of the same name have different times, as when a rate counts each model's own "
+            "images: read them with times= (--times), or without rate= (--rate). Or leave the "
+            "names out, as a TUM file does, or ch.Trajectory(b.poses, times_ns=b.times_ns)"
         )
 
 

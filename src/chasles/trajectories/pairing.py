@@ -9,7 +9,7 @@ import numpy as np
 from ..engine.arrays import Array
 from . import clock
 from .gaps import visible_rows
-from .names import same_names
+from .names import require_same_times, same_names
 from .trajectory import Trajectory
 
 
@@ -59,6 +59,8 @@ def paired(
                 "poses of the same name have different times: "
                 "pass pair_by='names' (--pair-by names) or 'times'"
             )
+        if interpolate:
+            require_same_times(estimate, reference)
     if by is None and not interpolate:
         is_named = rows or (estimate.names and reference.names and not has_times)
         by = "names" if is_named else "times" if has_times else "order"
