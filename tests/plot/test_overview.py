@@ -118,3 +118,13 @@ def test_a_long_recording_makes_a_small_page():
     long = ch.Trajectory(SE3.exp(np.sin(np.outer(t, [1, 2, 3, 4, 5, 6]) / 9)), seconds=t)
     figures = ch.plot.overview({"a": long, "b": long[::2]})
     assert max(len(trace.x) for figure in figures for trace in figure.data) < 4200
+
+
+def test_the_difference_of_two_models_is_between_the_same_images():
+    poses = ch.SE3.random(8, rng=0)
+    a, b = (ch.Trajectory(poses[x], names=x) for x in ([0, 1, 2, 4, 5, 7], [0, 2, 3, 4, 6, 7]))
+    figures = [*ch.plot.overview({"a": a, "b": b}), *ch.plot.before_and_after(a, a, b)]
+    errors = [x for x in figures if x.layout.title.text.startswith(("Difference", "Errors"))]
+    assert len(errors) == 2
+    for figure in errors:
+        assert max(np.nanmax(np.array(trace.y, float)) for trace in figure.data) < 1e-6

@@ -137,6 +137,11 @@ def test_names_come_back_from_data_frames_beside_hidden_poses():
     assert ch.read(tr.to_pandas()).names == ch.read(tr.to_polars()).names == tr.names
 
 
+def test_names_in_a_table_typed_with_spaces_and_capitals(tmp_path):
+    (tmp_path / "a.csv").write_text("qx, qy, qz, qw, Pose Name\n0, 0, 0, 1, a.png\n")
+    assert ch.read(tmp_path / "a.csv").names == ("a.png",)
+
+
 def test_a_format_without_names_says_so(tmp_path):
     with pytest.warns(UserWarning, match="kitti holds no names"):
         model(OURS).write(tmp_path / "poses.txt", "kitti")

@@ -39,10 +39,12 @@ def paired_rows(
             f"without times, {count} and {len(reference)} poses cannot be paired: "
             "read them with times= (--times) or rate= (--rate)"
         )
+    cut = np.arange(count) if rows is None else rows
     if isinstance(reference, Positions):
-        cut = slice(None) if rows is None else rows
         return replace(reference, times_ns=None, positions=reference.positions[cut])
-    return reference if rows is None else reference[rows]
+    own = reference[cut]
+    # Its names tell nothing here, and would keep a report's figures from pairing likewise.
+    return own._of(own.poses, own._times, own._covariances, own.length_unit)
 
 
 def trajectory_pairs(estimate: Trajectory, reference: Trajectory | Positions) -> PosePairs:

@@ -46,7 +46,8 @@ def floats(cells: Any, decimal_comma: bool, what: str = "a number") -> tuple[Str
 
 def texts(cells: Strings) -> list[str]:
     """Return text, without the apostrophe that keeps a spreadsheet from running it."""
-    return [x or "" for x in pc.replace_substring_regex(cells, r"^'([=+\-@])", r"\1").to_pylist()]
+    plain = pc.replace_substring_regex(pc.utf8_trim_whitespace(cells), r"^'([=+\-@])", r"\1")
+    return [x or "" for x in plain.to_pylist()]
 
 
 def nanoseconds(cells: Strings, unit: str, decimal_comma: bool) -> Array:

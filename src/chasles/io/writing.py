@@ -177,11 +177,11 @@ def _table(
     degrees: bool,
 ) -> Iterator[Any]:
     has_gaps, separator = bool(hidden.any()), "," if format in ("csv", "euroc") else " "
-    has_names = format == "csv" and bool(trajectory.names)
+    pose_names = trajectory.names if format == "csv" else None
     is_unknown = trajectory.has_positions and trajectory.length_unit is None
     if format == "csv":
         names = [TIME_NAME] * (times is not None) + _names(trajectory, rotation, degrees)
-        yield (",".join(names + [HIDDEN] * has_gaps + [NAME] * has_names) + "\n").encode()
+        yield (",".join(names + [HIDDEN] * has_gaps + [NAME] * bool(pose_names)) + "\n").encode()
     elif format != "kitti":
         yield _HEADERS[format].format("unknown" if is_unknown else "m").encode()
         yield b"# length unit: unknown\n" * (is_unknown and format != "euroc")
@@ -201,8 +201,8 @@ def _table(
         if times is not None:
             cells.append((integer_cells if format == "euroc" else second_cells)(times[rows]))
         last = [integer_cells(hidden[rows].astype(np.int8))] if has_gaps and format == "csv" else []
-        if has_names:
-            last.append(text_cells(arrow.strings(as_unicode(trajectory.names[rows]))))
+        if pose_names:
+            last.append(text_cells(arrow.strings(as_unicode(pose_names[rows]))))
         if last:
             return lines_of([*cells, number_cells(table), *last], separator)
         return lines_of([*cells, number_lines(table, "nan", separator)], separator, is_ended=True)

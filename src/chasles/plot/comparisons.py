@@ -125,7 +125,7 @@ def _at_their_samples(values: Array, samples: Array) -> Array:
 
 
 def compare_in_time(ours: Trajectory, theirs: Trajectory, **options: Any) -> Comparison | None:
-    """Compare with `theirs` interpolated, or without times in order. None if nothing pairs."""
+    """Compare with `theirs` interpolated, or else by names or in order. None if nothing pairs."""
     is_timed = ours.has_times and theirs.has_times
     with suppress(ValueError):
         theirs = theirs.without_repeats() if is_timed else theirs

@@ -56,7 +56,8 @@ def as_trajectory(data: Any) -> Trajectory:
         raise ValueError(f"a series has one batch axis, not the shape {source.shape}")
     times = data.times_ns if getattr(data, "has_times", False) else None
     kept = poses if isinstance(source, SE2 | SE3 | Sim3) else poses.rotation
-    return Trajectory(kept, times_ns=times, length_unit=getattr(data, "length_unit", None))
+    unit, names = (getattr(data, key, None) for key in ("length_unit", "names"))
+    return Trajectory(kept, times_ns=times, length_unit=unit, names=names)
 
 
 def as_gyro(data: Any) -> Gyro:
@@ -89,7 +90,10 @@ def on_one_axis(paths: Mapping[str, Trajectory]) -> dict[str, Trajectory]:
     """If any has no times, drop those of all, so that they go by their sample numbers."""
     if all(path.has_times for path in paths.values()):
         return dict(paths)
-    return {name: Trajectory(x.poses, length_unit=x.length_unit) for name, x in paths.items()}
+    return {
+        name: Trajectory(x.poses, length_unit=x.length_unit, names=x.names)
+        for name, x in paths.items()
+    }
 
 
 def with_positions(paths: dict[str, Trajectory]) -> dict[str, Trajectory]:

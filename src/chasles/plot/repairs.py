@@ -123,7 +123,7 @@ def before_and_after(
 
 def _on_the_clock_of(path: Trajectory, reference: Trajectory) -> Trajectory:
     """As in the audit, a reference without times takes those of the rows that it pairs with."""
-    if reference.has_times or len(reference) != len(path):
+    if reference.has_times or len(reference) != len(path) or (reference.names and path.names):
         return reference
     return Trajectory(reference.poses, times_ns=times_of(path), length_unit=reference.length_unit)
 
@@ -220,7 +220,7 @@ def _how_aligned(fit: Comparison | None, what: str) -> str:
 
 
 def _rotations(path: Trajectory) -> Trajectory:
-    return Trajectory(path.rotations, times_ns=times_of(path))
+    return Trajectory(path.rotations, times_ns=times_of(path), names=path.names)
 
 
 def _speed(path: Trajectory) -> Series:

@@ -75,7 +75,7 @@ class Table:
         self.lost = profile.lost and profile.lost(layout, choice.values or choice.position)
         wanted = kind == "poses" and not choice.is_geodetic and profile.covariance
         self._covariance = wanted(layout, bool(choice.position)) if wanted else None
-        self.name_column = [i for i in self.other if self.names[i] == NAME][:1]
+        self.name_column = [i for i in self.other if key_of(self.names[i]) == key_of(NAME)][:1]
         if guessing and kind == "positions":
             cells.remarks.append("no rotation was found, so positions are read alone")
 
