@@ -58,7 +58,7 @@ def test_every_function_has_the_bits_of_the_cpu(name, gpu, monkeypatch):
         for actual, expected in zip(
             outputs, torch_devices.on_cpu(program, "nan", tensors), strict=True
         ):
-            if program.way.name == "sum":
+            if program.traversal.name == "sum":
                 assert_close(actual, expected, 8 * program.precision.eps * expected.abs().max())
             else:
                 assert_same_bits(actual, expected)

@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeAlias
 
 from .imports import when_imported
 from .libraries import on_numpy
-from .program import Shape, Way
+from .program import Shape, Traversal
 
 # A NumPy array, a PyTorch tensor or a JAX array; as an argument, also numbers or nested lists.
 Array: TypeAlias = Any
@@ -35,7 +35,12 @@ class Backend(Protocol):
         """Move an array of this library."""
 
     def run(
-        self, kernel: Any, way: Way, options: tuple[Any, ...], invalid: str, *arrays: Array
+        self,
+        kernel: Any,
+        traversal: Traversal,
+        options: tuple[Any, ...],
+        invalid: str,
+        *arrays: Array,
     ) -> Any:
         """Run a kernel on arrays of one float type, on the device that holds them."""
 
@@ -266,7 +271,7 @@ def may_be_differentiated(x: Array) -> bool:
 
 
 def beside(x: Array, data: Array) -> Array:
-    """Give a side operand the library and float type of the data, which it must not widen."""
+    """Convert an argument such as a weight to the data's library and float type."""
     return unify([x], like=data)[1][0] if backend_of(x) in (on_numpy, backend_of(data)) else x
 
 

@@ -1,4 +1,8 @@
-"""Forward and reverse differentiation of a graph, from one table of local rules."""
+"""Automatic differentiation of a graph, in forward and reverse mode, from one table of rules.
+
+See Griewank and Walther, "Evaluating Derivatives" (2008), chapter 3. The derivatives are further
+nodes of the graph, so they can be differentiated again.
+"""
 
 from __future__ import annotations
 
@@ -45,7 +49,7 @@ def _edges(node: Node) -> Iterator[tuple[Node, Any]]:
 
 
 def push_forward(results: Iterable[Scalar], tangents: Mapping[Any, Scalar]) -> list[Scalar]:
-    """Differentiate the results along the direction that `tangents` gives some nodes."""
+    """Forward mode: differentiate along the direction that `tangents` gives some nodes."""
     results, known = list(results), dict(tangents)
     for node in needed_by(results):
         if node in known:
@@ -76,7 +80,7 @@ def derivative_along(
 def pull_back(
     results: Iterable[Scalar], cotangents: Iterable[Scalar], sources: Iterable[Scalar]
 ) -> list[Scalar]:
-    """Differentiate the sum of results times cotangents with respect to each source."""
+    """Reverse mode: differentiate the sum of results times cotangents by each source."""
     results = list(results)
     totals: dict[Scalar, Scalar] = {}
     for result, cotangent in zip(results, cotangents, strict=True):

@@ -73,41 +73,41 @@ def atan2(y: Scalar, x: Scalar) -> Scalar:
     return select(y < 0, -angle, angle)
 
 
-def _times_two_to(x: Scalar, n: Scalar) -> Scalar:
-    """Scale in two steps, so that the result may overflow or be subnormal."""
+def _ldexp(x: Scalar, n: Scalar) -> Scalar:
+    """Return x 2ⁿ. It takes two steps, so that the result may overflow or be subnormal."""
     half = nearest_integer(n / 2)
     return x * apply("two_to", half) * apply("two_to", n - half)
 
 
-def _nearest_octave(octaves: Scalar) -> Scalar:
-    """Round, but go no further than where every float has overflowed or become zero."""
+def _nearest_exponent(exponent: Scalar) -> Scalar:
+    """Round a binary exponent, clipped to where every float has overflowed or become zero."""
     limit = precision().pick(float32=160.0, float64=1100.0)
-    return nearest_integer(clip(octaves, -limit, limit))
+    return nearest_integer(clip(exponent, -limit, limit))
 
 
-def _exp_of_parts(octaves: Scalar, rest: Scalar) -> Scalar:
+def _exp_of_parts(exponent: Scalar, rest: Scalar) -> Scalar:
     rest, series = clip(rest, -1.0, 1.0), 0.0
     for k in range(precision().pick(float32=7, float64=13), 1, -1):
         series = 1 / math.factorial(k) + rest * series
-    return _times_two_to(1 + (rest + rest * rest * series), octaves)
+    return _ldexp(1 + (rest + rest * rest * series), exponent)
 
 
 def exp(x: Scalar) -> Scalar:
-    octaves = _nearest_octave(x * (1 / math.log(2)))
-    return _exp_of_parts(octaves, x - octaves * _LOG_2[0] - octaves * _LOG_2[1])
+    exponent = _nearest_exponent(x * (1 / math.log(2)))
+    return _exp_of_parts(exponent, x - exponent * _LOG_2[0] - exponent * _LOG_2[1])
 
 
 def _log_in_parts(x: Scalar) -> tuple[Scalar, Scalar]:
     """Return the whole n and the small r for which log x = n log 2 + r."""
     is_tiny = x < 2.0**-100
     x = select(is_tiny, x * 2.0**64, x)
-    octaves = apply("exponent", x * math.sqrt(0.5)) + 1
-    f = _times_two_to(x, -octaves) - 1
+    exponent = apply("exponent", x * math.sqrt(0.5)) + 1
+    f = _ldexp(x, -exponent) - 1
     # log(1 + f) = 2 artanh s, arranged so that the leading term f is exact.
     s, series = f / (2 + f), 0.0
     for k in range(precision().pick(float32=9, float64=21), 1, -2):
         series = s * s * (2 / k + series)
-    return octaves - select(is_tiny, 64.0, 0.0), f - s * (f - series)
+    return exponent - select(is_tiny, 64.0, 0.0), f - s * (f - series)
 
 
 def _is_regular(x: Scalar) -> Condition:
@@ -119,18 +119,18 @@ def _irregular_log(x: Scalar) -> Scalar:
 
 
 def log(x: Scalar) -> Scalar:
-    octaves, rest = _log_in_parts(x)
-    regular = octaves * _LOG_2[0] + (octaves * _LOG_2[1] + rest)
+    exponent, rest = _log_in_parts(x)
+    regular = exponent * _LOG_2[0] + (exponent * _LOG_2[1] + rest)
     return select(_is_regular(x), regular, _irregular_log(x))
 
 
 def power(x: Scalar, y: Scalar) -> Scalar:
-    """Raise an x that is not negative. The whole octaves of x cost no accuracy."""
-    octaves, rest = _log_in_parts(x)
+    """Raise an x that is not negative. The binary exponent of x costs no accuracy."""
+    exponent, rest = _log_in_parts(x)
     y = clip(y, -(precision().eps ** -2), precision().eps ** -2)
-    whole = _nearest_octave(y * (octaves + rest * (1 / math.log(2))))
+    whole = _nearest_exponent(y * (exponent + rest * (1 / math.log(2))))
     short = nearest_integer(y * 256) / 256
-    rest = ((short * octaves - whole) + (y - short) * octaves) * math.log(2) + y * rest
+    rest = ((short * exponent - whole) + (y - short) * exponent) * math.log(2) + y * rest
     extreme = y * _irregular_log(x)
     extreme = select(equal(y, 0), 1.0, select(extreme < 0, 0.0, extreme))
     return select(_is_regular(x), _exp_of_parts(whole, rest), extreme)

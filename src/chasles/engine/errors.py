@@ -66,7 +66,7 @@ def batch_shape(program: _Function, shapes: Sequence[Shape]) -> Shape:
 
 
 def output_shapes(program: Program, shapes: Sequence[Shape]) -> list[Shape]:
-    batch = batch_shape(program, shapes)[program.way == SUM :]
+    batch = batch_shape(program, shapes)[program.traversal == SUM :]
     return [(*batch, *item.shape) for item in program.outputs]
 
 

@@ -1,4 +1,7 @@
-"""Symbolic scalars, and the graph that records what a formula does with them."""
+"""Tracing by operator overloading: symbolic scalars, and the graph that records their operations.
+
+Constants are folded and common subexpressions are shared (hash consing) as each node is recorded.
+"""
 
 from __future__ import annotations
 
@@ -179,7 +182,7 @@ def _simplified(op: str, args: tuple[Scalar, ...]) -> Scalar | None:
 
 
 def needed_by(results: list[Scalar]) -> list[Node]:
-    """List the nodes that the results depend on, each after its arguments."""
+    """List the nodes that the results depend on, in topological order. The rest is dead code."""
     seen: set[Node] = set()
     pending = list(results)
     while pending:

@@ -13,7 +13,7 @@ from . import arrays
 from .arrays import Array, unify
 from .errors import one_of
 from .graph import PRECISIONS
-from .program import MAP, Operand, Program, Way
+from .program import MAP, Operand, Program, Traversal
 
 # torch.compile can pass a string into its graph, but not an object of ours.
 KERNELS: WeakValueDictionary[str, Kernel] = WeakValueDictionary()
@@ -36,15 +36,15 @@ class Kernel:
         self._programs: dict[Any, Program] = {}
         # The NumPy back end keeps a built-in function here for the calls that it has checked.
         self.entries: dict[Any, Callable[..., Any] | None] = {}
-        self._shortcuts = self.entries
+        self._fast_paths = self.entries
         self._label: Callable[..., Any] | None = None
         KERNELS[self.key] = self
 
     def label(self, describe: Callable[..., Any] | None) -> None:
         """Let `observing` report the calls, each with what `describe` makes of its options."""
         self._label = describe
-        # An observed call must take the long way, so that no other call needs to ask.
-        self._shortcuts = {} if describe and _observers else self.entries
+        # An observed call must skip the fast path, so that no other call needs to ask.
+        self._fast_paths = {} if describe and _observers else self.entries
 
     def __call__(
         self, *operands: Array, options: tuple[Any, ...] = (), invalid: str = "raise"
@@ -52,7 +52,7 @@ class Kernel:
         if arrays.is_compiling():
             return self.run(MAP, operands, options, invalid)
         try:
-            entry = self._shortcuts.get((options, invalid))
+            entry = self._fast_paths.get((options, invalid))
         except TypeError:
             raise ValueError(f"{self.name}: an option is a list or an array: {options}") from None
         if entry and (result := entry(*operands)) is not None:
@@ -64,7 +64,11 @@ class Kernel:
         return result
 
     def run(
-        self, way: Way, operands: Sequence[Array], options: tuple[Any, ...], invalid: str
+        self,
+        traversal: Traversal,
+        operands: Sequence[Array],
+        options: tuple[Any, ...],
+        invalid: str,
     ) -> Any:
         """Return the output, or a tuple of several. Only a map can raise for an invalid item."""
         one_of("invalid", invalid, ("raise", "nan"))
@@ -72,10 +76,12 @@ class Kernel:
         if arrays.is_compiling():
             from .libraries.torch_compile import run_while_compiling
 
-            return run_while_compiling(self, way, options, converted)
-        return backend.run(self, way, options, invalid, *converted)
+            return run_while_compiling(self, traversal, options, converted)
+        return backend.run(self, traversal, options, invalid, *converted)
 
-    def program(self, options: tuple[Any, ...], float_size: int, way: Way = MAP) -> Program:
+    def program(
+        self, options: tuple[Any, ...], float_size: int, traversal: Traversal = MAP
+    ) -> Program:
         program = self._programs.get((options, float_size))
         if program is None:
             if len(self._programs) >= _MOST_PROGRAMS:
@@ -86,7 +92,7 @@ class Kernel:
                 self.operands,
                 PRECISIONS[float_size],
             )
-        return program if way is MAP else program.run_as(way)
+        return program if traversal is MAP else program.run_as(traversal)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from typing import Any
 from . import arrays
 from .arrays import Array, is_readable
 from .kernel import Kernel
-from .program import Operand, Way
+from .program import Operand, Traversal
 from .pytrees import may_change_in_place
 
 # For each live tracer that is a normalised leaf, by its id: that leaf, and the kernel between them.
@@ -18,16 +18,16 @@ _sources: dict[int, tuple[Array, Kernel]] = {}
 
 
 class Leaf:
-    """Marks what a value was unflattened from, or has handed out to be changed in place.
+    """Marks a value whose array came from unflattening, or may be changed in place by PyTorch.
 
     That may be an optimiser's step off the group, a cotangent, a mask or no array at all, and
-    nothing tells which. So it is handed back as it came, and normalised only for use as a rotation.
+    they cannot be told apart. So it is kept unchanged, and normalised only for use as a rotation.
     """
 
-    __slots__ = ("kept",)
+    __slots__ = ("normalized",)
 
     def __init__(self) -> None:
-        self.kept: Array = None
+        self.normalized: Array = None
 
 
 def normalized(leaf: Leaf, x: Array, kernel: Kernel) -> Array:
@@ -35,12 +35,12 @@ def normalized(leaf: Leaf, x: Array, kernel: Kernel) -> Array:
     # A tensor can be changed in place at any time, and nothing tells when it was.
     if arrays.is_compiling() or may_change_in_place(x):
         return kernel(x)
-    if leaf.kept is None:
+    if leaf.normalized is None:
         # A result that belongs to a trace must not outlive it.
         if not is_readable(x):
             return _remembering_source(kernel, x)
-        leaf.kept = kernel(x)
-    return leaf.kept
+        leaf.normalized = kernel(x)
+    return leaf.normalized
 
 
 def _remembering_source(kernel: Kernel, x: Array) -> Array:
@@ -63,7 +63,11 @@ class FusingKernel(Kernel):
         self._fused: dict[tuple[Kernel | None, ...], Kernel] = {}
 
     def run(
-        self, way: Way, operands: Sequence[Array], options: tuple[Any, ...], invalid: str
+        self,
+        traversal: Traversal,
+        operands: Sequence[Array],
+        options: tuple[Any, ...],
+        invalid: str,
     ) -> Any:
         kernel: Kernel = self
         if not arrays.is_compiling() and _sources:
@@ -77,7 +81,7 @@ class FusingKernel(Kernel):
                     fused = map(_after, firsts, self.operands)
                     self._fused[firsts] = Kernel(self.name, self.formula, *fused)
                 kernel = self._fused[firsts]
-        return Kernel.run(kernel, way, operands, options, invalid)
+        return Kernel.run(kernel, traversal, operands, options, invalid)
 
 
 def _after(first: Kernel | None, operand: Operand) -> Operand:

@@ -15,12 +15,12 @@ from .arrays import Array, backend_of, is_readable, is_traced, move_axis, unify
 from .errors import batch_shape
 from .kernel import Kernel
 from .libraries import on_numpy
-from .program import SUM, Operand, Way, several
+from .program import SUM, Operand, Traversal, several
 from .scalars import like
 from .threads import CHUNK, for_each_chunk, get_num_threads
 
 _RADIX = 4
-_IN_TURN = Way("recurrence", carried=1)
+_SEQUENTIAL = Traversal("recurrence", carried=1)
 
 
 def total(kernel: Kernel, samples: Sequence[Array], *shared: Array) -> Array:
@@ -67,22 +67,26 @@ class Recurrence:
             x if rank == most else x[(slice(None), *[None] * (most - rank))]
             for x, rank in zip(given, ranks, strict=True)
         ]
-        states = kernel.run(Way("recurrence", n, backwards), aligned, options, "nan")
+        states = kernel.run(Traversal("recurrence", n, backwards), aligned, options, "nan")
         return like(self._state, states if n > 1 else [states])
 
 
 class Scan:
-    """The running results of an associative formula along the first axis.
+    """A parallel prefix scan of an associative formula along the first axis (Blelloch, 1990).
 
     Blocks of items are combined, the blocks' totals are scanned, and each block is then finished
     from the total before it. The work is linear and the depth logarithmic, which keeps rounding
-    errors small and a GPU busy. On the CPU, up to `in_turn` items are simply a recurrence.
+    errors small and a GPU busy. On the CPU, up to `max_sequential` items run as a recurrence.
     """
 
     def __init__(
-        self, name: str, combine: Callable[[Any, Any], Any], item: Operand, in_turn: int = 512
+        self,
+        name: str,
+        combine: Callable[[Any, Any], Any],
+        item: Operand,
+        max_sequential: int = 512,
     ) -> None:
-        self._in_turn, self._pair = in_turn, Kernel(name, combine, item, item)
+        self._max_sequential, self._pair = max_sequential, Kernel(name, combine, item, item)
         block = several(item, _RADIX)
         self._totals = Kernel(name, lambda items: reduce(combine, items), block)
         self._finish = Kernel(
@@ -95,10 +99,12 @@ class Scan:
         if count == 1:
             return start
         backend, shape = backend_of(start), tuple(start.shape[1:])
-        if count * math.prod(shape[:-1]) <= self._in_turn and (shared := _views([start, *parts])):
+        if count * math.prod(shape[:-1]) <= self._max_sequential and (
+            shared := _views([start, *parts])
+        ):
             results = np.empty((count, *shape), shared[0].dtype)
             results[:1], rest = shared[0], np.concatenate(shared[1:]) if parts[1:] else shared[1]
-            program = self._pair.program((), results.itemsize, _IN_TURN)
+            program = self._pair.program((), results.itemsize, _SEQUENTIAL)
             on_numpy.run_into(results[1:], program, [results[:1], rest], backend.most_threads)
             return backend.from_numpy(results)
         # torch.compile simplifies the shorter -(-count // _RADIX) wrongly.
@@ -113,7 +119,7 @@ class Scan:
         elif arrays.is_compiling() or is_traced([before, blocks]):
             # With a row to itself, a NaN that the loss leaves out does not spoil its neighbours.
             operands = before[None], move_axis(blocks, -2, 0)[:-1]
-            later = self._pair.run(_IN_TURN, operands, (), "nan")
+            later = self._pair.run(_SEQUENTIAL, operands, (), "nan")
             blocks = move_axis(backend.xp.concatenate([operands[0], later]), 0, -2)
         else:
             blocks = self._finish(before, blocks)
@@ -159,11 +165,11 @@ def iterate(step: Callable[[Array], tuple[Array, Array]], state: Array, limit: i
     PyTorch's tracing or capture, where nothing can be seen to settle.
     """
     state, unsettled = step(state)
-    can_look = is_readable(state)
-    if not can_look and (loop := backend_of(state).traced_loop):
+    is_concrete = is_readable(state)
+    if not is_concrete and (loop := backend_of(state).traced_loop):
         return loop(step, state, unsettled, limit)
     for _ in range(1, limit):
-        if can_look and unsettled is not None and not (unsettled > 0).any():
+        if is_concrete and unsettled is not None and not (unsettled > 0).any():
             break
         state, unsettled = step(state)
     return state

@@ -1,4 +1,4 @@
-"""Trying a route to compiled code before it is trusted."""
+"""A self-test that a device runs compiled code correctly, before its first use."""
 
 from __future__ import annotations
 

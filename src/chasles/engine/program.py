@@ -61,7 +61,7 @@ class Item(NamedTuple):
     scalars: list[Scalar]
 
 
-class Way(NamedTuple):
+class Traversal(NamedTuple):
     """How a program goes over the batch.
 
     - `map` treats each item by itself.
@@ -75,7 +75,7 @@ class Way(NamedTuple):
     backwards: bool = False
 
 
-MAP, SUM = Way("map"), Way("sum")
+MAP, SUM = Traversal("map"), Traversal("sum")
 
 
 def _flattened(value: Any) -> Item:
@@ -103,7 +103,7 @@ class Program:
         *,
         mark_invalid: bool = True,
     ) -> None:
-        self.name, self.precision, self.way = name, precision, MAP
+        self.name, self.precision, self.traversal = name, precision, MAP
         self.operands = [Operand(operand.name, operand.shape) for operand in operands]
         with recording(precision) as graph:
             self.inputs = [[graph.input() for _ in range(math.prod(o.shape))] for o in operands]
@@ -146,23 +146,23 @@ class Program:
         graph.ignored = graph.ignored | values[self.ignored]
         return self.results(values)
 
-    def run_as(self, way: Way) -> Program:
-        """Return the same graph, to be run in another way."""
-        if way == self.way:
+    def run_as(self, traversal: Traversal) -> Program:
+        """Return the same graph, for another traversal."""
+        if traversal == self.traversal:
             return self
-        if way not in self.cache:
+        if traversal not in self.cache:
             twin = copy.copy(self)
-            twin.way, twin.cache, twin.plans = way, {self.way: self}, {}
-            self.cache[way] = twin
-        return self.cache[way]
+            twin.traversal, twin.cache, twin.plans = traversal, {self.traversal: self}, {}
+            self.cache[traversal] = twin
+        return self.cache[traversal]
 
     @cached_property
     def loops(self) -> list[Program]:
-        """The bodies of the graph's own loops."""
+        """The bodies of the graph's `repeat` loops."""
         return [node.args[0] for node in self.nodes if node.op == "repeat"]  # type: ignore[misc]
 
     def digest(self) -> str:
-        """Name what the program computes, alike in every process."""
+        """Hash what the program computes. The result is the same in every process."""
         places = {node: place for place, node in enumerate(self.nodes)}
 
         def term(x: Any) -> Any:
@@ -174,7 +174,7 @@ class Program:
             shapes = [[x.shape for x in side] for side in (self.operands, self.outputs)]
             steps = [(node.op, *map(term, node.args)) for node in self.nodes if node.op != "input"]
             ends = [*map(term, chain(*self.inputs, self.roots))]
-            text = repr((self.precision.name, self.way, shapes, steps, ends))
+            text = repr((self.precision.name, self.traversal, shapes, steps, ends))
             self.cache["digest"] = hashlib.sha256(text.encode()).hexdigest()[:24]
         return self.cache["digest"]
 
@@ -183,7 +183,7 @@ class Program:
         return Program(self.name, formula, operands, self.precision, mark_invalid=False)
 
     def rewritten(self, operations: Operations) -> Program:
-        """Trace this program again, with other meanings for its operations."""
+        """Trace this program again, with each operation replaced by its entry in `operations`."""
 
         def formula(*inputs: list[Scalar]) -> tuple[Item, ...]:
             values = self.evaluate(operations, inputs)
@@ -206,7 +206,7 @@ class Program:
         return self._derived(formula)
 
     def backward(self, wanted: tuple[bool, ...]) -> Program:
-        """Return the map from inputs and output cotangents to the wanted inputs' gradients.
+        """Return the vector–Jacobian product: from inputs and cotangents to the wanted gradients.
 
         A row whose cotangents are all zero has zero gradients, even if it holds NaN. Only such a
         NaN row is cut off: the others must keep their derivatives in the cotangents.
@@ -217,10 +217,10 @@ class Program:
             outputs = [x for item in self.inlined(inputs) for x in item.scalars]
             seeds = [*chain(*cotangents)]
             used = compress(seeds, (isinstance(x, Node) for x in outputs))
-            is_idle = reduce(and_, (equal(seed, 0.0) for seed in used), True)
+            has_zero_seeds = reduce(and_, (equal(seed, 0.0) for seed in used), True)
             gradients = [pull_back(outputs, seeds, x) for x in compress(inputs, wanted)]
             total, graph = sum(chain(*gradients)), current_graph()
-            graph.ignored = graph.ignored | (is_idle & not_(equal(total, total)))
+            graph.ignored = graph.ignored | (has_zero_seeds & not_(equal(total, total)))
             return tuple(
                 Item(operand.shape, select(graph.ignored, [0.0] * len(scalars), scalars))
                 for operand, scalars in zip(compress(self.operands, wanted), gradients, strict=True)
@@ -231,18 +231,18 @@ class Program:
             self.cache[key] = self._derived(formula, (item.shape for item in self.outputs))
         return self.cache[key]
 
-    def forward(self, moving: tuple[bool, ...]) -> Program:
-        """Return the map from inputs, and tangents of those moving, to output tangents."""
+    def forward(self, has_tangent: tuple[bool, ...]) -> Program:
+        """Return the Jacobian–vector product: from inputs and their tangents to output tangents."""
 
         def formula(*given: list[Scalar]) -> tuple[Item, ...]:
-            inputs, tangents = given[: len(moving)], given[len(moving) :]
-            seeds = dict(zip(chain(*compress(inputs, moving)), chain(*tangents), strict=True))
+            inputs, tangents = given[: len(has_tangent)], given[len(has_tangent) :]
+            seeds = dict(zip(chain(*compress(inputs, has_tangent)), chain(*tangents), strict=True))
             results = self.inlined(inputs)
             return tuple(Item(item.shape, push_forward(item.scalars, seeds)) for item in results)
 
-        key = ("forward", moving)
+        key = ("forward", has_tangent)
         if key not in self.cache:
-            shapes = [operand.shape for operand in compress(self.operands, moving)]
+            shapes = [operand.shape for operand in compress(self.operands, has_tangent)]
             self.cache[key] = self._derived(formula, shapes)
         return self.cache[key]
 

@@ -15,11 +15,11 @@ def register_pytree(
     rebuild: Callable[..., Any],
     options: Callable[[Any], Any] = lambda value: None,
     *,
-    lend: Callable[[Any], None] = lambda value: None,
+    on_torch_flatten: Callable[[Any], None] = lambda value: None,
 ) -> None:
     """`rebuild` takes the children, after the options if there are any.
 
-    `lend` is told of a value that is flattened for PyTorch, whose optimisers work in place.
+    `on_torch_flatten` is called on a value that PyTorch flattens, as its optimisers work in place.
     """
 
     def rebuilt(own: Any, parts: Any) -> Any:
@@ -30,14 +30,14 @@ def register_pytree(
             cls, lambda value: (children(value), options(value)), rebuilt
         )
 
-    def lent(value: Any) -> tuple[list[Any], Any]:
-        lend(value)
+    def flatten(value: Any) -> tuple[list[Any], Any]:
+        on_torch_flatten(value)
         return list(children(value)), options(value)
 
     def with_torch(_: Any) -> None:
         from .libraries import torch_private
 
-        torch_private.register_pytree(cls, lent, lambda parts, own: rebuilt(own, parts))
+        torch_private.register_pytree(cls, flatten, lambda parts, own: rebuilt(own, parts))
 
     when_imported("jax", with_jax)
     when_imported("torch", with_torch)

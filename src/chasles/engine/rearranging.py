@@ -1,4 +1,4 @@
-"""What NumPy, PyTorch and JAX spell differently, in moving and rearranging a value's numbers."""
+"""Indexing, permuting and moving arrays, which NumPy, PyTorch and JAX spell differently."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A loop inside a formula, which each item leaves as soon as it has settled."""
+"""A while loop inside a formula. Items that have finished are masked while the others go on."""
 
 from __future__ import annotations
 
@@ -22,29 +22,29 @@ def repeat(step: Callable[[State], tuple[State, Condition]], start: State, limit
     """
     graph = current_graph()
     first = [select(graph.running, limit, 0.0), *scalars_of(start)]
-    left, *state = unknowns = [graph.input() for _ in first]
-    # An item that has settled may share a vector with others that go on.
-    checks, outer, is_running = len(graph.checks), graph.running, left > 0
+    steps_left, *state = variables = [graph.input() for _ in first]
+    # An item that has finished may share a vector with others that go on.
+    checks, outer, is_running = len(graph.checks), graph.running, steps_left > 0
     graph.running = is_running
     following, goes_on = step(shaped_like(start, iter(state)))
     graph.running = outer
     if len(graph.checks) > checks:
         raise TypeError("a step cannot refuse rows: use `require` before or after the loop")
     results: list[Scalar] = [
-        select(is_running & goes_on, left - 1, 0.0),
+        select(is_running & goes_on, steps_left - 1, 0.0),
         *(select(is_running, *pair) for pair in zip(scalars_of(following), state, strict=True)),
     ]
-    body, captured = _body(unknowns, results)
+    body, captured = _body(variables, results)
     loop = apply("repeat", body, *first, *captured)
     return shaped_like(start, (apply("part", loop, i) for i in range(1, len(first))))
 
 
-def _body(unknowns: list[Node], results: list[Scalar]) -> tuple[Program, list[Node]]:
-    """Cut out what depends on the unknowns, as a program of them and of the values that it uses.
+def _body(variables: list[Node], results: list[Scalar]) -> tuple[Program, list[Node]]:
+    """Extract the loop's body, as a program of the loop variables and the values it captures.
 
     Its output replaces its first operand, whose first number counts the steps that are left.
     """
-    inside: dict[Any, None] = dict.fromkeys(unknowns)
+    inside: dict[Any, None] = dict.fromkeys(variables)
     for node in needed_by(results):
         if any(arg in inside for arg in node.args):
             inside[node] = None
@@ -52,13 +52,13 @@ def _body(unknowns: list[Node], results: list[Scalar]) -> tuple[Program, list[No
     captured = [*dict.fromkeys(x for x in used if isinstance(x, Node) and x not in inside)]
 
     def formula(state: list[Scalar], given: list[Scalar]) -> list[Scalar]:
-        copies: dict[Any, Any] = dict(zip([*unknowns, *captured], [*state, *given], strict=True))
+        copies: dict[Any, Any] = dict(zip([*variables, *captured], [*state, *given], strict=True))
         for node in inside:
             if node.op != "input":
                 copies[node] = apply(node.op, *(copies.get(arg, arg) for arg in node.args))
         return [copies.get(x, x) for x in results]
 
-    operands = [Operand("the state", (len(unknowns),)), Operand("the rest", (len(captured),))]
+    operands = [Operand("the state", (len(variables),)), Operand("the rest", (len(captured),))]
     return Program("repeat", formula, operands, current_graph().precision), captured
 
 

@@ -1,4 +1,8 @@
-"""Keeping the few items whose loops run long from holding up the others in their vectors."""
+"""Stream compaction for loops whose length varies between items.
+
+A SIMD vector runs until its slowest lane is done. So a short first pass finishes most items, and
+the stragglers are packed together for a second.
+"""
 
 from __future__ import annotations
 

@@ -86,7 +86,7 @@ def run_in_pieces(work: Callable[[int, int], Any], count: int, piece: int, threa
     """
     pieces = -(-count // piece)
     threads = min(threads, pieces)
-    # Each thread starts in its own stretch of memory, then helps the others from their far end.
+    # Work stealing: each thread has a stretch of memory, then takes from the far end of others'.
     bounds = [pieces * i // threads for i in range(threads + 1)]
     stretches = [list(range(bounds[i], bounds[i + 1]))[::-1] for i in range(threads)]
     unclaimed = iter(range(threads))

@@ -53,12 +53,12 @@ class Intervals:
         return backend.count_at_most(times[1:-1], queries.reshape(-1)).reshape(queries.shape)
 
     def prepare_for(self, queries: Array) -> None:
-        """Make a table from equal spans of time to intervals, if so many queries repay it."""
+        """Index the intervals by equal buckets of time, if there are enough queries to repay it."""
         is_new = self._buckets is None and isinstance(queries, np.ndarray)
         if is_new and queries.size > max(1000, len(self.times)):
-            crowds = np.bincount(self._bucket(self.times[1:-1]), minlength=4 * len(self.times) + 1)
+            counts = np.bincount(self._bucket(self.times[1:-1]), minlength=4 * len(self.times) + 1)
             ends = np.append(self.times[1:-1], self.times[-1])
-            self._buckets = np.cumsum(crowds) - crowds, ends, bool(crowds.max() > 1)
+            self._buckets = np.cumsum(counts) - counts, ends, bool(counts.max() > 1)
 
     def _bucket(self, queries: Array) -> Array:
         first, last, count = self.times[0], self.times[-1], 4 * len(self.times)
@@ -66,10 +66,10 @@ class Intervals:
 
     def _locate_by_bucket(self, queries: Array) -> Array:
         assert self._buckets
-        firsts, ends, is_crowded = self._buckets
+        firsts, ends, has_collisions = self._buckets
         index = firsts.take(self._bucket(queries))
         index += queries >= ends.take(index)
         np.minimum(index, len(ends) - 1, out=index)
-        if is_crowded and (late := queries >= ends.take(index)).any():
+        if has_collisions and (late := queries >= ends.take(index)).any():
             index[late] = np.searchsorted(ends[:-1], queries[late], side="right")
         return index

@@ -41,8 +41,10 @@ def exceeds(xi: Vec, limits: Vec) -> Condition:
     return large
 
 
-def require_converged(result: Element, is_moving: Scalar) -> Element:
-    require(not_(is_moving > 0), "the search did not converge; the data may be spread too widely")
+def require_converged(result: Element, is_unconverged: Scalar) -> Element:
+    require(
+        not_(is_unconverged > 0), "the search did not converge; the data may be spread too widely"
+    )
     return result
 
 
@@ -91,8 +93,8 @@ def karcher_terms(sample: Element, weight: Scalar, mean: Element) -> Vec:
 def karcher_step(mean: Element, sums: KarcherSums, extent: Scalar) -> tuple[Element, Scalar]:
     """Take Newton's step. Also return 1 if the residual was still above rounding error."""
     step = solve(sums.jacobian, sums.residual)
-    is_moving = exceeds(sums.residual, rounding_error(type(mean), extent))
-    return mean @ mean.exp(step), select(is_moving, 1.0, 0.0)
+    is_unconverged = exceeds(sums.residual, rounding_error(type(mean), extent))
+    return mean @ mean.exp(step), select(is_unconverged, 1.0, 0.0)
 
 
 class ScatterSums(NamedTuple):
@@ -172,7 +174,7 @@ def median_steps(centre: Element, sums: MedianSums, extent: Scalar) -> tuple[lis
     newton = solve(sums.hessian + Mat.identity(n) * damping, right)
     onto_sample = sums.to_coincident * reciprocal_above(coincident, 0.0)
     newton = select(is_optimal & (coincident > 0), onto_sample, newton)
-    is_moving = not_(is_optimal) & exceeds(newton, rounding_error(type(centre), extent))
-    is_moving = is_moving & (abs(descent.dot(newton)) * sums.inverse_distance > eps**1.5)
+    is_unconverged = not_(is_optimal) & exceeds(newton, rounding_error(type(centre), extent))
+    is_unconverged = is_unconverged & (abs(descent.dot(newton)) * sums.inverse_distance > eps**1.5)
     steps = [newton, newton / 4, *(weiszfeld * stretch for stretch in (1, 4, 32, 1024))]
-    return [centre @ centre.decoupled_exp(step) for step in steps], select(is_moving, 1.0, 0.0)
+    return [centre @ centre.decoupled_exp(step) for step in steps], select(is_unconverged, 1.0, 0.0)

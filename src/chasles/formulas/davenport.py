@@ -29,7 +29,7 @@ def _checked_axes(basis: Sequence[Vec], axes: str) -> list[Vec]:
 
 
 def from_davenport(angles: Vec, basis: Sequence[Vec], axes: str, degrees: bool) -> Rotation3:
-    return euler.in_turn(angles, _checked_axes(basis, axes), axes, degrees).renormalized()
+    return euler.about_axes(angles, _checked_axes(basis, axes), axes, degrees).renormalized()
 
 
 def as_davenport(rotation: Rotation3, basis: Sequence[Vec], axes: str, degrees: bool) -> Vec:

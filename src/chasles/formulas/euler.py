@@ -33,11 +33,11 @@ def axis_numbers(sequence: str, axes: str, count: int = 3) -> list[int]:
 
 def from_euler(angles: Vec, sequence: str, axes: str, degrees: bool) -> Rotation3:
     basis = [Vec.axis(i) for i in axis_numbers(sequence, axes, len(angles))]
-    return in_turn(angles, basis, axes, degrees)
+    return about_axes(angles, basis, axes, degrees)
 
 
-def in_turn(angles: Vec, basis: Sequence[Vec], axes: str, degrees: bool) -> Rotation3:
-    """Turn about one unit axis after another."""
+def about_axes(angles: Vec, basis: Sequence[Vec], axes: str, degrees: bool) -> Rotation3:
+    """Compose turns about one unit axis after another."""
     turns = [about(axis, a, degrees).q for axis, a in zip(basis, angles, strict=True)]
     return Rotation3(reduce(matmul, turns if axes == "intrinsic" else turns[::-1]))
 

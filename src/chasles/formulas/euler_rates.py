@@ -26,7 +26,7 @@ def rate_matrix(angles: Vec, sequence: str, axes: str, frame: str, degrees: bool
     return Mat(*units).T
 
 
-def _lock(angles: Vec, sequence: str, degrees: bool) -> tuple[Scalar, Scalar]:
+def _outer_axes_angle(angles: Vec, sequence: str, degrees: bool) -> tuple[Scalar, Scalar]:
     """Return the sine and cosine of the angle between the outer axes, without their signs."""
     first, _, last = axis_numbers(sequence, "intrinsic")
     sine, cosine = sin_and_cos(angles[1], degrees)
@@ -35,28 +35,30 @@ def _lock(angles: Vec, sequence: str, degrees: bool) -> tuple[Scalar, Scalar]:
 
 def inverse_rate_matrix(angles: Vec, sequence: str, axes: str, frame: str, degrees: bool) -> Mat:
     a, b, c = rate_matrix(angles, sequence, axes, frame, degrees).T
-    apart = _lock(angles, sequence, degrees)[0]
-    require(apart > 4 * precision().eps, "the angles are at gimbal lock, where no rates exist")
+    sine = _outer_axes_angle(angles, sequence, degrees)[0]
+    require(sine > 4 * precision().eps, "the angles are at gimbal lock, where no rates exist")
     return Mat(b.cross(c), c.cross(a), a.cross(b)) * (1 / a.dot(b.cross(c)))
 
 
 def rate_condition(angles: Vec, sequence: str, axes: str, degrees: bool) -> Scalar:
+    """Return the condition number of the rate matrix."""
     axis_numbers(sequence, axes)
     require(angles.is_finite(), "the angles are not finite")
-    apart, along = _lock(angles, sequence, degrees)
-    is_free = not_(apart <= 4 * precision().eps)
-    return guarded(is_free, lambda x: (1 + along) / x, apart, safe=1.0, otherwise=math.inf)
+    sine, cosine = _outer_axes_angle(angles, sequence, degrees)
+    is_free = not_(sine <= 4 * precision().eps)
+    return guarded(is_free, lambda x: (1 + cosine) / x, sine, safe=1.0, otherwise=math.inf)
 
 
 def unless_locked(angles: Vec, sequence: str) -> Vec:
     """Keep angles that are all determined. Those at gimbal lock become NaN, as if missing."""
     known = select(angles.is_finite(), angles, Vec.zero(3))
-    is_free = angles.is_finite() & (_lock(known, sequence, False)[0] > 4 * precision().eps)
+    sine = _outer_axes_angle(known, sequence, False)[0]
+    is_free = angles.is_finite() & (sine > 4 * precision().eps)
     return select(is_free, angles, Vec(math.nan, math.nan, math.nan))
 
 
 def through_lock(angles: Vec, last_free: Vec, sequence: str, axes: str) -> Vec:
-    """At lock, keep the last angle as it was. For missing angles, stand in the last free ones."""
+    """At lock, keep the last angle as it was. Missing angles become the last ones off lock."""
     last_free = select(last_free.is_finite(), last_free, Vec.zero(3))
     angles = select(angles.is_finite(), angles, last_free)
     first, _, last = rate_matrix(angles, sequence, axes, "space", False).T

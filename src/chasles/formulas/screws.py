@@ -1,4 +1,4 @@
-"""Poses in space as screws and as dual quaternions."""
+"""Poses in space as screws (Chasles's theorem) and as unit dual quaternions."""
 
 from __future__ import annotations
 

@@ -33,6 +33,7 @@ def symmetric(m: Mat) -> Mat:
 
 
 def transformed(covariance: Mat, by: Mat) -> Mat:
+    """Return the congruence A Σ Aᵀ."""
     return symmetric(by @ covariance @ by.T)
 
 
@@ -68,23 +69,23 @@ def _block_sums(diagonal: list[Scalar], lengths: range) -> Vec:
 
 
 def checked_covariance(m: Mat, scales: Vec, name: str = "the covariance") -> Mat:
-    """Refuse what no rounding explains, given the `block_traces`, and even out the rest."""
+    """Refuse what no rounding explains, given the `block_traces`, and symmetrise the rest."""
     n, roots = len(m), Vec(*map(sqrt, scales))
     require(Vec(*m.flat(), *scales).is_finite(), f"{name} is too large")
-    is_even: Condition = True
+    is_symmetric: Condition = True
     for i, j in combinations(range(n), 2):
-        is_even = is_even & (abs(m[i][j] - m[j][i]) <= _TOLERANCE * roots[i] * roots[j])
-    require(is_even, f"{name} is not symmetric")
+        is_symmetric = is_symmetric & (abs(m[i][j] - m[j][i]) <= _TOLERANCE * roots[i] * roots[j])
+    require(is_symmetric, f"{name} is not symmetric")
 
     # With a little added to its diagonal, the matrix must have positive pivots.
-    even, tiny = symmetric((m + m.T) * 0.5), 1 / sqrt(precision().largest)
-    rest = even + diagonal_matrix(Vec(*(_TOLERANCE * scale + tiny for scale in scales)))
+    symmetrized, tiny = symmetric((m + m.T) * 0.5), 1 / sqrt(precision().largest)
+    rest = symmetrized + diagonal_matrix(Vec(*(_TOLERANCE * scale + tiny for scale in scales)))
     is_positive: Condition = True
     for i in range(n):
         is_positive = is_positive & (rest[i][i] > 0) & (m[i][i] >= -4 * negligible() * scales[i])
         rest = symmetric(rest - rest[i].outer(rest[i] * reciprocal_above(rest[i][i], 0.0)))
     require(is_positive, f"{name} has a negative eigenvalue")
-    return even
+    return symmetrized
 
 
 def as_covariance(m: Mat, lengths: range) -> Mat:

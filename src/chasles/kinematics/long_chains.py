@@ -21,7 +21,7 @@ from ..formulas.se3 import Pose3
 from ..formulas.symmetric import reciprocal_above
 from ..groups.options import check_broadcast
 from ..groups.se3 import SE3
-from .skeletons import by_lines
+from .skeletons import by_heavy_paths
 from .tree import Tree
 
 _POSE, _TWIST = element("the origins", Pose3), vector("the joint", 6)
@@ -114,7 +114,7 @@ class LongChain:
 
     def _poses(self, operands: Sequence[Array]) -> Array:
         """Return the pose of space, and then of each joint's child."""
-        poses = by_lines(self._pose(*operands), self._parents)
+        poses = by_heavy_paths(self._pose(*operands), self._parents)
         space = SE3.identity((1, *poses.shape[1:-1]), like=poses)._data
         return backend_of(poses).xp.concatenate([space, poses])
 

@@ -31,7 +31,7 @@ class _Carried(NamedTuple):
 
 
 _POSE, _ROTATION = (element("the poses", group._kernels.kind) for group in (SE3, SO3))
-_along_a_line = Recurrence(
+_along_a_path = Recurrence(
     "world_poses",
     lambda last, local: _Carried(chains.followed_by(last.pose, local).renormalized()),
     _Carried(_POSE),
@@ -100,7 +100,7 @@ def world_poses(local: Any, parents: Sequence[int] | Array, *, bones: Array = No
     if len(tree) <= MOST_UNROLLED:
         return local._wrap(_UNROLLED[local._kernels.group][len(tree)](local._data, options=(tree,)))
     poses = SE3.from_rotation(local) if isinstance(local, SO3) else local
-    world: Any = SE3._wrap(move_axis(by_lines(move_axis(poses._data, -2, 0), tree), 0, -2))
+    world: Any = SE3._wrap(move_axis(by_heavy_paths(move_axis(poses._data, -2, 0), tree), 0, -2))
     return world.rotation if isinstance(local, SO3) else world
 
 
@@ -120,37 +120,37 @@ def _parents_first(parents: Sequence[int]) -> list[int]:
 
 
 @lru_cache(maxsize=64)
-def _lines(parents: tuple[int, ...]) -> tuple[list[tuple[Array, Array]], Array]:
-    """Cut a tree into lines, each of which goes on into the largest branch (heavy paths).
+def _heavy_paths(parents: tuple[int, ...]) -> tuple[list[tuple[Array, Array]], Array]:
+    """Decompose a tree into heavy paths, which follow the largest subtree (Sleator, Tarjan, 1983).
 
-    Lines of one length, that hang on equally many others, form a bundle (length, lines). Each
-    comes with the rows of the results that it begins at. Last come the rows of all joints. Row 0
+    Paths of equal length and depth form a bundle (length, paths), which runs as one batch. Return
+    each bundle with the rows of its parents' poses, and then the row of every joint's pose. Row 0
     is space.
     """
-    order, sizes, heirs = _parents_first(parents), [1] * len(parents), dict[int, int]()
+    order, sizes, heavy_child = _parents_first(parents), [1] * len(parents), dict[int, int]()
     for joint in reversed(order):
         if (parent := parents[joint]) >= 0:
             sizes[parent] += sizes[joint]
-            heirs[parent] = max(joint, heirs.get(parent, joint), key=sizes.__getitem__)
-    depths, alike = {-1: 0}, defaultdict(list)
+            heavy_child[parent] = max(joint, heavy_child.get(parent, joint), key=sizes.__getitem__)
+    depths, groups = {-1: 0}, defaultdict(list)
     for joint in order:
         if joint not in depths:
-            line = [joint]
-            while line[-1] in heirs:
-                line.append(heirs[line[-1]])
-            depths |= dict.fromkeys(line, depths[parents[joint]] + 1)
-            alike[depths[joint], len(line)].append(line)
-    bundles = [np.array(alike[key]).T for key in sorted(alike)]
+            path = [joint]
+            while path[-1] in heavy_child:
+                path.append(heavy_child[path[-1]])
+            depths |= dict.fromkeys(path, depths[parents[joint]] + 1)
+            groups[depths[joint], len(path)].append(path)
+    bundles = [np.array(groups[key]).T for key in sorted(groups)]
     rows = np.zeros(len(parents) + 1, int)
     rows[np.concatenate([bundle.ravel() for bundle in bundles])] = np.arange(len(parents)) + 1
     return [(bundle, rows[np.take(parents, bundle[0])]) for bundle in bundles], rows[:-1]
 
 
-def by_lines(local: Array, parents: tuple[int, ...]) -> Array:
+def by_heavy_paths(local: Array, parents: tuple[int, ...]) -> Array:
     """Compose the numbers (joints, ..., 7) of poses, with the same code for every tree."""
-    (bundles, rows), xp = _lines(parents), backend_of(local).xp
+    (bundles, rows), xp = _heavy_paths(parents), backend_of(local).xp
     done = SE3.identity((1, *local.shape[1:-1]), like=local)._data
     for bundle, starts in bundles:
-        (poses,) = _along_a_line(_Carried(take_rows(done, starts)), take_rows(local, bundle))
+        (poses,) = _along_a_path(_Carried(take_rows(done, starts)), take_rows(local, bundle))
         done = xp.concatenate([done, poses.reshape((bundle.size, *local.shape[1:]))])
     return take_rows(done, rows)

@@ -50,7 +50,7 @@ def _forward_fill(name: str, size: int) -> Scan:
     """Put the last finite vector in the place of each one that is not."""
     # Choosing is quick and does not round, so a long series needs no tree.
     item = vector("the values", size)
-    return Scan(name, lambda a, b: select(b.is_finite(), b, a), item, in_turn=2**22)
+    return Scan(name, lambda a, b: select(b.is_finite(), b, a), item, max_sequential=2**22)
 
 
 _latest, _latest_quaternion = _forward_fill("unwrap_euler", 3), _forward_fill("align_signs", 4)

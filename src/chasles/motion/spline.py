@@ -54,7 +54,7 @@ def _evaluator(method: str, kind: Any) -> Kernel:
 
 _straight_rows = group_kernel("Spline", curves.straight_row, value(), value(), number("the step"))
 _finite = group_kernel("Spline", checked_tangent, tangent("the end velocity"))
-_relaxed = PerGroup(
+_jacobi_step = PerGroup(
     lambda kind: Kernel(
         "Spline",
         lambda *x: curves.jacobi_velocity(kind, x[:3], x[3:5], x[5:]),
@@ -74,7 +74,7 @@ _evaluators = {method: PerGroup(partial(_evaluator, method)) for method in _METH
 
 
 def _key_velocities(keys: Any, steps: Array, end_velocities: Any) -> Array:
-    """Solve for the velocities at which the acceleration is continuous, one bit per iteration."""
+    """Solve for the velocities that make the acceleration continuous, by Jacobi's iteration."""
     chords = keys[1:].minus(keys[:-1], frame="body")
     backend, (chords, steps, *given) = unify([chords, steps, *(end_velocities or ())])
     xp, slopes = backend.xp, backend.xp.nan_to_num(chords / steps[..., None])
@@ -82,11 +82,12 @@ def _key_velocities(keys: Any, steps: Array, end_velocities: Any) -> Array:
     if given:
         first, last = (xp.broadcast_to(x, first.shape) + 0 * first for x in given)
 
-    def relax(v: Array) -> tuple[Array, Array]:
+    def jacobi_sweep(v: Array) -> tuple[Array, Array]:
         around = v[:-2], v[1:-1], v[2:], chords[:-1], chords[1:], steps[:-1], steps[1:]
-        return xp.concatenate([first, _relaxed[keys](*around), last]), None
+        return xp.concatenate([first, _jacobi_step[keys](*around), last]), None
 
-    return iterate(relax, xp.concatenate([first, slopes[1:], last]), 8 * slopes.itemsize)
+    # Each sweep gains one bit.
+    return iterate(jacobi_sweep, xp.concatenate([first, slopes[1:], last]), 8 * slopes.itemsize)
 
 
 def _cubic_table(keys: Any, steps: Array, velocities: Array) -> Array:
@@ -289,7 +290,7 @@ class Spline(Generic[G]):
         spline._velocities, (spline._method, spline._outside) = velocities, options
         return spline
 
-    def _lend(self) -> None:
+    def _on_torch_flatten(self) -> None:
         if may_change_in_place(self._table):
             self._table = None
 
@@ -299,7 +300,7 @@ register_pytree(
     Spline._children,
     Spline._from_children,
     lambda s: (s._method, s._outside),
-    lend=Spline._lend,
+    on_torch_flatten=Spline._on_torch_flatten,
 )
 
 

@@ -104,8 +104,8 @@ def _solved(
     start, extent = _chordal(g, fixed)
     result = iterate(partial(search_step, g, fixed, extent), start, limit)
     for _ in range(2 if may_be_differentiated(result) else 1):
-        result, is_moving = newton_step(g, samples, extent, result)
-    return _converged[what][g](result, is_moving)
+        result, is_unconverged = newton_step(g, samples, extent, result)
+    return _converged[what][g](result, is_unconverged)
 
 
 def _mean_step(g: Any, samples: Any, extent: Array, mean: Array) -> tuple[Array, Array]:
@@ -151,7 +151,7 @@ def _pick(items: Array, index: Array) -> Array:
 def _median_search_step(g: Any, samples: Any, extent: Array, centre: Array) -> tuple[Array, Array]:
     """Try several steps and the nearest sample, where the cost has a corner, and keep the best."""
     xp, (data, fractions) = backend_of(centre).xp, samples
-    steps, is_moving = _median_candidates(g, samples, extent, centre)
+    steps, is_unconverged = _median_candidates(g, samples, extent, centre)
     nearest = _pick(data, _distances[g](data, fractions, centre).argmin(0))
     candidates = xp.concatenate([move_axis(steps, -2, 0), nearest[None]])
     costs = xp.stack([total(_median_cost[g], samples, candidate) for candidate in candidates])
@@ -159,12 +159,12 @@ def _median_search_step(g: Any, samples: Any, extent: Array, centre: Array) -> t
     slack = 32 * xp.finfo(costs.dtype).eps * (costs[:1] + extent)
     costs = xp.concatenate([costs[:1] - slack, costs[1:]])
     best = _pick(candidates, xp.where(costs == costs, costs, xp.inf).argmin(0))
-    return xp.where(is_moving[..., None] > 0, best, centre), is_moving
+    return xp.where(is_unconverged[..., None] > 0, best, centre), is_unconverged
 
 
 def _median_newton_step(g: Any, samples: Any, extent: Array, centre: Array) -> tuple[Array, Array]:
-    steps, is_moving = _median_candidates(g, samples, extent, centre)
-    return steps[..., 0, :], is_moving
+    steps, is_unconverged = _median_candidates(g, samples, extent, centre)
+    return steps[..., 0, :], is_unconverged
 
 
 def _median(g: Any, weights: Array, axis: Axis) -> Any:

@@ -48,10 +48,10 @@ def arrange(program: Program, shapes: Sequence[Shape], strides: Sequence[Shape])
     for i, (shape, steps, operand) in enumerate(
         zip(shapes, strides, program.operands, strict=True)
     ):
-        own = (1, *batch[1:]) if i < program.way.carried else batch
+        own = (1, *batch[1:]) if i < program.traversal.carried else batch
         placements.append(_place(shape, steps, operand.shape, own, program.precision.size))
     items = math.prod(batch)
-    jobs = items // batch[0] if items and program.way.carried else items
+    jobs = items // batch[0] if items and program.traversal.carried else items
     table = [jobs, items, *(n for _, own in placements for n in own)]
     return Arrangement(batch, tuple(layout for layout, _ in placements), table)
 

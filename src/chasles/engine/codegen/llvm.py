@@ -1,4 +1,4 @@
-"""Taking turns at LLVM, which is not thread-safe."""
+"""A lock around LLVM, which is not thread-safe."""
 
 from __future__ import annotations
 

@@ -23,6 +23,7 @@ _EXPANSIONS: Operations = {
 
 
 def _fused_sum(a: Any, b: Any, b_sign: int) -> Any:
+    """Return a ± b, as a fused multiply-add if either term is a product."""
     # Fusing here rather than in LLVM makes it depend on the two terms alone. A value then has the
     # same bits in every layout and in the backward pass, which must repeat the forward's choices.
     if is_op(b, "mul"):

@@ -52,7 +52,7 @@ def piece_size(program: Program, table: Sequence[int]) -> int:
     """Return how many jobs to hand to a thread at a time: always whole vectors."""
     operations = _operations(lowered(program)) + _COST_OF_MOVING * sum(_widths(program))
     cost = operations * program.precision.size * max(1, table[ITEMS] // max(1, table[JOBS]))
-    unit = 16 if program.way.carried else 64
+    unit = 16 if program.traversal.carried else 64
     return unit * (1 + _PIECE_COST // cost // unit)
 
 
@@ -71,25 +71,29 @@ def variant_for(program: Program, arrangement: Arrangement, register_bytes: int)
     """
     _, layouts, table = arrangement
     is_alone = table[ITEMS] == 1
-    if program.way.carried or is_alone:
+    if program.traversal.carried or is_alone:
         most_lanes = 1 << max(1, table[JOBS]).bit_length() - 1
         register_bytes = min(register_bytes, most_lanes * program.precision.size)
     return Variant(layouts, register_bytes, bool(program.loops) or not is_alone)
 
 
 def module_ir(program: Program, layouts: Sequence[Layout], register_bytes: int) -> str:
-    way, program, widths = program.way, lowered(program), _widths(program)
+    traversal, program, widths = program.traversal, lowered(program), _widths(program)
     # Two registers per value hide the latency of long arithmetic, but slow down mere shuffling.
-    is_long = 4 * sum(widths) < len(program.nodes) < 1000 and not (way.carried or program.loops)
+    is_long = 4 * sum(widths) < len(program.nodes) < 1000 and not (
+        traversal.carried or program.loops
+    )
     registers = 2 if is_long and register_bytes > program.precision.size else 1
-    loop = _Loop(program, layouts, way.carried, register_bytes, registers)
-    if way.carried:
-        loop.write_recurrence(way.backwards)
+    loop = _Loop(program, layouts, traversal.carried, register_bytes, registers)
+    if traversal.carried:
+        loop.write_recurrence(traversal.backwards)
         lanes, packed = 1, [False] * len(widths)
     else:
-        loop.write_map(summing=way == SUM)
+        loop.write_map(summing=traversal == SUM)
         lanes = loop.lanes
-        packed = [layout == PACKED for layout in layouts] + [way != SUM] * len(program.outputs)
+        packed = [layout == PACKED for layout in layouts] + [traversal != SUM] * len(
+            program.outputs
+        )
     sizes = [
         width * program.precision.size * is_packed
         for width, is_packed in zip(widths, packed, strict=True)
@@ -108,7 +112,7 @@ def module_ir(program: Program, layouts: Sequence[Layout], register_bytes: int) 
 
 
 class _Loop(VectorWriter):
-    """Begins with the work that is the same for all items."""
+    """Writes the loop. What is the same for all items is hoisted out of it."""
 
     def __init__(
         self, program: Program, layouts: Sequence[Layout], carried: int, *register: int
@@ -120,8 +124,8 @@ class _Loop(VectorWriter):
         self.states, self.targets = sources[:carried], buffers[len(layouts) :]
         live = set(program.nodes)
         used = [x for x in sources[carried:] if not live.isdisjoint(x.nodes)]
-        self.moving = [x for x in used if not x.is_shared]
-        varying: set[Node] = {node for x in self.states + self.moving for node in x.nodes}
+        self.varying_sources = [x for x in used if not x.is_shared]
+        varying: set[Node] = {node for x in self.states + self.varying_sources for node in x.nodes}
         for node in program.nodes:
             if not varying.isdisjoint(node.args):
                 varying.add(node)
@@ -182,7 +186,7 @@ class _Loop(VectorWriter):
             self.values.update(zip(source.nodes, source.load(position), strict=True))
 
     def _results(self, position: Position) -> list[list[str]]:
-        self._load(self.moving, position)
+        self._load(self.varying_sources, position)
         self.compute(self.work, self.guards)
         return self.outputs_of(self.program)
 

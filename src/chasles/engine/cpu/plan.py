@@ -52,7 +52,7 @@ class Plan:
         self._table = Struct(f"{len(table)}q").pack(*table)
         self.is_large = self._count > 2 * self._piece
         self.output_shapes = [self._batch + item.shape for item in program.outputs]
-        self._sums = program.way == SUM
+        self._sums = program.traversal == SUM
         if self._sums:
             # Each piece has its own sums, so threads do not change the result.
             pieces = -(-self._count // self._piece)

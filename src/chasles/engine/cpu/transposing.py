@@ -1,4 +1,4 @@
-"""Between items, whose scalars lie side by side in memory, and one vector for each scalar.
+"""Transposing between an array of structures in memory and a structure of arrays in registers.
 
 Wide items move in runs whose lengths are powers of two, as square blocks. That takes few shuffles
 of few kinds, which is quicker to run and to compile than what LLVM makes of one long shuffle.

@@ -29,7 +29,7 @@ class Grid(NamedTuple):
 
 def grid_for(program: Program, shapes: Sequence[Shape], strides: Sequence[Shape]) -> Grid:
     batch, layouts, table = arrange(program, shapes, strides)
-    if program.way == SUM:
+    if program.traversal == SUM:
         terms = min(1 + table[ITEMS] // _SUMMING_THREADS, _MOST_TERMS)
         batch = (-(-batch[0] // terms), *batch[1:])
         table[JOBS] = math.prod(batch)

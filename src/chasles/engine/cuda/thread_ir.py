@@ -24,12 +24,12 @@ _TILE_BYTES = 24 * 1024
 
 def module_ir(program: Program, layouts: Sequence[Layout], table: Sequence[int | None]) -> str:
     """Write the kernel. The words of the table that are None become parameters."""
-    way = program.way
+    traversal = program.traversal
     w = _Thread(lowered(program), layouts, table)
-    if way.carried:
-        w.write_recurrence(way.carried, way.backwards)
+    if traversal.carried:
+        w.write_recurrence(traversal.carried, traversal.backwards)
     else:
-        w.store_together([w.add_up()] if way == SUM else w.results(w.job))
+        w.store_together([w.add_up()] if traversal == SUM else w.results(w.job))
     w.do("ret void")
     parameters = [f"{_GLOBAL} noalias {pointer}" for pointer in w.pointers]
     parameters += [f"i64 %word{i}" for i, word in enumerate(table) if word is None]

@@ -35,7 +35,7 @@ def _shapes_and_strides(program: Program, arrays: Any) -> tuple[list[Shape], lis
 
 
 def on_cpu(*arrays: Any, program: Program) -> Any:
-    if program.way == SUM:
+    if program.traversal == SUM:
         return [sum_rows(*on_cpu(*arrays, program=program.run_as(MAP)))]
     shapes, strides = _shapes_and_strides(program, arrays)
     _, _, table = arrangement = arrange(program, shapes, strides)
@@ -71,7 +71,7 @@ def on_cuda(*arrays: Any, program: Program) -> Any:
         return by_replay(*arrays, program=program)
     code, shapes = grid.ptx(program, threads.layouts, threads.table), tuple(threads.output_shapes)
     outputs = _ptx_p.bind(*arrays, code=code, blocks=threads.blocks, shapes=shapes)
-    return [outputs[0].sum(0)] if program.way == SUM else outputs
+    return [outputs[0].sum(0)] if program.traversal == SUM else outputs
 
 
 def _lower_ptx(context: Any, *operands: Any, code: str, blocks: int, shapes: Any) -> Any:

@@ -42,7 +42,7 @@ def _is_on_mesh(kind: Any) -> bool:
 def _bind(program: Program, arrays: Sequence[Any]) -> Any:
     if not any(_is_on_mesh(jax.typeof(x)) for x in arrays):
         return kernel_p.bind(*arrays, program=program)
-    if program.way.carried:
+    if program.traversal.carried:
         return by_replay(*arrays, program=program)
     # Arrays on a mesh carry their sharding in their type. JAX's own operations bring all operands
     # to that of the whole batch, and in reverse sum over the devices.
@@ -50,7 +50,7 @@ def _bind(program: Program, arrays: Sequence[Any]) -> Any:
     zero: Any = sum(jnp.zeros_like(x[(..., *[0] * rank)]) for x, rank in pairs)
     alike = [x + zero[(..., *[None] * rank)] for x, rank in pairs]
     outputs = kernel_p.bind(*alike, program=program.run_as(MAP))
-    return [sum_rows(*outputs)] if program.way == SUM else outputs
+    return [sum_rows(*outputs)] if program.traversal == SUM else outputs
 
 
 @kernel_p.def_abstract_eval  # type: ignore[untyped-decorator]
@@ -68,7 +68,7 @@ def _output_types(*kinds: Any, program: Program) -> list[Any]:
 def _with_tangents(arrays: Any, tangents: Any, *, program: Program) -> tuple[Any, Any]:
     given = [None if isinstance(tangent, ad.Zero) else tangent for tangent in tangents]
     outputs = _bind(program, arrays)
-    return outputs, transforms.tangents(_bind, program, arrays, outputs, given)
+    return outputs, transforms.jvp(_bind, program, arrays, outputs, given)
 
 
 def _transposed(cotangents: Any, *arrays: Any, program: Program) -> list[Any]:
@@ -79,8 +79,8 @@ def _transposed(cotangents: Any, *arrays: Any, program: Program) -> list[Any]:
         for x, operand in zip(arrays, program.operands, strict=True)
     ]
     seeds = [*map(ad.instantiate_zeros, cotangents)]
-    outputs = [*map(jnp.zeros_like, seeds[: program.way.carried])]
-    gradients = iter(transforms.gradients(_bind, program, inputs, outputs, seeds, unknown))
+    outputs = [*map(jnp.zeros_like, seeds[: program.traversal.carried])]
+    gradients = iter(transforms.vjp(_bind, program, inputs, outputs, seeds, unknown))
     return [
         _summed_to(next(gradients), x.aval.shape) if ad.is_undefined_primal(x) else None
         for x in arrays
@@ -93,7 +93,7 @@ def _summed_to(x: Any, shape: tuple[int, ...]) -> Any:
 
 
 def _mapped(arrays: Any, axes: Any, *, program: Program) -> tuple[Any, Any]:
-    outputs, axis = transforms.mapped(_bind, program, arrays, axes)
+    outputs, axis = transforms.vmap(_bind, program, arrays, axes)
     return outputs, [axis] * len(outputs)
 
 

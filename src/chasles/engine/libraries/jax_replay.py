@@ -15,9 +15,9 @@ from ..replay import library_operations, replay
 
 
 def by_replay(*arrays: Any, program: Program) -> list[Any]:
-    if program.way == SUM:
+    if program.traversal == SUM:
         return [sum_rows(*by_replay(*arrays, program=program.run_as(MAP)))]
-    return _recurrence(program, arrays) if program.way.carried else _map(program, arrays)
+    return _recurrence(program, arrays) if program.traversal.carried else _map(program, arrays)
 
 
 def sum_rows(x: Any) -> Any:
@@ -63,7 +63,7 @@ def _repeat(operations: Operations, zero: Any, body: Program, *args: Any) -> lis
 
 
 def _recurrence(program: Program, arrays: Any) -> list[Any]:
-    batch, n = batch_shape(program, [x.shape for x in arrays]), program.way.carried
+    batch, n = batch_shape(program, [x.shape for x in arrays]), program.traversal.carried
     shapes = [operand.shape for operand in program.operands]
     start = [
         jnp.broadcast_to(x[0], batch[1:] + shape)
@@ -77,4 +77,4 @@ def _recurrence(program: Program, arrays: Any) -> list[Any]:
         outputs = _map(program, [*state, *inputs])
         return outputs[:n], outputs
 
-    return lax.scan(step, start, series, reverse=program.way.backwards)[1]
+    return lax.scan(step, start, series, reverse=program.traversal.backwards)[1]

@@ -11,7 +11,7 @@ import numpy as np
 from jax import lax
 
 from ..errors import first_invalid_item
-from ..program import Shape, Way
+from ..program import Shape, Traversal
 from ..threads import get_num_threads
 from . import jax_replay
 from .jax_primitive import jitted
@@ -43,8 +43,10 @@ def on_device_of(x: Any, like: Any) -> Any:
     return jax.device_put(x, like.device) if is_placed and x.devices() != like.devices() else x
 
 
-def run(kernel: Any, way: Way, options: tuple[Any, ...], invalid: str, *arrays: Any) -> Any:
-    program = kernel.program(options, arrays[0].dtype.itemsize, way)
+def run(
+    kernel: Any, traversal: Traversal, options: tuple[Any, ...], invalid: str, *arrays: Any
+) -> Any:
+    program = kernel.program(options, arrays[0].dtype.itemsize, traversal)
     outputs = jitted(program)(*arrays)
     if program.checks and invalid == "raise" and _has_nan_in_sight(outputs[0]):
         failed = np.asarray(jitted(program.diagnosis)(*arrays)[0])

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..cpu.plan import Plan, array_address, remember
 from ..errors import batch_shape, first_invalid_item
-from ..program import MAP, SUM, Program, Shape, Way
+from ..program import MAP, SUM, Program, Shape, Traversal
 from ..threads import CHUNK, for_each_chunk, get_num_threads
 
 xp: Any = np
@@ -60,17 +60,19 @@ def _outputs(
     return outputs, bool(plan.run(array_address, [*arrays, *outputs], threads))
 
 
-def run(kernel: Any, way: Way, options: tuple[Any, ...], invalid: str, *arrays: Any) -> Any:
+def run(
+    kernel: Any, traversal: Traversal, options: tuple[Any, ...], invalid: str, *arrays: Any
+) -> Any:
     entry = kernel.entries.get((options, invalid))
-    if entry and way is MAP and (result := entry(*arrays)) is not None:
+    if entry and traversal is MAP and (result := entry(*arrays)) is not None:
         return result
-    program, refuses = kernel.program(options, arrays[0].itemsize, way), invalid == "raise"
-    if way is SUM:
+    program, refuses = kernel.program(options, arrays[0].itemsize, traversal), invalid == "raise"
+    if traversal is SUM:
         sums = add_up(program, arrays, most_threads)
         kernel.entries[SUM] = program.cache.get("entry")
         return sums
     plan = _plan(program, arrays)
-    if way is MAP:
+    if traversal is MAP:
         entry = plan.extended_entry(entry, program, arrays, refuses)
         remember(kernel.entries, (options, invalid), entry)
     outputs, has_invalid = _outputs(plan, arrays)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.autograd.forward_ad import unpack_dual
 
-from ..program import Shape, Way
+from ..program import Shape, Traversal
 from . import torch_autograd, torch_devices, torch_private
 from .torch_devices import FLOATS, PLAIN_TYPES
 
@@ -59,8 +59,10 @@ def _copied_to(x: Any, like: Tensor) -> Tensor:
     return tensor.to(like.device, non_blocking=like.is_cuda)
 
 
-def run(kernel: Any, way: Way, options: tuple[Any, ...], invalid: str, *arrays: Any) -> Any:
-    program = kernel.program(options, arrays[0].element_size(), way)
+def run(
+    kernel: Any, traversal: Traversal, options: tuple[Any, ...], invalid: str, *arrays: Any
+) -> Any:
+    program = kernel.program(options, arrays[0].element_size(), traversal)
     outputs = torch_autograd.run(program, arrays, invalid)
     return outputs if len(outputs) > 1 else outputs[0]
 

@@ -61,7 +61,7 @@ def _eagerly(program: Program, tensors: Tensors) -> tuple[Tensor, ...]:
 
 
 def _to_save(program: Program, inputs: Tensors, outputs: Tensors) -> Tensors:
-    return (*inputs, *outputs) if program.way.carried else inputs
+    return (*inputs, *outputs) if program.traversal.carried else inputs
 
 
 def _in_float_type(program: Program, tensors: Tensors) -> Tensors:
@@ -81,7 +81,7 @@ def _gradients(runner: Forward, ctx: Any, cotangents: Tensors) -> tuple[Tensor |
     program, inputs, outputs = _saved(ctx)
     wanted = ctx.needs_input_grad
     own = wanted[-len(inputs) :]
-    gradients = iter(transforms.gradients(runner, program, inputs, outputs, cotangents, own))
+    gradients = iter(transforms.vjp(runner, program, inputs, outputs, cotangents, own))
     return tuple([next(gradients) if is_wanted else None for is_wanted in wanted])
 
 
@@ -125,8 +125,8 @@ class _Transformable(torch.autograd.Function):
     @staticmethod
     def jvp(ctx: Any, *given: Any) -> tuple[Tensor, ...]:
         tangents = _in_float_type(ctx.program, given[2:])
-        return tuple(transforms.tangents(ctx.run, *_saved(ctx), tangents))
+        return tuple(transforms.jvp(ctx.run, *_saved(ctx), tangents))
 
     @staticmethod
     def vmap(info: Any, axes: Any, forward: Forward, program: Program, *tensors: Tensor) -> Any:
-        return transforms.mapped(partial(run_transformable, forward), program, tensors, axes[2:])
+        return transforms.vmap(partial(run_transformable, forward), program, tensors, axes[2:])

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ..kernel import KERNELS, Kernel
-from ..program import Way
+from ..program import Traversal
 from . import on_numpy, on_torch, torch_private
 from .torch_autograd import run_transformable
 from .torch_devices import PLAIN_TYPES, Tensors, by_operator, by_replay
@@ -23,8 +23,10 @@ def _values(settings: Sequence[Any]) -> tuple[Any, ...]:
 
 
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
-def _call(key: str, way: Any, options: Any, is_opaque: bool, *tensors: Tensor) -> Tensors:
-    program = KERNELS[key].program(_values(options), tensors[0].element_size(), Way(*_values(way)))
+def _call(key: str, traversal: Any, options: Any, is_opaque: bool, *tensors: Tensor) -> Tensors:
+    program = KERNELS[key].program(
+        _values(options), tensors[0].element_size(), Traversal(*_values(traversal))
+    )
     is_opaque = is_opaque and not torch_private.is_exporting()
     return run_transformable(by_operator if is_opaque else by_replay, program, tensors)
 
@@ -53,10 +55,12 @@ def unify_while_compiling(operands: Sequence[Any], like: Any) -> tuple[Any, list
 
 
 def run_while_compiling(
-    kernel: Kernel, way: Way, options: tuple[Any, ...], arrays: Sequence[Any]
+    kernel: Kernel, traversal: Traversal, options: tuple[Any, ...], arrays: Sequence[Any]
 ) -> Any:
     tensors = [_as_tensor(x) for x in arrays]
     is_opaque = all([type(x) in PLAIN_TYPES and (x.is_cpu or x.is_cuda) for x in tensors])
-    outputs = _call(kernel.key, tuple(way), options, is_opaque and not torch.version.hip, *tensors)
+    outputs = _call(
+        kernel.key, tuple(traversal), options, is_opaque and not torch.version.hip, *tensors
+    )
     results = outputs if isinstance(arrays[0], Tensor) else tuple([x.numpy() for x in outputs])
     return results if len(results) > 1 else results[0]

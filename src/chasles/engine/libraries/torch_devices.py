@@ -59,7 +59,7 @@ def _shapes_and_strides(program: Program, tensors: Tensors) -> tuple[list[Any], 
 
 
 def on_cpu(program: Program, invalid: str, tensors: Tensors) -> tuple[Tensor, ...]:
-    if program.way == SUM:
+    if program.traversal == SUM:
         sums = on_numpy.add_up(program, [*map(numpy_view, tensors)], most_threads)
         return (torch.from_numpy(sums),)
     signature = tuple([(x.shape, x.stride(), x.dtype) for x in tensors])
@@ -93,7 +93,7 @@ def on_cuda(program: Program, invalid: str, tensors: Tensors) -> tuple[Tensor, .
         launch = remember(program.plans, signature, driver.Launch(program, threads, index))
     outputs = tuple(map(tensors[0].new_empty, launch.output_shapes))
     launch([x.data_ptr() for x in (*tensors, *outputs)], torch_private.raw_stream(index))
-    return (outputs[0].sum(0),) if program.way == SUM else outputs
+    return (outputs[0].sum(0),) if program.traversal == SUM else outputs
 
 
 def is_capturing(x: Tensor) -> bool:
@@ -126,7 +126,7 @@ def anywhere(program: Program, tensors: Tensors) -> tuple[Tensor, ...]:
 
 def by_replay(program: Program, tensors: Tensors) -> tuple[Tensor, ...]:
     """Use PyTorch's own operations."""
-    if program.loops or program.way.carried:
+    if program.loops or program.traversal.carried:
         return _step_by_step(program, tensors)
     batch = batch_shape(program, [x.shape for x in tensors])
     # Each scalar keeps a last axis: PyTorch promotes the type of tensors without any differently.
@@ -139,11 +139,11 @@ def by_replay(program: Program, tensors: Tensors) -> tuple[Tensor, ...]:
         torch.cat([x.expand(*batch, 1) for x in scalars], -1).reshape((*batch, *item.shape))
         for scalars, item in zip(replay(program, operations, inputs), program.outputs, strict=True)
     )
-    return (outputs[0].sum(0),) if program.way == SUM else outputs
+    return (outputs[0].sum(0),) if program.traversal == SUM else outputs
 
 
 def _step_by_step(program: Program, tensors: Tensors) -> tuple[Tensor, ...]:
-    _, carried, backwards = program.way
+    _, carried, backwards = program.traversal
     must_stand_alone = torch_private.is_exporting() or torch_private.is_jit_tracing()
     # The operator has no derivatives of its own.
     is_inside_function = not any(map(torch_private.is_wrapped, tensors))
@@ -177,7 +177,7 @@ def by_operator(program: Program, tensors: Tensors) -> tuple[Tensor, ...]:
 
 def _operator(name: str, tensors: list[Tensor]) -> list[Tensor]:
     program = _programs[name]
-    if (program.loops or program.way.carried) and not device_for(tensors):
+    if (program.loops or program.traversal.carried) and not device_for(tensors):
         # A replay would launch each operation of each step, so the CPU is quicker.
         outputs = on_cpu(program, "nan", [x.cpu().resolve_neg() for x in tensors])
         return [x.to(tensors[0].device) for x in outputs]

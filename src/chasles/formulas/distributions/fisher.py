@@ -61,7 +61,10 @@ def _diagonal(m: Mat) -> Vec:
 
 
 def _split(m: Mat, scale: Scalar) -> tuple[Mat, Mat]:
-    """Cut entries of at most `scale` into multiples of about 2⁻²² of it, and what remains."""
+    """Split entries of at most `scale` into high parts, whose products are exact, and the rest.
+
+    The high parts are multiples of about 2⁻²² of the scale (Ozaki and others, 2012).
+    """
     large = scale * 2.0**31
     high = m.mapped(lambda x: (x + large) - large)
     return high, m - high
@@ -122,7 +125,7 @@ def as_bingham(f: Mat, order: str) -> Mat:
 
 
 def from_bingham(a: Mat, order: str) -> Mat:
-    """The matrices of the nine entries of f are orthogonal, and have a squared norm of 4."""
+    """Invert `as_bingham`, by projecting onto its nine orthogonal matrices of squared norm 4."""
     units = (as_bingham(Mat.square(Vec.axis(i, 9).entries), order) for i in range(9))
     require(a.flat().is_finite(), "the matrix is not finite")
     return checked(Mat.square([a.flat().dot(unit.flat()) / 4 for unit in units]))

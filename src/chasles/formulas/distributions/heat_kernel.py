@@ -53,6 +53,7 @@ def _log1p(x: Scalar) -> Scalar:
 
 
 def _by_series(half_cosine: Scalar, variance: Scalar) -> Scalar:
+    """Return the log of the series. Its characters come from Chebyshev's recurrence."""
     twice_cosine, decay = 4 * half_cosine * half_cosine - 2, exp(-variance)
     characters: list[Scalar] = [-1.0, 1.0]
     ratio: Scalar = 1.0
@@ -67,7 +68,7 @@ def _by_series(half_cosine: Scalar, variance: Scalar) -> Scalar:
 
 
 def _images(half_cosine: Scalar, sine_squared: Scalar, variance: Scalar) -> Scalar:
-    """Return the factor by which the Gaussians at θ ± 2π change the one at θ: from 1 to 2."""
+    """Return the factor, from 1 to 2, by which the images at θ ± 2π change the Gaussian at θ."""
     rate, ratio = 2 * math.pi / variance, angle_over_half_sine(half_cosine)
     is_far = ratio * ratio * sine_squared * rate > 1 / rate
 
@@ -111,13 +112,13 @@ def score(mean: Rotation3, sigma: Scalar, r: Rotation3, frame: str) -> Vec:
     return in_body if frame == "body" else r.apply(in_body)
 
 
-def entropy_term(share: Scalar, sigma: Scalar) -> Scalar:
-    """Return one node's part of the entropy. It lies at a share of the range of likely angles."""
-    reach = stop_gradient(minimum(10 * sigma, math.pi))
-    half_angle = share * reach / 2
+def entropy_term(fraction: Scalar, sigma: Scalar) -> Scalar:
+    """Return one quadrature node's term of the entropy, at a fraction of the likely angles."""
+    max_angle = stop_gradient(minimum(10 * sigma, math.pi))
+    half_angle = fraction * max_angle / 2
     sine_squared = sin(half_angle) * sin(half_angle)
     value = _log_density(cos(half_angle), sine_squared, sigma)
-    return -value * exp(value + log(sine_squared * reach * (2 / math.pi / ENTROPY_NODES)))
+    return -value * exp(value + log(sine_squared * max_angle * (2 / math.pi / ENTROPY_NODES)))
 
 
 def sample(mean: Rotation3, sigma: Scalar, seeds: Vec) -> Rotation3:
@@ -131,9 +132,9 @@ def sample(mean: Rotation3, sigma: Scalar, seeds: Vec) -> Rotation3:
         w, sine_squared = abs(normal.q.w), normal.q.v.squared_norm()
         # The ratio of the densities is greatest at a half turn.
         ratio = _images(w, sine_squared, variance) * (math.pi / 2) / angle_over_half_sine(w)
-        chance = select(xi.squared_norm() > math.pi**2, -math.inf, log(ratio))
-        wide_chance = _by_series(uniform.q.w, variance) - peak
-        return select(is_wide, (uniform, wide_chance), (normal, chance))
+        log_acceptance = select(xi.squared_norm() > math.pi**2, -math.inf, log(ratio))
+        wide_log_acceptance = _by_series(uniform.q.w, variance) - peak
+        return select(is_wide, (uniform, wide_log_acceptance), (normal, log_acceptance))
 
     return mean @ rejection.draw(seeds, propose)
 

@@ -23,7 +23,7 @@ _MODULI = 4294967087.0, 4294944443.0
 _MOST_TRIES = 400.0
 
 
-class _Try(NamedTuple):
+class _Attempt(NamedTuple):
     generator: Vec
     rotation: Rotation3
 
@@ -54,13 +54,13 @@ def _normal_pair(u: Scalar, v: Scalar) -> Vec:
 def draw(seeds: Vec, propose: Callable[[Vec], tuple[Rotation3, Scalar]]) -> Rotation3:
     """Try until a proposal is accepted. The `SEEDS` seeds are standard normal numbers.
 
-    `propose` turns four more such numbers into a rotation, and the log of its chance to be kept.
+    `propose` turns four more such numbers into a rotation, and its log acceptance probability.
     """
 
-    def attempt(last: _Try) -> tuple[_Try, Condition]:
-        generator, (a, b, c, d, lot) = uniforms(last.generator, 5)
-        rotation, log_chance = propose(Vec(*_normal_pair(a, b), *_normal_pair(c, d)))
-        return _Try(generator, rotation), log(lot) > log_chance
+    def attempt(last: _Attempt) -> tuple[_Attempt, Condition]:
+        generator, (a, b, c, d, uniform) = uniforms(last.generator, 5)
+        rotation, log_acceptance = propose(Vec(*_normal_pair(a, b), *_normal_pair(c, d)))
+        return _Attempt(generator, rotation), log(uniform) > log_acceptance
 
     start = Vec.rebuilt(1 + nearest_integer(abs(x) * 2.0**28) for x in seeds)
-    return repeat(attempt, _Try(start, Rotation3.identity()), _MOST_TRIES).rotation
+    return repeat(attempt, _Attempt(start, Rotation3.identity()), _MOST_TRIES).rotation
