@@ -1,20 +1,30 @@
+import shlex
 import subprocess
 import sys
 from pathlib import Path
+
+from docs.transcripts import run_command
+from examples import learn_rotation
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 def run(name, *arguments):
-    return subprocess.check_output([sys.executable, EXAMPLES / name, *arguments], text=True)
+    status, printed = run_command(shlex.join(["python", str(EXAMPLES / name), *arguments]))
+    assert status == 0
+    return printed
 
 
 def test_tour():
     assert "1.000 from the hinge" in run("tour.py")
 
 
-def test_learn_rotation():
-    assert run("learn_rotation.py", "--steps", "5", "--seeds", "1").count(" / ") == 22
+def test_learn_rotation(monkeypatch, capsys):
+    # One worker, since each spends most of this test on importing PyTorch.
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    monkeypatch.setattr(sys, "argv", ["learn_rotation.py", "--steps", "5", "--seeds", "1"])
+    learn_rotation.main()
+    assert capsys.readouterr().out.count(" / ") == 22
 
 
 def test_banana():
@@ -32,7 +42,9 @@ def test_club_face():
 
 
 def test_parquet_with_dask():
-    assert float(run("parquet_with_dask.py", "--files", "3").split()[-2]) < 1e-13
+    # A cluster changes the settings of its process.
+    command = [sys.executable, EXAMPLES / "parquet_with_dask.py", "--files", "3"]
+    assert float(subprocess.check_output(command, text=True).split()[-2]) < 1e-13
 
 
 def test_learn_uncertainty():
