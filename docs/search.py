@@ -17,17 +17,22 @@ KEYWORDS = {
     "howto/ik.html": "IK",
     "conventions.html": "Hamilton JPL",
     "groups.html#representations": "quaternion matrix convert",
+    "groups.html#alignment": "Kabsch Umeyama Procrustes",
+    "backends.html": "torch",
     "uncertainty.html": "average covariance",
     "calibration.html": "offset synchronize",
     "files.html": "read write CSV load TUM KITTI EuRoC Excel",
     "bags.html": "rosbag MCAP",
     "graphs.html": "loop closure",
+    "api/rotations.html#chasles.groups.so3.SO3.exp": "exponential",
+    "api/rotations.html#chasles.groups.so3.SO3.log": "logarithm",
     "api/rotations.html#chasles.groups.so3.SO3.from_euler": "yaw pitch roll RPY",
     "api/motion.html#chasles.motion.interpolation.interpolate": "slerp",
     "api/rotations.html#chasles.groups.so3.SO3.random": "uniform",
     "api/rotations.html#chasles.groups.so3.SO3.from_axis_angle": "Rodrigues",
 }
 GROUPS = {"SO2", "SO3", "SE2", "SE3", "Sim3"}
+MAIN_CLASSES = {"Trajectory", "Chain", "Spline", "Gaussian"}
 LINKING_WORDS = {"from", "as", "to", "and", "of", "with"}
 log = logging.getLogger("mkdocs.hooks.search")
 
@@ -48,6 +53,9 @@ def on_post_build(config):
             tags = [name] if owner in GROUPS else []
             if tags := tags + [word for word in name.split("_")[1:] if word not in LINKING_WORDS]:
                 entry["tags"] = tags
+            # A class's name is a common word, which would rank below each of its methods' names.
+            if name in GROUPS or name in MAIN_CLASSES:
+                entry["boost"] = 20
         elif page == "changelog.html":
             entry["boost"] = 0.1
     for location, words in KEYWORDS.items():

@@ -1,6 +1,6 @@
 """Convert and average Parquet files that together exceed the memory of a local Dask cluster.
 
-pip install "dask[array,distributed]"
+pip install "dask[array,distributed]" polars
 python examples/parquet_with_dask.py
 """
 

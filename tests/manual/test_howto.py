@@ -8,7 +8,7 @@ import pytest
 
 import chasles as ch
 from chasles import SE3
-from docs.transcripts import PAGES, ROOT, agrees, run_command, run_page
+from docs.transcripts import BLOCK, PAGES, ROOT, agrees, run_command, run_page
 from examples import simulate
 
 BY_NAME = {page.stem: page for page in PAGES}
@@ -121,3 +121,15 @@ def test_ik(follow):
         pinocchio.framesForwardKinematics(model, data, q)
         reached = data.oMf[model.getFrameId("tool")].homogeneous
         np.testing.assert_allclose(reached, target.as_matrix(), atol=2e-6)
+
+
+def test_the_advice_on_missed_paths_takes_a_panda_along_the_line(data):
+    """Its default solution for the first point has a joint on its limit."""
+    section = BY_NAME["ik"].read_text().partition("## If a path is missed")[2]
+    ends = SE3.from_parts(ch.SO3.about_y(np.pi), [[0.4, -0.3, 0.3], [0.4, 0.3, 0.3]])
+    arm = ch.Chain.from_urdf(data / "urdf" / "panda.urdf")
+    line = ch.interpolate(*ends, np.linspace(0, 1, 50))
+    page = {"np": np, "arm": arm, "line": line}
+    exec(BLOCK.search(section)["python"].replace('"tool"', '"panda_hand"'), page)
+    reached = arm.forward(page["paths"].q[:, page["best"]], "panda_hand")
+    assert reached.isclose(line, atol=1e-5).all()
