@@ -11,6 +11,7 @@ from benchmarks.audit_rates import Samples, case, gyro, motion, noisy, plant, ra
 from chasles import SE3, SO3
 from chasles.auditing.data.faults import _euler_angles, _from_stored
 from chasles.auditing.forms import Form
+from chasles.auditing.page import _how_sure
 from chasles.formulas.euler import SEQUENCES
 from chasles.io import Gyro, Recording
 
@@ -433,7 +434,22 @@ def test_renamed_axes_give_every_euler_sequence(letters, rng):
 
 def test_a_pair_of_faults_that_equals_a_single_one_is_named_beside_it():
     _, faults, arguments = case(70832)
-    (finding,) = ch.audit(*arguments).errors
+    report = ch.audit(*arguments)
+    (finding,) = report.errors
     assert finding.code == "euler-sequence"
     assert " and ".join(sorted(faults)) in finding.evidence["equivalent"]
-    assert "would look the same" in finding.message
+    assert "mirrored with quaternion-order would look the same" in finding.message
+    certainty = " ".join(_how_sure(report))
+    assert "not of the cause" in certainty
+    assert "times as large" not in certainty
+    assert ch.compare(report.repaired(), arguments[1]).angle_rmse < 0.01
+
+
+def test_an_offset_in_whole_frames_is_not_printed_as_the_fitted_one():
+    rng = np.random.default_rng(0)
+    at = motion("handheld", rng)
+    ahead = noisy(at(TIMES + 0.5006)._replace(seconds=TIMES), rng, 0.002, 0.002)
+    (finding,) = ch.audit(ahead.trajectory(), at(TIMES).trajectory()).errors
+    assert float(finding.message.split()[3]) == pytest.approx(0.5006, abs=0.0003)
+    assert "The fix takes 0.5 s" in finding.message
+    assert finding.fix == "tr.shifted(ns=500000000)"

@@ -312,3 +312,20 @@ def test_two_cameras_may_number_their_frames_alike_at_different_rates():
         return ch.Trajectory(poses, seconds=t, names=[f"frame_{i}" for i in range(len(t))])
 
     assert ch.calibrate(camera(10), camera(20)).body.isclose(SE3.identity(), atol=1e-3)
+
+
+@pytest.mark.parametrize("placeholder", ["last pose", "identity"])
+def test_a_tracker_that_is_lost_for_half_the_time(placeholder):
+    estimate, reference = rig()
+    is_lost = abs(estimate.seconds - 20) < 10
+    held = estimate.poses[int(is_lost.argmax())] if placeholder == "last pose" else SE3.identity()
+    poses = SE3.where(is_lost, held, estimate.poses)
+    assert_found(ch.calibrate(ch.Trajectory(poses, times_ns=estimate.times_ns), reference))
+
+
+def test_the_deviation_of_a_wandering_offset_covers_its_spread():
+    estimate, reference = rig()
+    delays = 0.01 * np.sin(estimate.seconds * 2 * np.pi / 40)
+    cal = ch.calibrate(ch.Trajectory(estimate.poses, seconds=estimate.seconds + delays), reference)
+    assert cal.sigma.time_offset == pytest.approx(delays.std(), rel=0.4)
+    assert ch.calibrate(estimate, reference).sigma.time_offset < delays.std() / 10

@@ -16,7 +16,7 @@ from .agreement import agreement
 from .clocks import seconds
 from .fitting import Fit, fit
 from .gyro_pairs import GyroPairs
-from .hidden import visible
+from .hidden import visible, without_frozen
 from .noise import lengths
 from .pairing import paired_rows, trajectory_pairs
 from .pairs import BODY, FEWEST_SAMPLES, LAG, LEVER, SCALE, SHIFT, WORLD, Pairs, PosesAt
@@ -35,7 +35,8 @@ class Sigma(NamedTuple):
 
     `world` and `body` are in the aligned frame: radians about the axes that the translation is
     given in, and then the translation itself, if there is one. So they have shape (6,), or (3,) for
-    rotations. `time_offset` is in seconds, and a gyro's `bias` (3,) in rad/s.
+    rotations. `time_offset` is in seconds, and includes how far the offset wanders during the
+    recording. A gyro's `bias` (3,) is in rad/s.
 
     >>> walk = ch.read("examples/sample.tum")
     >>> sigma = ch.calibrate(walk, walk).sigma
@@ -166,7 +167,7 @@ def calibrate(estimate: Trajectory, reference: Any, scale: bool = False) -> Cali
     """Fit the world frame, the body frame and the time offset between two records of a motion.
 
     Both records are of one rigid body, at any rates and on any clocks. Without times, the poses
-    pair in order. It raises `ValueError` if no constants reconcile them.
+    pair by name, or else in order. It raises `ValueError` if no constants reconcile them.
 
     - `estimate`: a `Trajectory` of N poses or rotations.
     - `reference`: the more accurate record. It is a `Trajectory`, positions alone as from
@@ -190,6 +191,7 @@ def calibrate(estimate: Trajectory, reference: Any, scale: bool = False) -> Cali
     if is_gyro:
         pairs = GyroPairs(estimate, reference)
     else:
+        estimate, rows = without_frozen(estimate, rows)
         pairs = trajectory_pairs(estimate, paired_rows(estimate, reference, rows, len(source)))
         if scale and pairs.channels == 1:
             raise ValueError("a scale needs positions in both trajectories")
@@ -233,7 +235,8 @@ def _require_agreement(pairs: Pairs, poses_at: PosesAt, found: Fit) -> None:
             size = f"{share:.0%} of" if share < 1 else "as large as"
             raise ValueError(
                 f"no constant frames make the {name} agree: the errors stay {size} the "
-                "motion. ch.audit (chasles audit) looks for a wrong convention"
+                "motion. Leave out any long loss of tracking; ch.audit (chasles audit) looks for "
+                "that, and for a wrong convention"
             )
 
 
@@ -274,9 +277,9 @@ def _calibration(pairs: Pairs, poses_at: PosesAt, found: Fit, length_unit: Any) 
         world, of_world = SE3.from_parts(world, frames.shift - arm), np.r_[of_world, moves]
         body, of_body = SE3.from_parts(body, frames.lever), np.r_[of_body, eye[LEVER]]
         position = _rms(lengths(estimate[:, 4:] - reference[:, 4:]))
-    lag, log_scale = found.sigma(eye[np.r_[LAG, SCALE]]).tolist()
+    lag, scale = found.offset_sigma, float(found.sigma(eye[SCALE])[0] * frames.scale)
     world_sigma = None if world is None else found.sigma(of_world)
-    sigma = Sigma(world_sigma, found.sigma(of_body), lag, log_scale * frames.scale, bias_sigma)
+    sigma = Sigma(world_sigma, found.sigma(of_body), lag, scale, bias_sigma)
     counts = len(found.rows), len(found.rows) - len(rows)
     fitted = world, body, found.offset, frames.scale, bias
     return Calibration(

@@ -15,7 +15,7 @@ from ..engine.arrays import Array
 from ..trajectories import clock
 from .least_squares import Cauchy, levenberg_marquardt
 from .noise import GLITCH, Noise, lengths, median, trimmed_rms
-from .pairs import FEWEST_SAMPLES, LEVER, ROUNDING, SHIFT, WORLD, Frames, Pairs, PosesAt
+from .pairs import FEWEST_SAMPLES, LAG, LEVER, ROUNDING, SHIFT, WORLD, Frames, Pairs, PosesAt
 
 _LOSS = Cauchy(4.0)
 _MOST_ROUNDS = 8
@@ -45,6 +45,8 @@ class Fit(NamedTuple):
     misfit: Array
     rows: Array
     kept: Array
+    wander: float
+    """The standard deviation of the time offset from one stretch to another, in seconds."""
 
     def sigma(self, of: Array) -> Array:
         """Return the standard deviations of linear functions (n, 14) of a step."""
@@ -53,6 +55,11 @@ class Fit(NamedTuple):
         parts = lengths(of @ self.unobservable)
         is_unknown = parts > _INVOLVED * abs(of * self.units).max(-1)
         return np.where(is_unknown, np.inf, np.sqrt(np.maximum(variances, 0) + parts**2))
+
+    @property
+    def offset_sigma(self) -> float:
+        """The offset's standard deviation at any one moment, in seconds, with its wander."""
+        return float(np.hypot(self.sigma(np.eye(14)[LAG])[0], self.wander))
 
     def significance(self, places: Array, change: Array) -> float:
         """Return by how many standard deviations some unknowns differ by `change`, if known."""
@@ -92,11 +99,13 @@ class _WeightedProblem:
         jacobian = (jacobian * roots).reshape(-1, 14) @ self.basis
         return jacobian.T @ jacobian, errors @ jacobian
 
-    def covariance(self) -> Array:
-        """Return the larger, in each direction, of two sandwich estimates (Huber, 1967).
+    def uncertainty(self) -> tuple[Array, float]:
+        """Return the covariance of the unknowns, and the wander of the time offset.
 
+        The covariance is the larger, in each direction, of two sandwich estimates (Huber, 1967).
         One follows from the noise model. The other is a jackknife over blocks of time (Künsch,
-        1989), which also sees errors that follow the motion.
+        1989), which also sees errors that follow the motion. A delay, unlike a mount, can really
+        change: its wander is the spread between the blocks beyond what the noise explains.
         """
         errors, jacobian, roots = self._linearized
         # The columns of q are orthonormal, so in their terms the Hessian is the identity.
@@ -108,10 +117,11 @@ class _WeightedProblem:
         steps = [_without(q[block == i], errors[block == i]) for i in range(_BLOCKS)]
         shifts = np.linalg.solve(root, np.transpose(steps))
         ratios, directions = np.linalg.eigh(shifts @ shifts.T * (_BLOCKS - 1) / _BLOCKS)
-        root = root @ (directions * np.sqrt(np.maximum(ratios - _CHANCE_EXCESS, 1)))
-        root = self.basis @ np.linalg.solve(r, root)
+        root, excess = self.basis @ np.linalg.solve(r, root) @ directions, ratios - _CHANCE_EXCESS
+        covariance = (root * np.maximum(excess, 1)) @ root.T
+        wander = float(np.sqrt(_BLOCKS * max(root[LAG[0]] ** 2 @ excess, 0)))
         # The fit has taken up one of the errors for each unknown.
-        return root @ root.T * len(errors) / max(len(errors) - 2 * len(r), 1)
+        return covariance * len(errors) / max(len(errors) - 2 * len(r), 1), wander
 
     def moved(self, frames: Frames, step: Array) -> Frames:
         return frames.moved(self.basis @ step)
@@ -170,7 +180,7 @@ def fit(
         change = np.sqrt(2 * (before - found.cost))
         lag = np.clip(found.x.lag[0] * clock.NS_PER_SECOND, -2 * pairs.step, 2 * pairs.step)
         frames, offset = found.x._replace(lag=np.zeros(1)), offset + round(float(lag))
-    covariance, noise = problem.covariance(), problem.noise
+    (covariance, wander), noise = problem.uncertainty(), problem.noise
     errors, unobservable = trimmed_rms(lengths(problem.errors).T), unobservable * units[:, None]
     return Fit(
         frames,
@@ -182,6 +192,7 @@ def fit(
         noise.misfit(),
         rows[covered],
         noise.kept,
+        wander,
     )
 
 

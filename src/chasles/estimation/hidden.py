@@ -1,4 +1,4 @@
-"""Leaving out the hidden (NaN) samples of a trajectory, and putting some in."""
+"""Samples that measure nothing: the hidden (NaN) ones, and those that are frozen."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from ..engine.arrays import Array, to_numpy
 from ..trajectories import Trajectory
+from .pairs import FEWEST_SAMPLES
 
 
 def visible(trajectory: Trajectory) -> tuple[Trajectory, Array]:
@@ -27,3 +28,15 @@ def taken_or_hidden(trajectory: Trajectory, rows: Array) -> Trajectory:
     twist = np.full((1, 6 if trajectory.has_positions else 3), np.nan)
     padded = poses.concatenate([poses, type(poses).exp(twist, invalid="nan")])
     return Trajectory(padded[rows], length_unit=trajectory.length_unit)
+
+
+def without_frozen(trajectory: Trajectory, rows: Array) -> tuple[Trajectory, Array]:
+    """Cut what `visible` returns to the poses that differ from the one before, if enough do.
+
+    A tracker that is lost writes its last pose, or the identity, again and again.
+    """
+    data = trajectory.poses._data
+    fresh = np.flatnonzero(np.append(True, (data[1:] != data[:-1]).any(-1)))
+    if not FEWEST_SAMPLES <= len(fresh) < len(data):
+        return trajectory, rows
+    return trajectory[fresh], fresh if rows is None else rows[fresh]

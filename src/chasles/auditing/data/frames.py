@@ -119,7 +119,9 @@ def _turn_step(verdict: Verdict, side: str, turn: SO3, sure: bool) -> Step:
     sigma = np.degrees(np.linalg.norm(fit.sigma(np.eye(14)[places])))
     swap, rest = nearest_swap(turn)
     facts = {"turn_deg": turn.as_rotvec(degrees=True), "sigma_deg": sigma}
-    amount = with_sigma(turn.angle(degrees=True), sigma)
+    # The angle is as certain as the turn is about its own axis.
+    (along,) = fit.sigma(turn.log()[None] / turn.angle() @ np.eye(14)[places])
+    amount = with_sigma(turn.angle(degrees=True), np.degrees(along))
     message = f"The {side} frame is turned {amount}° from the reference's."
     constant: Any = SO3.from_rotvec(numbers(turn.log()))
     code = f"SO3.from_rotvec({numbers(turn.log())})"

@@ -88,7 +88,7 @@ def _stray_path(search: Search, evidence: dict[str, Any]) -> Finding:
     # A short path is a simple curve, which an estimator's error can outgrow.
     severity: Severity = "error" if search.weight == 1 else "warning"
     message = "The positions do not follow the reference's, and no known fault explains it."
-    fix = "check the position columns, and their unit and frame"
+    fix = "check the position columns, their unit and frame, and leave out any loss of tracking"
     return Finding("ambiguous", severity, "positions", message, evidence, fix)
 
 
@@ -99,7 +99,7 @@ def _mismatch(verdict: Verdict, unexplained: Array, evidence: dict[str, Any]) ->
         candidates = [
             "angle-unit: degrees were read as radians, which only the original angles can undo",
             "three faults or more",
-            "another motion, a clock at another rate, or much drift",
+            "another motion, a clock at another rate, much drift, or a long loss of tracking",
             "the reference's rotations are placeholders: read it with ch.read_positions",
         ]
     elif verdict.is_decided and codes_of(verdict.best.faults) == ("frame-change",):

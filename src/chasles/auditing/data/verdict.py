@@ -110,9 +110,8 @@ class Verdict:
         if own and (equivalent := self._equivalents(others)):
             kinds = _listed(equivalent)["codes"]
             evidence = {**evidence, "equivalent": kinds}
-            remark = (
-                f" On this motion, {' or '.join(kinds)} would look the same, but is less likely."
-            )
+            rarer = ", or ".join(kind.replace(" and ", " with ") for kind in kinds)
+            remark = f" That is the likeliest cause, but {rarer} would look the same on these data."
         if not self.sure:
             evidence = {**evidence, "candidates": _listed(self.tied)["candidates"]}
         faults = tuple(fault for fault in best.faults if fault is not LEFT_HANDED)
@@ -183,10 +182,13 @@ class Verdict:
             return Step(
                 [Finding("time-offset", severity, EVERYWHERE, message, {"offset_rows": rows}, fix)]
             )
-        amount = with_sigma(size, sigma) if sigma < np.inf else f"about {size:.6g}"
+        fitted, sigma = abs(seconds(fit.offset)), fit.offset_sigma
+        amount = with_sigma(fitted, sigma) if sigma < np.inf else f"about {fitted:.6g}"
         message = (
             f"The times are {amount} s {'late' if offset < 0 else 'early'} against the {other}."
         )
+        if abs(size - fitted) > sigma:
+            message += f" The fix takes {size:.6g} s, which puts the samples of the two together."
         message += "" if sure else " That may be only latency."
         facts = {"offset_s": seconds(offset), "sigma_s": sigma}
         sure = sure and may_repair and (other == "reference" or severity == "error")
