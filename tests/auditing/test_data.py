@@ -14,6 +14,7 @@ from chasles.auditing.forms import Form
 from chasles.auditing.page import _how_sure
 from chasles.formulas.euler import SEQUENCES
 from chasles.io import Gyro, Recording
+from chasles.trajectories.positions import Positions
 
 TIMES = np.arange(600) / 20
 NAMES = {"ch": ch, "np": np, "SO3": SO3, "SE3": SE3}
@@ -453,3 +454,11 @@ def test_an_offset_in_whole_frames_is_not_printed_as_the_fitted_one():
     assert float(finding.message.split()[3]) == pytest.approx(0.5006, abs=0.0003)
     assert "The fix takes 0.5 s" in finding.message
     assert finding.fix == "tr.shifted(ns=500000000)"
+
+
+def test_a_mirrored_flat_path_is_not_turned_upside_down_to_fit_positions():
+    estimate, truth = pair("flat path")
+    mirrored = estimate.trajectory().change_axes(world=("lfu", "rfu"), body=("lfu", "rfu"))
+    report = ch.audit(mirrored, Positions(truth.times_ns, truth.positions))
+    assert "A mirror would look the same" in by_code(report)["frame-change"].message
+    assert report.repaired().poses.isclose(mirrored.poses).all()

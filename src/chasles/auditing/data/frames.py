@@ -132,7 +132,12 @@ def _turn_step(verdict: Verdict, side: str, turn: SO3, sure: bool) -> Step:
         names = swap_names(swap if is_world else swap.T, side)
         message = f"The {side} axes differ, as from {' or '.join(map(' to '.join, names))}"
         message += f", and by {with_sigma(np.degrees(rest), max(sigma, 0.01))}° more."
-        facts["remaining_deg"], sure = np.degrees(rest), sure or is_world
+        # A flat path that is turned over is its own mirror image, and only rotations can tell.
+        may_be_mirror = not verdict.search.pairs.has_turns and any(
+            x.fit.frames.world.angle() < turn.angle() - rule.NEAR_AXES for x in verdict.hidden
+        )
+        message += " A mirror would look the same." * may_be_mirror
+        facts["remaining_deg"], sure = np.degrees(rest), sure or (is_world and not may_be_mirror)
         if not _is_turned(verdict, places, SO3.from_matrix(swap).inv() @ turn):
             fix, axes = f"tr.change_axes({side}={names[0]})", {side: names[0]}
     elif is_world:

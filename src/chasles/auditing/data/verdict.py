@@ -149,14 +149,18 @@ class Verdict:
             and x.cost < best.cost + rule.FAULT_COST + rule.TIE / 2
         ]
 
+    @property
+    def hidden(self) -> list[Candidate]:
+        """The single faults that fit as well as the best explanation, if that has none."""
+        alike = [x for x in self.search.candidates if x.misfit < self.best.misfit + rule.TIE]
+        return [x for x in alike if len(codes_of(x.faults)) == 1 and not self.best.faults]
+
     def blind_spots(self, evidence: dict[str, Any]) -> Iterator[Finding]:
         """Say which faults would not have shown, so that no error is not mistaken for no fault."""
-        alike = [x for x in self.search.candidates if x.misfit < self.best.misfit + rule.TIE]
-        hidden = [x for x in alike if len(codes_of(x.faults)) == 1]
-        if hidden and self.is_decided and not self.best.faults:
+        if self.hidden and self.is_decided:
             message = "No convention is seen to be wrong, but this motion would hide these faults."
             fix = "audit a motion that turns about all axes, on a path that is not flat"
-            facts = {**evidence, "codes": _listed(hidden)["codes"]}
+            facts = {**evidence, "codes": _listed(self.hidden)["codes"]}
             yield Finding("ambiguous", "note", EVERYWHERE, message, facts, fix)
 
     def offset(self, other: str, tolerated_ns: float, may_repair: bool = True) -> Step:
