@@ -236,7 +236,7 @@ def _require_agreement(pairs: Pairs, poses_at: PosesAt, found: Fit) -> None:
             raise ValueError(
                 f"no constant frames make the {name} agree: the errors stay {size} the "
                 "motion. Leave out any long loss of tracking; ch.audit (chasles audit) looks for "
-                "that, and for a wrong convention"
+                "a wrong convention"
             )
 
 
