@@ -79,8 +79,8 @@ nav:
       - Storing values: storing.md
       - Learning rotations: learning.md
       - Distributions of rotations: distributions.md
-      - Motion: motion.md
-      - Uncertainty: uncertainty.md
+      - Curves and rates: motion.md
+      - Means and uncertainty: uncertainty.md
       - Kinematics: kinematics.md
       - Inverse kinematics: inverse.md
       - Trajectories: trajectories.md

@@ -37,10 +37,10 @@ def on_page_markdown(markdown, **_):
 def _with_public_name(entry):
     """Head an entry of the API with the name that a program writes, such as ch.imu.orientation."""
     _, *modules, name = entry[1].split(".")
-    if modules in (["imu"], ["kinematics"], ["nn"], ["plot"]):
-        heading = f"ch.{modules[0]}.{name}"
-    elif name in chasles.__all__:
+    if name in chasles.__all__:
         heading = f"ch.{name}"
+    elif modules in (["imu"], ["kinematics"], ["nn"], ["plot"]):
+        heading = f"ch.{modules[0]}.{name}"
     else:
         heading = entry[1] if modules == ["io"] else name
     return f"{entry[0]}\n    options:\n      heading: {heading}"

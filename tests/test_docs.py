@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -26,10 +27,21 @@ BLOCKS = [
 RUN_ELSEWHERE = ("pip ", "make ", "chasles explore")
 
 
+@pytest.fixture(scope="module")
+def samples(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("samples")
+    with chdir(folder):
+        write_samples(folder)
+    return folder
+
+
 @pytest.fixture
-def folder(tmp_path, monkeypatch):
-    """A working folder with every file that an example names."""
-    monkeypatch.chdir(tmp_path)
+def folder(samples, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(samples, tmp_path / "work"))
+
+
+def write_samples(folder):
+    """Write every file that an example names."""
     shutil.copytree(ROOT / "examples", "examples")
     tr = ch.read("examples/sample.tum")
     Path("poses").mkdir()
@@ -53,9 +65,9 @@ def folder(tmp_path, monkeypatch):
     Path("angles.csv").write_text("roll (deg),pitch (deg),yaw (deg)\n1,2,3\n2,3,4\n")
     Path("imu.csv").write_text("t (s),gyro x (rad/s),gyro y (rad/s),gyro z (rad/s)\n0,1,2,3\n")
     Path("swing.bvh").write_text(BIPED)
-    write_movements(tmp_path)
+    write_movements(folder)
     generated(ch.SE2, 30, np.random.default_rng(0))[0].write("map.g2o")
-    shutil.move(write_bag(tmp_path, "mcap"), "run.mcap")
+    shutil.move(write_bag(folder, "mcap"), "run.mcap")
 
 
 @pytest.mark.usefixtures("folder")

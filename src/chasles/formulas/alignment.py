@@ -189,7 +189,7 @@ def best_fit(
 def best_rotation(sums: MomentSums, heaviest: Pair, exact_count: Scalar) -> Rotation2 | Rotation3:
     """Solve Wahba's problem, in which the heaviest pair of vectors may be exact.
 
-    The other pairs then count only at right angles to it, and it outweighs them all.
+    That pair then fixes an axis, and the others decide only the turn about it.
     """
     covariance, is_exact = _checked_covariance(sums), exact_count > 0
     d = len(covariance)

@@ -194,7 +194,7 @@ def _displacement(q: Vec, terms: Sequence[Vec]) -> Vec:
 
 
 def joint_pose(q: Vec, terms: Sequence[Vec], origin: Pose3, after: Pose3) -> Pose3:
-    """Place a joint's child in its parent, from the `Motion.terms` of q and a constant one."""
+    """Place a joint's child in its parent. `terms` are `Motion.terms`, then a constant twist."""
     return followed_by(followed_by(origin, Pose3.decoupled_exp(_displacement(q, terms))), after)
 
 

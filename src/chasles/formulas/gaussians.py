@@ -61,8 +61,8 @@ def anchored_factor(
 
 def _on_angles(mean: Element, m: Mat) -> Mat:
     """Extend a map of the angles to whole tangent vectors, of which it leaves the rest alone."""
-    n, turning = mean.tangent_size, len(m)
-    return Mat.blocks([m, Mat.zero(turning, n - turning)], [Mat(*Mat.identity(n).rows[turning:])])
+    n, angular = mean.tangent_size, len(m)
+    return Mat.blocks([m, Mat.zero(angular, n - angular)], [Mat(*Mat.identity(n).rows[angular:])])
 
 
 def from_euler(
@@ -250,5 +250,5 @@ def fusion_step(
 ) -> tuple[Element, Scalar]:
     """Take the Gauss–Newton step. Also return 1 if it was still above rounding error."""
     step = anchor.inverse().adjoint() @ product.mean
-    is_moving = exceeds(step, rounding_error(type(estimate), product.extent) * 16)
-    return estimate @ estimate.exp(step), select(is_moving, 1.0, 0.0)
+    is_unconverged = exceeds(step, rounding_error(type(estimate), product.extent) * 16)
+    return estimate @ estimate.exp(step), select(is_unconverged, 1.0, 0.0)

@@ -191,7 +191,7 @@ class _Axial(NamedTuple):
     a: Scalar
     b: Scalar
     c: Scalar
-    along: Scalar  # Its eigenvalue on the axis, a + c θ², which that sum would round badly.
+    along: Scalar  # its eigenvalue on the axis, a + c θ², which that sum would round badly.
 
     def times(self, other: _Axial, angle_squared: Scalar) -> _Axial:
         return _Axial(

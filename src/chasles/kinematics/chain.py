@@ -46,6 +46,9 @@ def _at_origins(formula: Any, tree: Tree, q: Vec, origins: list[Pose3], *options
 class Chain:
     """A robot or a skeleton: links and the joints between them, in a line or a tree.
 
+    Read one with `from_urdf` or `from_mjcf`, or build it from `joints`. The link `root` lies at the
+    origin of space. By default it is the first parent that is no joint's child.
+
     Joint values `q` have shape (..., n), in the order of `joint_names`. Angles are in radians, and
     lengths in the model's own unit. `q` may also be a dict by joint name, in which a ball joint
     takes an SO3 and a floating joint an SE3. If all joints are balls, it may be one SO3
@@ -60,10 +63,6 @@ class Chain:
     """
 
     def __init__(self, joints: Iterable[Joint], root: str | None = None) -> None:
-        """Put joints together on the link `root`, which lies at the origin of space.
-
-        By default the root is the first parent that is no joint's child.
-        """
         records = [record_of(joint) for joint in joints]
         if root is None:
             children = {None, *(joint.child for joint in records)}

@@ -106,7 +106,7 @@ def compile_module(ir: str, names: list[str], optimise: bool = True, /, **import
         return Library(builder.link(linker, f"kernel{number}"), linker)
 
 
-def compile_for_good(ir: str, names: list[str], **imports: int) -> Library:
+def compile_permanently(ir: str, names: list[str], **imports: int) -> Library:
     """Compile code that is never freed, so that other code may hold its addresses."""
     library = compile_module(ir, names, **imports)
     _kept.append(library)

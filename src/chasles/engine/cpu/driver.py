@@ -9,7 +9,7 @@ from __future__ import annotations
 from functools import cache
 
 from ..codegen.writer import Writer
-from .compiler import compile_for_good
+from .compiler import compile_permanently
 from .loop_ir import Header
 
 DECLARATION = "declare i32 @run(ptr, ptr, ptr, i64, i64) nonlazybind\n"
@@ -18,7 +18,7 @@ _MOST_LANES = 32
 
 @cache
 def address() -> int:
-    return compile_for_good(ir(), ["run"])["run"]
+    return compile_permanently(ir(), ["run"])["run"]
 
 
 def ir() -> str:
@@ -65,7 +65,7 @@ def ir() -> str:
 
 
 def _copy_and_pad(w: Writer, target: str, source: str, used: str, room: str, size: str) -> None:
-    """Fill the room with copies of the last item, doubling their number each time."""
+    """Pad the buffer with copies of the last item, doubling their number each time."""
     w.copy(target, source, used)
     offset = w.let(f"sub i64 {used}, {size}")
     last, wanted = w.at(target, offset, "i8"), w.let(f"sub i64 {room}, {offset}")

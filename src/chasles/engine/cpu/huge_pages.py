@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import cache
 
 from ..codegen.writer import Writer
-from .compiler import compile_for_good, ffi
+from .compiler import compile_permanently, ffi
 
 _LEAST_BYTES = 4 << 20
 
@@ -30,5 +30,5 @@ def ir() -> str:
 @cache
 def compiled() -> Callable[[int, int], None]:
     """Return the function, of an address and a size in bytes."""
-    library = compile_for_good(ir(), ["ask_for_huge_pages"])
+    library = compile_permanently(ir(), ["ask_for_huge_pages"])
     return ffi.cast("void(*)(uintptr_t, int64_t)", library["ask_for_huge_pages"])

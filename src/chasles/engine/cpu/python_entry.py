@@ -18,7 +18,7 @@ from ..codegen.writer import Writer
 from ..program import Shape
 from . import driver
 from .abi import DATA, DTYPE, NDIM, SHAPE, STRIDES, TYPE, function_address, new_function
-from .compiler import compile_for_good
+from .compiler import compile_permanently
 
 MOST_AXES = 8
 _MOST_PATTERNS = 12
@@ -47,7 +47,7 @@ _ADDRESSED = (*_FUNCTIONS, *_OBJECTS)
 
 @cache
 def _address_of_entry() -> int:
-    library = compile_for_good(ir(), ["from_python", "addresses"], run=driver.address())
+    library = compile_permanently(ir(), ["from_python", "addresses"], run=driver.address())
     table = (ctypes.c_void_p * len(_ADDRESSED)).from_address(library["addresses"])
     table[:] = [*map(function_address, _FUNCTIONS), *map(id, _OBJECTS)]
     return library["from_python"]

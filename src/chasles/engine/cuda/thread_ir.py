@@ -112,7 +112,7 @@ class _Thread(ProgramWriter):
                     self._store(_GLOBAL, pointer, first, values)
 
     def _store_by_tile(self, pointer: str, values: list[str], rows: int, pitch: int) -> None:
-        """In each turn some threads fill the tile with their items, and all of them copy it out."""
+        """In each round some threads fill the tile with their items, and all copy it out."""
         width, self.tile_size = len(values), max(self.tile_size, rows * pitch)
         with self.counting(0, THREADS // rows) as (turn, _):
             skipped = self.let(f"mul i64 {turn}, {rows}")

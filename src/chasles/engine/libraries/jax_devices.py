@@ -17,7 +17,7 @@ from jax.interpreters import mlir
 from .. import probe
 from ..codegen.layout import arrange, packed_strides
 from ..cpu import driver, xla_entry
-from ..cpu.compiler import Library, compile_for_good, compile_module, host
+from ..cpu.compiler import Library, compile_module, compile_permanently, host
 from ..cpu.loop_ir import Variant, module_ir, piece_size, variant_for
 from ..cuda import grid
 from ..cuda.thread_ir import THREADS
@@ -25,7 +25,7 @@ from ..errors import output_shapes
 from ..program import MAP, SUM, Program, Shape
 from .jax_replay import by_replay, sum_rows
 
-# XLA cannot forget a handler, so neither can we.
+# XLA cannot unregister a handler, so its code must never be freed.
 _handlers: dict[str, Any] = {}
 
 
@@ -52,7 +52,7 @@ def _shared_code() -> Library:
     header = Path(jax.ffi.include_dir(), "xla/ffi/api/c_api.h").read_text(encoding="utf-8")
     if not xla_entry.is_as_expected(header):
         raise RuntimeError("the structures of its interface have changed")
-    return compile_for_good(xla_entry.shared_ir(), ["handle"], run=driver.address())
+    return compile_permanently(xla_entry.shared_ir(), ["handle"], run=driver.address())
 
 
 def _register(program: Program, variant: Variant) -> str:
@@ -75,7 +75,7 @@ def on_cuda(*arrays: Any, program: Program) -> Any:
 
 
 def _lower_ptx(context: Any, *operands: Any, code: str, blocks: int, shapes: Any) -> Any:
-    """XLA loads and launches PTX itself, by a call that it has for its own use."""
+    """XLA loads and launches PTX itself, through one of its internal custom calls."""
 
     def number(n: int) -> Any:
         return ir.IntegerAttr.get(ir.IntegerType.get_signless(32), n)

@@ -111,7 +111,7 @@ def _lower(platform: str | None, context: Any, *arrays: Any, program: Program) -
 
 
 def _in_its_float_type(rule: Callable[..., Any]) -> Callable[..., Any]:
-    """JAX applies a rule later, when a float64 that was enabled for one call no longer is."""
+    """Keep float64 enabled in a rule, which JAX may apply after the call that enabled it."""
 
     def applied(*arguments: Any, program: Program) -> Any:
         with jax.enable_x64(True) if program.precision.size == 8 else nullcontext():

@@ -21,7 +21,7 @@ differentiates = True
 from_numpy: Any = jnp.asarray
 most_threads: Any = get_num_threads
 _FLOATS: dict[int, Any] = {4: np.dtype(np.float32), 8: np.dtype(np.float64)}
-# The float type does not tell whether it is weak.
+# A dtype does not tell whether an array is weakly typed, so none is ready as it is.
 ready: Collection[tuple[type, Any]] = ()
 
 
@@ -48,15 +48,15 @@ def run(
 ) -> Any:
     program = kernel.program(options, arrays[0].dtype.itemsize, traversal)
     outputs = jitted(program)(*arrays)
-    if program.checks and invalid == "raise" and _has_nan_in_sight(outputs[0]):
+    if program.checks and invalid == "raise" and _has_nan_on_host(outputs[0]):
         failed = np.asarray(jitted(program.diagnosis)(*arrays)[0])
         if failed.any():
             raise first_invalid_item(program, [np.asarray(x) for x in arrays], failed)
     return tuple(outputs) if len(outputs) > 1 else outputs[0]
 
 
-def _has_nan_in_sight(x: Any) -> bool:
-    """Look only where that needs no transfer from another device."""
+def _has_nan_on_host(x: Any) -> bool:
+    """Check for NaN, unless that needs a transfer from another device."""
     if isinstance(x, jax.core.Tracer) or not is_in_main_memory(x):
         return False
     return any(np.isnan(np.asarray(s.data).min(initial=0)) for s in x.addressable_shards)

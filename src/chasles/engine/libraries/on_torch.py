@@ -53,7 +53,7 @@ def _copied_to(x: Any, like: Tensor) -> Tensor:
                 f"a CUDA graph cannot capture a NumPy operand of over {_MOST_CAPTURED_NUMBERS} "
                 "numbers: move it to the GPU beforehand, with torch.as_tensor or .like"
             )
-        # A captured copy would read main memory that is long gone. A fill holds its own number.
+        # In a CUDA graph, a copy would read host memory that has been freed. A fill does not.
         numbers = [like.new_full((), n, dtype=tensor.dtype) for n in x.ravel().tolist()]
         return torch.stack(numbers).reshape(x.shape)
     return tensor.to(like.device, non_blocking=like.is_cuda)

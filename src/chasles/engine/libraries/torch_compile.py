@@ -37,7 +37,7 @@ def _as_tensor(x: Any) -> Tensor:
 
 
 def _as_tensors(operands: Sequence[Any], like: Any) -> tuple[list[Tensor], bool]:
-    """Follow the rules of `unify`. Here NumPy arrays are tensors in disguise."""
+    """Follow the rules of `unify`. Dynamo traces NumPy arrays as tensors."""
     candidates = operands if like is None else [like]
     tensors = [x for x in candidates if isinstance(x, Tensor)]
     leaders = tensors or [_as_tensor(x) for x in candidates if isinstance(x, np.ndarray)]

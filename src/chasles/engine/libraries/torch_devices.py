@@ -77,7 +77,7 @@ def on_cpu(program: Program, invalid: str, tensors: Tensors) -> tuple[Tensor, ..
 
 
 def on_cuda(program: Program, invalid: str, tensors: Tensors) -> tuple[Tensor, ...]:
-    """Queue one kernel on the current stream. To raise for an invalid item would mean to wait."""
+    """Queue one kernel on the current stream. Raising for an invalid item would need a sync."""
     index = tensors[0].get_device()
     signature = (index, *[(x.shape, x.stride(), x.dtype) for x in tensors])
     launch = program.plans.get(signature)
@@ -164,8 +164,8 @@ def _step_by_step(program: Program, tensors: Tensors) -> tuple[Tensor, ...]:
     return tuple(map(torch.cat, zip(*(steps[:0:-1] if backwards else steps[1:]), strict=True)))
 
 
-# By their digests, which mean the same in the compiler's caches on disk. Compiled graphs hold
-# nothing but those, so the programs stay.
+# Programs by their digests, which stay valid in the compiler's caches on disk. A compiled graph
+# holds only the digest, so no program is ever removed.
 _programs: dict[str, Program] = {}
 
 
