@@ -71,6 +71,16 @@ def test_a_box_gives_its_rule(name, text, message):
     assert replay(averaging.PAGE, [(name, text)]).errors == {name: message}
 
 
+@pytest.mark.parametrize("page", [arm.PAGE, poses.PAGE, banana.PAGE], ids=lambda page: page.name)
+def test_the_axes_of_lengths_say_metres(page):
+    layout = page.view(replay(page, []).values).figures[0]["layout"]
+    axes = [x for name, x in layout.get("scene", layout).items() if name.endswith("axis")]
+    assert [axis["title"]["text"] for axis in axes] in (
+        ["x (m)", "y (m)"],
+        ["x (m)", "y (m)", "z (m)"],
+    )
+
+
 def test_rotations():
     assert after(rotations.PAGE, {})[1]["Euler-linear"] == ["300.0°", "5.00"]
     values, table = after(rotations.PAGE, {"end-pitch": 90, "t": 0.255})

@@ -18,6 +18,7 @@ ANGLE_NAMES = {
     "euler-zyx-intrinsic": ("yaw", "pitch", "roll"),
     "euler-xyz-extrinsic": ("roll", "pitch", "yaw"),
 }
+LARGEST_DEGREES = 1e6
 _LISTS_OF_ANGLES = {"ypr": ["yaw", "pitch", "roll"], "rpy": ["roll", "pitch", "yaw"]}
 _COMPONENTS = {
     "wxyz": "wxyz",
@@ -25,6 +26,15 @@ _COMPONENTS = {
     "rotvec": "xyz",
     "mrp": "xyz",
     "axis-angle": ("x", "y", "z", "angle"),
+}
+# The lengths of rows or brackets that show another order than the field's, and what to do then.
+_SIDE_BY_SIDE = [2, 2, 2], "write the two vectors one after the other, and not side by side"
+_OTHER_ORDERS = {
+    "wxyz": ([3, 1], "this takes w first, but the last number stands apart: use the xyzw field"),
+    "xyzw": ([1, 3], "this takes w last, but the first number stands apart: use the wxyz field"),
+    "axis-angle": ([1, 3], "write the axis first, and then the angle"),
+    "6d-columns": _SIDE_BY_SIDE,
+    "6d-rows": _SIDE_BY_SIDE,
 }
 
 
@@ -67,13 +77,15 @@ def components(entry: Entry, representation: str) -> tuple[str, Array]:
     order = _order(labels, representation) if labels else slice(None)
     if len(numbers) != math.prod(shape):
         raise ValueError(f"this takes {math.prod(shape)} numbers, not {len(numbers)}")
-    if representation.startswith("6d") and entry.row_lengths == [2, 2, 2]:
-        raise ValueError("write the two vectors one after the other, and not side by side")
+    row_lengths, advice = _OTHER_ORDERS.get(representation, (None, ""))
+    if entry.row_lengths == row_lengths:
+        raise ValueError(advice)
     numbers = numbers[order].reshape(shape)
-    if representation == "axis-angle":
-        numbers[3] *= entry.degrees_per_unit
-    elif representation.startswith(("euler", "rotvec")):
-        numbers *= entry.degrees_per_unit
+    if representation.startswith(("euler", "rotvec", "axis-angle")):
+        angles = numbers[3:] if representation == "axis-angle" else numbers
+        if abs(angles).max() > LARGEST_DEGREES / entry.degrees_per_unit:
+            raise ValueError(f"enter angles within ±{LARGEST_DEGREES:,.0f}°")
+        angles *= entry.degrees_per_unit
     elif entry.unit:
         raise ValueError("these numbers are not angles, so they take no unit")
     return representation, numbers

@@ -80,6 +80,26 @@ def _number(word: str, text: str) -> float:
     return float(word)
 
 
+def _numbers(row: str, text: str) -> list[float]:
+    return [_number(word, text) for word in re.findall(f"[^{_SEPARATORS}]+", row)]
+
+
+def _labels_and_rows(bare: str, text: str) -> tuple[list[str], list[list[float]]]:
+    """Split what is left of `text` without its units and wrapping. Each label has one row."""
+    pieces = re.findall(r"[^\s;()\[\]]+", bare)
+    if len(pieces) > 1 and any(re.fullmatch(r"[-+]?\d+,\d+", piece) for piece in pieces):
+        raise ValueError("write decimals with a point, and put a space after a comma")
+    before_labels, *parts = _LABEL.split(_with_labels_for_ijk(bare))
+    if not parts:
+        # NumPy breaks a long row between its brackets.
+        rows = re.split(r"[\[\]();]" if "]" in bare else r"[\n();]", bare)
+        return [], [_numbers(row, text) for row in rows]
+    unlabelled, *labelled = (_numbers(row, text) for row in [before_labels, *parts[1::2]])
+    if unlabelled or any(len(row) != 1 for row in labelled):
+        raise ValueError("give each number a label, or none of them")
+    return parts[::2], labelled
+
+
 def parse(text: str) -> Entry:
     """Read numbers, with any labels and unit. A word that is not understood is a ValueError.
 
@@ -90,7 +110,8 @@ def parse(text: str) -> Entry:
     """
     if len(text) > LONGEST_TEXT:
         raise ValueError(f"this is longer than {LONGEST_TEXT:,} characters")
-    rest = text.translate(_SIGNS).lower()
+    # The tf_echo of ROS 1 prints x, y, z and w without saying so.
+    rest = text.translate(_SIGNS).lower().replace("in quaternion [", "xyzw [")
     quaternions = _ROS_QUATERNION.findall(rest)
     if len(quaternions) > 1:
         raise ValueError(f"this holds {len(quaternions)} rotations: paste one")
@@ -102,23 +123,15 @@ def parse(text: str) -> Entry:
         raise ValueError(f"this mixes {' and '.join(sorted(named if len(named) > 1 else units))}")
     if "°" in rest and re.search(r"\d\s*['′]", rest):
         raise ValueError("write angles with decimals, and not with minutes and seconds")
+    if re.search(r"[\])]\s*'", rest) and rest.count("'") % 2:
+        raise ValueError("a transpose is not applied here: paste its result")
     if "angle" in rest:
         rest = _AXIS.sub(r" x: \1 y: \2 z: \3", rest)
-    for pattern in (_REPRESENTATION, _UNIT, _WRAPPING):
-        rest = pattern.sub(" ", rest)
-
-    pieces = re.findall(r"[^\s;()\[\]]+", rest)
-    if len(pieces) > 1 and any(re.fullmatch(r"[-+]?\d+,\d+", piece) for piece in pieces):
-        raise ValueError("write decimals with a point, and put a space after a comma")
-    unlabelled, *parts = _LABEL.split(_with_labels_for_ijk(rest))
-    labels = parts[::2]
-    rows = parts[1::2] if labels else re.split(r"[\]);]" if "]" in rest else r"[\n);]", rest)
-    stray, *numbers = (
-        [_number(word, text) for word in re.findall(f"[^{_SEPARATORS}]+", row)]
-        for row in [unlabelled if labels else "", *rows]
-    )
-    lengths = list(map(len, numbers))
-    if labels and (stray or set(lengths) != {1}):
-        raise ValueError("give each number a label, or none of them")
-    flat = [number for row in numbers for number in row]
-    return Entry(flat, labels, "".join(units), "".join(named), list(filter(None, lengths)))
+    between_units = _UNIT.split(_WRAPPING.sub(" ", _REPRESENTATION.sub(" ", rest)))
+    labels, rows = _labels_and_rows(" ".join(between_units), text)
+    numbers = [number for row in rows for number in row]
+    # A unit stands before or after the whole list, or with each number. An axis has none.
+    stretches = sum(bool(re.search(r"\d", part)) for part in between_units)
+    if 1 < stretches < len(numbers) and "angle" not in labels:
+        raise ValueError("write the unit after the last number, or after each")
+    return Entry(numbers, labels, "".join(units), "".join(named), [len(x) for x in rows if x])

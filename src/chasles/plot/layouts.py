@@ -139,6 +139,7 @@ def scene(
             "range": ranges[i, ::step].tolist(),
             "nticks": 3 + round(4 * sides[i] / sides.max()),
             "tickfont": {"size": 11},
+            "exponentformat": "none",
             "gridcolor": FAINT,
             "zeroline": False,
             "showspikes": False,

@@ -33,6 +33,8 @@ _PAGE = """<!doctype html>
   th, td {{ padding: 0.3rem 0.6rem; text-align: right; }}
   th {{ border-bottom: 1px solid #d5dae1; vertical-align: bottom; }}
   tr > :first-child {{ text-align: left; padding-left: 0; }}
+  td:first-child {{ overflow-wrap: anywhere; min-width: 6rem; }}
+  @media (max-width: 32rem) {{ table {{ font-size: 0.8rem; }} th, td {{ padding: 0.3rem; }} }}
 </style>
 </head>
 <body>

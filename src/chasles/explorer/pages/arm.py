@@ -55,13 +55,7 @@ def _view(values: Values) -> View:
     traces = [
         *robot_traces(_ARM, links, 0.2),
         marks.dots(target.translation, marks.ORANGE, "target", 11, opacity=0.6),
-        marks.line(
-            0.9 * marks.circle() + [0, 0, 0.3],
-            marks.FAINT,
-            "reach",
-            3,
-            hoverinfo="skip",
-        ),
+        marks.line(0.9 * marks.circle() + [0, 0, 0.3], marks.FAINT, "reach", 3, hoverinfo="skip"),
     ]
     if values["follow"] == "pose":
         traces += marks.triads(target, 0.3, legend=False, width=2)
@@ -75,7 +69,7 @@ def _view(values: Values) -> View:
     ]
     reach = [[-0.9, -0.9, 0], [0.9, 0.9, 1.2]]
     corners = np.concatenate([reach, links.translation, [target.translation]])
-    return View([scene(traces, "The arm", box=bounds(corners), width=1.42)], table)
+    return View([scene(traces, "The arm", unit="m", box=bounds(corners), width=1.42)], table)
 
 
 PAGE = Page(

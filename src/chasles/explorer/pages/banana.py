@@ -44,7 +44,7 @@ def _view(values: Values) -> View:
     table = [["Gaussian", "distance (m)", "× SE2"]]
     for name, miss in [("plain", plain_miss), ("on SE2", curved_miss)]:
         table.append([name, fixed(miss, 4), fixed(miss / curved_miss)])
-    return View([plane(traces, "Where the runs end")], table)
+    return View([plane(traces, "Where the runs end", "m")], table)
 
 
 PAGE = Page(

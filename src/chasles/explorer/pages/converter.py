@@ -14,7 +14,7 @@ from ...motion.euler_rates import euler_rate_condition
 from ...plot import marks
 from ...plot.layouts import round_scene
 from ..controls import Choice, Field, Slider
-from ..entries import ANGLE_NAMES, components, read_rotation
+from ..entries import ANGLE_NAMES, LARGEST_DEGREES, components, read_rotation
 from ..page import Page, Source, Values, View, fixed
 
 _FIELDS = [
@@ -32,6 +32,7 @@ _CONVENTIONS = {name: f"{name} ({', '.join(angles)})" for name, angles in ANGLE_
     name: name for name in REPRESENTATIONS if name.startswith("euler") and name not in ANGLE_NAMES
 }
 _ORDINALS = ("first", "second", "third")
+_LIMITS = -LARGEST_DEGREES, LARGEST_DEGREES
 
 
 def _euler_controls(angles: Array) -> Values:
@@ -121,7 +122,7 @@ PAGE = Page(
         "Euler angles": [
             Choice("convention", "convention", _CONVENTIONS, "euler-zyx-intrinsic"),
             *(
-                Slider(name, f"{name} (°)", -180, 180, default, limits=(-1e6, 1e6), digits=6)
+                Slider(name, f"{name} (°)", -180, 180, default, limits=_LIMITS, digits=6)
                 for name, default in zip(_ORDINALS, (60, 30, 45), strict=True)
             ),
         ],
