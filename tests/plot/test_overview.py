@@ -128,3 +128,18 @@ def test_the_difference_of_two_models_is_between_the_same_images():
     assert len(errors) == 2
     for figure in errors:
         assert max(np.nanmax(np.array(trace.y, float)) for trace in figure.data) < 1e-6
+
+
+def test_a_far_world_does_not_flatten_the_difference_in_angle():
+    near = truth()
+    turned = near.rotations @ SO3.about_z(np.linspace(0, 0.3, len(near)), degrees=True)
+    far = ch.Trajectory(SE3.from_parts(turned, near.positions + 5e6), times_ns=near.times_ns)
+    figure = by_title(ch.plot.overview({"near": near, "far": far}))["Difference from near"]
+    assert figure.data[1].y.max() == pytest.approx(0.3)
+    assert figure.layout.yaxis2.range is None
+
+
+def test_a_single_sample_has_a_difference_too():
+    moved = SE3.from_translation([0, 0, 2]) @ truth()[7:8]
+    figure = by_title(ch.plot.overview({"all": truth(), "one": moved}))["Difference from all"]
+    assert figure.data[0].y == pytest.approx([2])

@@ -23,6 +23,8 @@ from .series import Series, over_time
 from .space import plan_view
 
 _SHARES_OF_THE_PATH = (0.1, 0.2, 0.3, 0.4, 0.5)
+# An axis of errors reaches at least this high, so that rounding errors lie flat.
+_SMALLEST_SPAN = 1e-6
 
 
 def errors(
@@ -114,7 +116,9 @@ def errors_over_time(
                 values = _at_their_samples(values, found.indices.estimate)
             series[name] = Series.along(found.estimate, values)
     figure = over_time(series, scales, list(kinds), title, caption, may_agree=False)
-    return figure.update_yaxes(rangemode="tozero")
+    # The panels differ in their units, so the size of one says nothing about rounding in another.
+    span = {"include": [0, _SMALLEST_SPAN]}
+    return figure.update_yaxes(range=None, rangemode="tozero", autorangeoptions=span)
 
 
 def _at_their_samples(values: Array, samples: Array) -> Array:

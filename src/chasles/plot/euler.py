@@ -65,7 +65,7 @@ def euler_figure(
     found = [read(path.rotations, sequence, axes=axes, degrees=True) for path in paths.values()]
     if is_compared:
         lowest = _branch_cuts(np.concatenate([x[evenly(len(x), MOST_POINTS)] for x in found]))
-        found = [(x - lowest) % 360 + lowest for x in found]
+        found = [x - 360 * np.floor((x - lowest) / 360) for x in found]
     series = {name: Series.along(paths[name], x) for name, x in zip(paths, found, strict=True)}
     sentences = ["These are yaw, pitch and roll."] * (
         (sequence.lower(), axes) == ("zyx", "intrinsic")

@@ -117,4 +117,4 @@ def breaks_of(trajectory: Trajectory) -> Array:
 
 def broken(values: Array, breaks: Array) -> Array:
     """Put a row of NaN into each gap, so that no line is drawn across it."""
-    return np.insert(values, breaks + 1, np.nan, axis=0)
+    return np.insert(values, breaks + 1, np.nan, axis=0) if len(breaks) else values

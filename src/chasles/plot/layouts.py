@@ -64,10 +64,13 @@ def points_of(traces: Sequence[Trace]) -> Array:
 
 def bounds(points: Array) -> Array:
     """Return the lowest and the highest corner (2, 3) of points (..., 3)."""
-    points = points[np.isfinite(points).all(-1)]
-    if not len(points):
+    # NumPy reduces along a long axis much faster than along a short one.
+    columns = np.ascontiguousarray(points.reshape(-1, points.shape[-1]).T)
+    is_known = np.isfinite(columns).all(0)
+    if not is_known.any():
         raise ValueError("there is nothing to draw: every value is NaN")
-    return np.stack([points.min(0), points.max(0)])
+    columns = columns if is_known.all() else columns.compress(is_known, axis=1)
+    return np.stack([columns.min(1), columns.max(1)])
 
 
 def extent(points: Array) -> float:
@@ -102,7 +105,7 @@ def scene(
 ) -> Drawing:
     """Show traces in space at one scale. Each of the `frames` replaces the first traces.
 
-    `width` is the box's diagonal in the camera's units. A square view has room for about 1.4.
+    `width` is the box's diagonal in the camera's units. A small square view has room for 1.2.
     """
     one_of("up", up, [sign + axis for sign in ("", "-") for axis in "xyz"])
     if box is None:
@@ -146,7 +149,7 @@ def scene(
         }
     drawing: Drawing = {
         "data": list(map(placed, traces)),
-        "layout": _layout(title, scene=view, margin={"l": 16, "r": 16, "t": 44, "b": 8}),
+        "layout": _layout(title, scene=view, margin={"l": 0, "r": 0, "t": 44, "b": 8}),
     }
     if frames:
         drawing["frames"] = [{"name": k, "data": list(map(placed, v))} for k, v in frames.items()]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -100,5 +101,8 @@ def _differences(
     return [errors_over_time(paired, kinds, scales, f"Difference from {first}", caption)]
 
 
-def _usual_step(path: Trajectory) -> int:
-    return clock.usual_step(path.times_ns) if path.has_times else 0
+def _usual_step(path: Trajectory) -> float:
+    """Nothing can be interpolated in a single sample, so it counts as the sparsest."""
+    if not path.has_times:
+        return 0
+    return clock.usual_step(path.times_ns) if len(path) > 1 else math.inf

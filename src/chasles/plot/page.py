@@ -33,7 +33,7 @@ _PAGE = """<!doctype html>
   th, td {{ padding: 0.3rem 0.6rem; text-align: right; }}
   th {{ border-bottom: 1px solid #d5dae1; vertical-align: bottom; }}
   tr > :first-child {{ text-align: left; padding-left: 0; }}
-  td:first-child {{ overflow-wrap: anywhere; min-width: 6rem; }}
+  td:first-child {{ overflow-wrap: anywhere; min-width: 5rem; }}
   @media (max-width: 32rem) {{ table {{ font-size: 0.8rem; }} th, td {{ padding: 0.3rem; }} }}
 </style>
 </head>
@@ -71,13 +71,16 @@ and a click in a legend hides a line.</p>
 # A finger on a flat figure scrolls the page, until the toolbar's zoom is chosen.
 _ON_TOUCH_SCREENS = """
 if (matchMedia("(pointer: coarse)").matches) Plotly.relayout("{plot_id}", {dragmode: false});"""
-# The camera sees a fixed height, so on a phone it steps back to keep the axes' labels in view.
+# The camera sees 45° from top to bottom, whatever the width. In a narrow view it steps back, until
+# the circle around the box's floor leaves room on both sides for the axes' labels.
 _ON_NARROW_SCREENS = """
-const plot = document.getElementById("{plot_id}"), scene = plot.layout.scene;
-if (plot.clientWidth < 600 && scene.camera?.eye && scene.xaxis?.visible !== false) {
-  const {x, y, z} = scene.camera.eye;
-  const eye = {x: 1.4 * x, y: 1.4 * y, z: 1.4 * z};
-  Plotly.relayout(plot, {"scene.camera.eye": eye, "margin.l": 0, "margin.r": 0});
+const plot = document.getElementById("{plot_id}"), {scene, _size: size} = plot._fullLayout;
+const {x, y, z} = scene.camera.eye;
+const radius = Math.hypot(scene.aspectratio.x, scene.aspectratio.y) / 2;
+const focalLength = size.h / 2 / Math.tan(Math.PI / 8), room = Math.max(size.w / 2 - 70, 50);
+const back = radius * Math.hypot(1, focalLength / room) / Math.hypot(x, y, z);
+if (back > 1 && scene.xaxis.visible) {
+  Plotly.relayout(plot, {"scene.camera.eye": {x: back * x, y: back * y, z: back * z}});
 }"""
 _TOOLBAR_PIXELS = 28
 # A figure in space or in a plane is at most about square, beside this much for its margins.
@@ -111,12 +114,13 @@ def _figure_element(figure: BaseFigure) -> str:
     if heading and is_view and layout.get("height", 0) > _VIEW_PIXELS:
         pixels = layout.pop("height")
         height = f"min({pixels}px, 75vw + {pixels - _VIEW_PIXELS + 40}px)"
+    script = _ON_NARROW_SCREENS * bool(heading) if "scene" in layout else _ON_TOUCH_SCREENS
     graph = plotly.io.to_html(
         drawing,
         CONFIG | {"scrollZoom": True},
         auto_play=False,
         include_plotlyjs=False,
-        post_script=_ON_NARROW_SCREENS if "scene" in layout else _ON_TOUCH_SCREENS,
+        post_script=script,
         full_html=False,
         default_height=height,
         validate=False,

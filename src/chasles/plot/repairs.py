@@ -83,7 +83,7 @@ def before_and_after(
     The figures are the path, the errors against the reference, the Euler angles, the rates against
     the gyro's, and the angular speed. What the repair changed gets two figures, each at its own
     scale, and what it left gets one. The positions and the rotations are each moved rigidly to fit
-    the reference best, so the errors are those that `ch.audit` reports.
+    the reference best, as they are for the errors that `ch.audit` reports.
 
     >>> truth = ch.read("examples/sample.tum")
     >>> figures = ch.plot.before_and_after(truth.shifted(0.5), truth, truth)

@@ -96,11 +96,13 @@ def over_time(
     pens = marks.overlaid(colours) if may_agree else marks.overlaid(colours[:1]) * len(colours)
     rows: list[tuple[str, list[marks.Trace]]] = [(label, []) for label in labels]
     for number, (name, (_, values, breaks)) in enumerate(series.items()):
-        table = broken(np.column_stack([places[name], values]), breaks)
+        place = broken(places[name].astype(float), breaks)
+        columns = np.ascontiguousarray(broken(values, breaks).T)
         # The legend would leave out an entry that belongs to an empty line.
-        listed = 1 + np.isnan(values).all(0).argmin()
-        for column, (_, traces) in enumerate(rows, 1):
-            points = table[thinned(table[:, [column]])][:, [0, column]]
+        listed = np.isnan(columns).all(1).argmin()
+        for column, (_, traces) in enumerate(rows):
+            kept = thinned(columns[column, :, None])
+            points = np.column_stack([place[kept], columns[column, kept]])
             points = _without_wraps(points, period) if period else points
             style: marks.Trace = pens[number] | {"legendgroup": str(number)}
             style["showlegend"] = bool(name and column == listed)

@@ -69,7 +69,7 @@ def _view(values: Values) -> View:
     ]
     reach = [[-0.9, -0.9, 0], [0.9, 0.9, 1.2]]
     corners = np.concatenate([reach, links.translation, [target.translation]])
-    return View([scene(traces, "The arm", unit="m", box=bounds(corners), width=1.42)], table)
+    return View([scene(traces, "The arm", unit="m", box=bounds(corners), width=1.2)], table)
 
 
 PAGE = Page(

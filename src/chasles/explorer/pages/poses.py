@@ -44,7 +44,7 @@ def _view(values: Values) -> View:
     traces.append(marks.labels(SE3.stack([start, end]).apply([0, 0, 0.35]), ["start", "end"]))
     chart = panels([("m per unit of t", speeds)], "Speed of the tip", "t")
     chart["layout"]["yaxis"]["rangemode"] = "tozero"
-    paths = scene(traces, "A tool along the body's x axis", unit="m", width=1.35)
+    paths = scene(traces, "A tool along the body's x axis", unit="m", width=1.2)
     return View([paths, chart], table)
 
 
