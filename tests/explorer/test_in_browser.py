@@ -8,13 +8,24 @@ from playwright.sync_api import expect
 from scipy.spatial.transform import Rotation
 
 from chasles.explorer.controls import Slider
-from chasles.explorer.pages import PAGES
+from chasles.explorer.pages import PAGES, arm
 from chasles.explorer.state import replay
 from tests.explorer.server import serving
+from tests.support.browser import (
+    PATIENCE_MS,
+    assert_labels_are_whole,
+    wait_until_it_takes_the_mouse,
+)
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=PATIENCE_MS)
 STAGE = "document.querySelector('.stage .figure')"
 INVISIBLE = "rgba(0, 0, 0, 0)"
+# Plotly's camera trails the pointer by some frames.
+CAMERA_AT_REST = """async plot => {
+    const read = () => JSON.stringify(plot._fullLayout.scene._scene.getCamera());
+    for (let last; last !== (last = read());) await new Promise(requestAnimationFrame);
+    return JSON.parse(read());
+}"""
 CUT_OFF = """all => all.filter(x => {
     const box = x.getBoundingClientRect();
     const overflows = x.scrollWidth > x.clientWidth + 1 || x.scrollHeight > x.clientHeight + 1;
@@ -66,6 +77,13 @@ def wait_for_address(tab, name, text):
     tab.wait_for_function(script, arg=[name, text])
 
 
+def assert_the_address_gives_the_page(tab, page, last_edited):
+    texts, table = shown(tab)
+    wait_for_address(tab, last_edited, texts[last_edited])
+    state = replay(page, parse_qsl(urlsplit(tab.url).query))
+    assert (state.texts, page.view(state.values).table[1:]) == (texts, table)
+
+
 def assert_converter_holds(tab, *yaw_pitch_roll):
     peer = Rotation.from_euler("ZYX", yaw_pitch_roll, degrees=True)
     matrix = np.array(shown(tab)[0]["matrix"].split(), float)
@@ -73,7 +91,7 @@ def assert_converter_holds(tab, *yaw_pitch_roll):
 
 
 def camera(tab):
-    view = tab.evaluate(f"{STAGE}._fullLayout.scene._scene.getCamera()")
+    view = tab.locator(".stage .figure").evaluate(CAMERA_AT_REST)
     return [view[part][axis] for part in ("eye", "center") for axis in "xyz"]
 
 
@@ -106,10 +124,9 @@ def test_a_narrow_window_and_the_keyboard_alone(tab, address, page):
     texts, table = shown(tab)
     assert float(texts[name]) < slider.default
     assert table != before[1]
-    # The address alone gives all that the page shows.
-    wait_for_address(tab, name, texts[name])
-    state = replay(page, parse_qsl(urlsplit(tab.url).query))
-    assert (state.texts, page.view(state.values).table[1:]) == (texts, table)
+    assert_the_address_gives_the_page(tab, page, name)
+    if page.name in ("poses", "arm"):
+        assert_labels_are_whole(tab.locator(".stage .figure"))
 
     if page.name == "converter":
         paste(tab, "rotvec", "-71.5 -82.5 -93.5")
@@ -162,23 +179,29 @@ def test_the_converter_computes_with_what_is_typed_or_pasted(tab, address):
     expect(tab.locator("td").first).not_to_have_css("color", INVISIBLE)
 
 
-def test_the_arm_survives_a_reload_and_going_back(tab, address):
-    visit(tab, f"{address}/arm")
-    defaults = shown(tab)
+def test_the_arm_says_when_a_typed_target_is_out_of_reach(tab, address):
+    visit(tab, f"{address}/arm?target-y=0.5&target-z=0.7")
+    expect(cell(tab, "Target")).to_have_text("reached")
     type_in(tab, "target-x", "2")
     settle(tab)
     expect(cell(tab, "Target")).to_have_text("out of reach")
     # The arm reaches 0.9 m from its shoulder, which is 0.3 m up.
-    y, z = (float(defaults[0][f"target-{axis}"]) for axis in "yz")
     error = float(cell(tab, "Position error").inner_text().removesuffix(" m"))
-    assert error == pytest.approx(np.linalg.norm([2, y, z - 0.3]) - 0.9, abs=1e-3)
+    assert error == pytest.approx(np.linalg.norm([2, 0.5, 0.7 - 0.3]) - 0.9, abs=1e-3)
+    assert_the_address_gives_the_page(tab, arm.PAGE, "target-x")
 
+
+def test_the_values_survive_a_reload_the_menu_and_going_back(tab, address):
+    visit(tab, f"{address}/banana")
+    defaults = shown(tab)
+    type_in(tab, "steps", "9")
     edited = shown(tab)
-    wait_for_address(tab, "target-x", "2")
+    assert edited[1] != defaults[1]
+    wait_for_address(tab, "steps", "9")
     tab.reload()
     assert shown(tab) == edited
+    follow(tab, "Averaging")
     follow(tab, "The banana")
-    follow(tab, "Six-joint arm")
     assert shown(tab) == edited
     follow(tab, "Reset the values")
     assert shown(tab) == defaults
@@ -220,21 +243,22 @@ def test_slow_answers_overwrite_nothing(tab, address):
     assert_converter_holds(tab, 90, 5, 10)
 
 
-def test_a_stopped_server_is_noted_and_the_page_goes_on_after_a_restart(shared_tab):
-    tab, faults = shared_tab
+def test_a_stopped_server_is_noted_until_it_is_restarted(shared_tab, running, address):
+    (tab, faults), port = shared_tab, urlsplit(address).port
     faults.clear()
-    with serving() as address:
-        visit(tab, f"{address}/banana")
-        before = shown(tab)
-    type_in(tab, "steps", "20")
-    port = urlsplit(address).port
-    expect(tab.get_by_role("status")).to_contain_text("The explorer has stopped")
-    expect(tab.get_by_role("status")).to_contain_text(f"chasles explore --port {port}")
-    expect(tab.locator("td").first).to_have_css("color", INVISIBLE)
-    expect(tab.locator(".stage .figure")).to_have_css("opacity", "0.12")
-    with serving(port):
-        expect(tab.get_by_role("status")).to_be_empty()
-        texts, table = shown(tab)
+    visit(tab, f"{address}/banana")
+    before = shown(tab)
+    running.close()
+    try:
+        type_in(tab, "steps", "20")
+        expect(tab.get_by_role("status")).to_contain_text("The explorer has stopped")
+        expect(tab.get_by_role("status")).to_contain_text(f"chasles explore --port {port}")
+        expect(tab.locator("td").first).to_have_css("color", INVISIBLE)
+        expect(tab.locator(".stage .figure")).to_have_css("opacity", "0.12")
+    finally:
+        running.enter_context(serving(port))
+    expect(tab.get_by_role("status")).to_be_empty()
+    texts, table = shown(tab)
     assert texts == before[0] | {"steps": "20"}
     assert table != before[1]
     assert all("net::ERR_CONNECTION" in fault for fault in faults)
@@ -249,6 +273,7 @@ def test_the_camera_belongs_to_the_user(tab, address):
         settle(tab)
 
     def drag(*end):
+        wait_until_it_takes_the_mouse(tab.locator(".stage .figure"))
         before = camera(tab)
         tab.mouse.move(620, 300)
         tab.mouse.down()

@@ -1,1 +1,1 @@
-from tests.support.browser import browser, tab  # noqa: F401
+from tests.support.browser import browser, shared_tab, tab  # noqa: F401

@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 
 import numpy as np
+import plotly
 import pytest
 from click.testing import CliRunner
 from playwright.sync_api import expect
@@ -12,8 +13,13 @@ import chasles as ch
 from chasles import SE3, SO3
 from chasles.cli import chasles
 from tests.plot.samples import EPOCH, LATE, estimate, gyro, scaled, truth
+from tests.support.browser import (
+    PATIENCE_MS,
+    assert_labels_are_whole,
+    wait_until_it_takes_the_mouse,
+)
 
-PATIENCE_MS = 60_000
+PLOTLY = Path(plotly.__file__).parent / "package_data" / "plotly.min.js"
 MARKUP = "<b>a&amp;<i> $x$ '%{y}'"
 ARE_DRAWN = """[...document.querySelectorAll('.plotly-graph-div')]
     .every(plot => plot.querySelector('.main-svg'))"""
@@ -34,12 +40,15 @@ def run(*words, status=0):
     assert result.exit_code == status, result.output
 
 
-def visit(tab, width=None):
-    """A narrow window makes WebGL quicker where there is no graphics card."""
+def visit(tab, width=None, as_saved=False):
+    """Open page.html. Unless `as_saved`, it links to Plotly, which the tab then compiles once."""
+    page = Path("page.html").absolute()
+    if not as_saved:
+        before, after = page.read_bytes().split(b"<script>" + PLOTLY.read_bytes())
+        page.write_bytes(before + f'<script src="{PLOTLY.as_uri()}">'.encode() + after)
     if width:
         tab.set_viewport_size({"width": width, "height": 600})
-    tab.set_default_timeout(PATIENCE_MS)
-    tab.goto(Path("page.html").absolute().as_uri())
+    tab.goto(page.as_uri())
     tab.wait_for_function(ARE_DRAWN)
 
 
@@ -82,6 +91,7 @@ def test_the_audit_of_a_wrong_unit_on_a_far_clock(tab):
     run(*words, status=1)
     assert ch.compare(ch.read(words[-1]), truth()).position_rmse < 0.02
 
+    expect(tab.locator("#unrepaired")).to_have_count(0)
     before, after = figure(tab, "Path, before"), figure(tab, "Path, after")
     assert before.bounding_box()["y"] == after.bounding_box()["y"]
     assert min(max(extent(after, line)[1:]) for line in (0, 1)) > 0.7
@@ -104,6 +114,7 @@ def test_the_audit_lists_rivals_and_draws_no_repair_where_there_is_none(tab):
     assert len(candidates) > 1
     expect(tab.locator("#verdict")).to_contain_text("The audit is not sure")
     expect(tab.locator("#verdict")).to_contain_text("--fix")
+    expect(tab.locator("#unrepaired")).to_contain_text(report.errors[0].code)
     assert tab.locator("dt").all_inner_texts()[:2] == ["tr", "r"]
     assert set(tab.locator(".legendtext").all_text_contents()) == {"reference", "trajectory"}
     assert_fits_a_phone(tab)
@@ -132,6 +143,7 @@ def test_two_drives_lie_flat_under_whole_names_and_the_wheel_scrolls(tab):
     visit(tab, 390)
     tab.wait_for_function(FITS_THE_WINDOW)
     expect(tab.locator("h1")).to_have_text(", ".join(names))
+    assert tab.locator("table").bounding_box()["width"] <= tab.locator("h1").bounding_box()["width"]
     expect(figure(tab, "Euler angles, intrinsic yxz")).not_to_contain_text("lock")
     for title in ("Path", "unit sphere"):
         plot = figure(tab, title).locator(".js-plotly-plot")
@@ -140,8 +152,16 @@ def test_two_drives_lie_flat_under_whole_names_and_the_wheel_scrolls(tab):
         assert vertical == ("y (m)" if title == "Path" else "y")
         assert bottom[2] > top[2]
 
+    assert_labels_are_whole(figure(tab, "Path").locator(".js-plotly-plot"))
+
     difference = figure(tab, f"Difference from {names[0]}")
     expect(difference.locator(".ytitle")).to_have_text("position (m)")
+    # The angles agree to rounding, and the distance is steady.
+    ranges = "plot => [plot._fullLayout.yaxis.range, plot._fullLayout.yaxis2.range]"
+    distances, angles = difference.locator(".js-plotly-plot").evaluate(ranges)
+    assert distances == pytest.approx([0, 10], abs=1)
+    assert angles[0] == 0
+    assert angles[1] >= 1e-6
     difference.scroll_into_view_if_needed()
     line = difference.locator(".js-line").first.bounding_box()
     tab.mouse.move(line["x"] + line["width"] / 2, line["y"] + line["height"] / 2)
@@ -150,6 +170,7 @@ def test_two_drives_lie_flat_under_whole_names_and_the_wheel_scrolls(tab):
 
     plot = figure(tab, "Path").locator(".js-plotly-plot")
     plot.hover()
+    wait_until_it_takes_the_mouse(plot)
     eye, top = plot.evaluate(CAMERA), tab.evaluate("scrollY")
     tab.mouse.wheel(0, 60)
     tab.wait_for_function("top => scrollY > top", arg=top)
@@ -158,14 +179,27 @@ def test_two_drives_lie_flat_under_whole_names_and_the_wheel_scrolls(tab):
     tab.mouse.wheel(0, 100)
     has_zoomed = f"([plot, x]) => Math.abs(({CAMERA})(plot).x - x) > 0.01"
     tab.wait_for_function(has_zoomed, arg=[plot.element_handle(), eye["x"]])
+    tab.keyboard.up("Control")
 
 
-def test_the_page_of_a_comparison_on_a_touch_screen(browser):
+@pytest.fixture
+def phone(tab):
+    """Give the tab a touch screen. A new browser context would take much longer."""
+    tab.set_viewport_size({"width": 390, "height": 720})
+    session = tab.context.new_cdp_session(tab)
+    session.send("Emulation.setTouchEmulationEnabled", {"enabled": True})
+    screen = tab.viewport_size | {"deviceScaleFactor": 1, "mobile": True}
+    session.send("Emulation.setDeviceMetricsOverride", screen)
+    yield
+    session.detach()
+
+
+@pytest.mark.usefixtures("phone")
+def test_the_page_of_a_comparison_on_a_touch_screen(tab):
     truth().write("truth.tum")
     estimate().write(f"{MARKUP}.tum")
     run("compare", f"{MARKUP}.tum", "truth.tum", "--interpolate", "--page", "page.html")
-    tab = browser.new_page(viewport={"width": 390, "height": 720}, has_touch=True, is_mobile=True)
-    visit(tab)
+    visit(tab, as_saved=True)
     assert tab.evaluate("innerWidth") == 390
     tab.wait_for_function(FITS_THE_WINDOW)
     errors = figure(tab, "Absolute errors").first
@@ -175,7 +209,6 @@ def test_the_page_of_a_comparison_on_a_touch_screen(browser):
     assert np.sqrt(np.mean(np.square(drawn))) == pytest.approx(printed, abs=1e-6)
     # Else a finger would zoom where it means to scroll.
     tab.wait_for_function("document.querySelector('.js-plotly-plot').layout.dragmode === false")
-    tab.close()
 
 
 def test_an_animation_counts_seconds_and_text_stays_text(tab):
