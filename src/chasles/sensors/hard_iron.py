@@ -36,11 +36,12 @@ _GRADIENTS = np.array(
 )
 
 
-def hard_iron(fields: Array, attitudes: Array, accelerations: Array) -> Array:
+def hard_iron(fields: Array, attitudes: Array, accelerations: Array, is_refit: bool) -> Array:
     """Return the offset in each block (blocks, 3): zero unless it is significant, and present.
 
     Each block has its mean field (blocks, 3) and acceleration (blocks, 3) in the world, and the
-    mean (blocks, 3, 3) of the rotation matrices that took them there.
+    mean (blocks, 3, 3) of the rotation matrices that took them there. `is_refit` says that the
+    attitudes were found with an earlier fit's offset removed.
     """
     velocities = np.cumsum(accelerations, axis=0) - accelerations
     positions = (np.cumsum(velocities, axis=0) + accelerations / 6) * (
@@ -62,17 +63,27 @@ def hard_iron(fields: Array, attitudes: Array, accelerations: Array) -> Array:
         weighted = (design / (variance + squares)[:, None, None]).reshape(-1, len(prior)).T
         covariance = np.linalg.inv(weighted @ design.reshape(-1, len(prior)) + prior)
         solution = covariance @ (weighted @ observed.ravel())
-    offset = solution[:3]
+    offset, covariance = solution[:3], covariance[:3, :3]
+    corrected = fields - attitudes @ offset
+    # A still sensor's readings do not follow the gyro's noise, and the best fit to that is that
+    # they are all offset. So a significant field must be left, which only a refit can judge.
+    remainders = corrected[blocks, None] @ attitudes[blocks]
+    if is_refit and _chi_squared(remainders, covariance) < _CHI_SQUARED:
+        return np.zeros_like(fields)
     # Soft iron and the field's curvature repeat with the attitude, so they do not average out.
     systematic = min(variance, (_UNEVENNESS * strength / 2) ** 2)
-    covariance = covariance[:3, :3] * _CORRELATED_ROWS + systematic * np.eye(3)
-    if offset @ np.linalg.solve(covariance, offset) < _CHI_SQUARED:
+    if _chi_squared(offset, covariance * _CORRELATED_ROWS + systematic * np.eye(3)) < _CHI_SQUARED:
         return np.zeros_like(fields)
     without = ((observed - design[..., 3:] @ solution[3:]) ** 2).mean(axis=1)
     if np.mean(squares > _CLEARLY * (without + variance)) < _SHARE_OF_OUTLIERS:
         return np.tile(offset, (len(fields), 1))
     inliers = blocks[squares <= variance]
-    return offset * _is_present(fields, fields - attitudes @ offset, inliers)[:, None]
+    return offset * _is_present(fields, corrected, inliers)[:, None]
+
+
+def _chi_squared(vectors: Array, covariance: Array) -> float:
+    """Return the median of the squared Mahalanobis lengths of vectors (..., 3)."""
+    return float(np.median(np.sum(vectors @ np.linalg.inv(covariance) * vectors, axis=-1)))
 
 
 def _is_present(raw: Array, corrected: Array, inliers: Array) -> Array:

@@ -101,8 +101,9 @@ def _hard_iron(integrals: Array, smooth: Any, removed: Array) -> Array:
     delays = smooth.values[..., MAG_DELAY].copy()
     fields, attitudes, forces = _means_in_world(integrals, smooth.opening, delays)
     fields += np.einsum("...ij,...j->...i", attitudes, removed)
-    means = (x.swapaxes(0, 1) for x in (fields, attitudes, forces - [0, 0, GRAVITY]))
-    return np.stack([hard_iron(*x) for x in zip(*means, strict=True)], axis=1)
+    means = [x.swapaxes(0, 1) for x in (fields, attitudes, forces - [0, 0, GRAVITY])]
+    sensors = zip(*means, removed.any(axis=(0, 2)), strict=True)
+    return np.stack([hard_iron(*x) for x in sensors], axis=1)
 
 
 def _second_prior(blocks: Blocks, states: Any, smooth: Any, has_mag: bool) -> tuple[Any, Array]:
