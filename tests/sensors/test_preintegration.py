@@ -164,6 +164,25 @@ def test_other_units_are_refused_unless_vouched_for(backend, change, message):
     assert preintegrate(t, gyro, accel, check_units=False).duration == pytest.approx(np.ptp(t))
 
 
+def test_a_short_window_is_in_g_only_if_it_rests_there():
+    t, still, up = np.arange(10) / 200, np.zeros((10, 3)), np.tile([0, 0, 1.0], (10, 1))
+    with pytest.raises(ValueError, match="as gravity is in g"):
+        preintegrate(t, still, up)
+    # The top of a stride: nearly in free fall, and turning.
+    assert preintegrate(t, up, up).velocity == pytest.approx([0, 0, 0.045])
+    assert preintegrate(t, still, up * (0.8 + 8 * t[:, None])).duration == pytest.approx(0.045)
+    batch = np.repeat(up[:, None], 50, axis=1)
+    with pytest.raises(ValueError, match="as gravity is in g"):
+        preintegrate(t, batch, batch)
+
+
+@pytest.mark.parametrize("steps", [[0.104] * 20, [0.2] * 20, [1e-6], [0.5], [0.5, 0.01]])
+def test_slow_sensors_packets_and_dropouts_are_not_taken_for_milliseconds(steps):
+    t = np.cumsum([0, *steps])
+    result = preintegrate(t, np.zeros((len(t), 3)), np.tile([0, 0, 9.8], (len(t), 1)), max_gap=1)
+    assert result.velocity == pytest.approx([0, 0, 9.8 * t[-1]])
+
+
 def test_slow_degrees_are_told_by_gravity_but_a_fast_wheel_and_free_fall_pass():
     def turning(rate):
         return sensed(np.arange(1000) / 500, lambda t: SO3.about_x(rate * t)).samples[:3]
