@@ -110,6 +110,19 @@ def test_a_field_s_gradient_is_not_taken_for_an_offset():
         assert rms(errors(log._replace(mag=log.mag + offset), False)[0]) < 1
 
 
+@pytest.mark.parametrize("vibration", [0.05, 0.2])
+def test_a_still_sensor_s_field_is_not_taken_for_an_offset(rng, vibration):
+    log = sensed(np.arange(2000) / 100, lambda t: waving(0 * t))
+    log = log._replace(gyro=log.gyro + rng.normal(0, vibration, (2000, 3)))
+    assert rms(errors(log, False)[0]) < 30 * vibration
+
+
+def test_an_offset_far_larger_than_the_field_is_removed():
+    """As in a phone's raw readings."""
+    log = by_hand()
+    assert rms(errors(log._replace(mag=log.mag + np.array([65, -50, 410])), False)[0]) < 1.5
+
+
 def test_an_offset_is_removed_only_while_it_is_there():
     log = by_hand(duration=60)
     log.mag[2000:5000] += [6, -8, 5]
@@ -342,6 +355,40 @@ def test_a_tracker_refuses_times_of_arrival_and_wrong_axes():
 def test_samples_that_are_truly_taken_in_bursts_pass():
     log = by_hand(rate=200, duration=20).rows(np.arange(4000) % 10 < 4)
     assert rms(errors(log, False)[0]) < 1.5
+
+
+def test_an_accelerometer_that_clips_is_not_blamed_on_the_gyro():
+    """A runner's hand swings as the body bounces, and the landings are beyond 2 g."""
+
+    def swing(t):
+        return SO3.about_x(0.5 * np.sin(9 * t))
+
+    def bounce(t):
+        return swing(t).apply([0, 0, -0.2]) + np.outer(np.cos(18 * t), [0, 0, -0.06])
+
+    log = sensed(np.arange(3000) / 200, swing, bounce)
+    assert rms(errors(log._replace(accel=log.accel.clip(-19.6, 19.6)), False)[1]) < 3
+
+
+def test_an_estimate_that_is_upside_down_recovers_although_gravity_is_short():
+    log = sensed(np.arange(3000) / 100, lambda t: SO3.identity(len(t)))
+    log.gyro[1000:1020, 0] += 5 * np.pi
+    result = ch.imu.orientation(log.seconds, log.gyro, 0.7 * log.accel, causal=True)
+    assert log.errors(result.rotations)[1][-500:].max() < 10
+
+
+@pytest.mark.parametrize("before", [1200, 1201, 1202])
+def test_a_tracker_goes_on_after_a_pause_at_any_sample(before):
+    log = by_hand(duration=17).rows(np.r_[:before, 1650:1700])
+    tracker = ch.imu.Tracker()
+    tracker.update(*log.rows(slice(1199)).samples)
+    for i in range(1199, len(log.seconds)):
+        now = tracker.update(*log.rows(i).samples)
+    assert now.rotations.isclose(ch.imu.orientation(*log.samples, causal=True).rotations[-1])
+
+
+def test_a_nominal_ten_hertz_may_be_slower():
+    assert rms(errors(sensed(np.arange(200) * 0.104, waving, reaching), False)[0]) < 1
 
 
 def test_a_fast_wheel_is_not_taken_for_degrees():

@@ -86,7 +86,10 @@ class Motion(NamedTuple):
         """
         up, size = rotation.apply(self.force)[2], sqrt(self.force.squared_norm())
         is_short = 2 * up * size < GRAVITY * (size + up)
-        return (up < _DIVERGED_COSINE * size) & is_short & (size > 0.95 * GRAVITY)
+        is_askew = (up < _DIVERGED_COSINE * size) & is_short & (size > 0.95 * GRAVITY)
+        # An accelerometer that clips shortens the force, but does not turn it over.
+        is_inverted = (up < 0) & (self.force_seconds >= FORCE_SECONDS) & (size > GRAVITY / 3)
+        return is_askew | is_inverted
 
 
 class Field(NamedTuple):

@@ -29,6 +29,8 @@ _LONGEST_STEP = 0.15
 _OF_GRAVITY, _OF_THE_FIELD = 0.1, 0.01
 # Among so many orders of the axes, one may fit fewer windows by chance.
 FEWEST_WINDOWS = 4
+# A little under 2 g, and the shares of the range and of the samples that count as clipping.
+_SMALLEST_RANGE, _NEAR_THE_END, _CLIPPED = 1.9 * GRAVITY, 0.9, 0.05
 # A gyro's ranges go up in powers of two.
 _SCALES = 1 / 8, 1 / 4, 1 / 2, 2, 4, 8
 # Each order of the axes with each choice of signs. The second half is the first, negated.
@@ -59,8 +61,8 @@ def require_agreement(readings: Readings, with_axes: bool = True) -> None:
     # Under a tapered window, the speed at its two ends does not pass for a loss of gravity.
     elapsed = steps.cumsum(axis=0)
     taper = np.sin(math.pi * elapsed / np.maximum(elapsed[-1], _LONGEST_STEP))
+    expected = GRAVITY * (steps * taper).sum(axis=0) * ~_is_clipped(accel)
     accel *= taper[..., None]
-    expected = GRAVITY * (steps * taper).sum(axis=0)
 
     def shortfall(sums: Any) -> Array:
         missing = expected - np.linalg.norm(sums.velocity[-1], axis=-1)
@@ -90,6 +92,15 @@ def require_agreement(readings: Readings, with_axes: bool = True) -> None:
     elif is_long:
         few = slice(None, None, 1 + len(rows) // _FIELDS_IN_A_WINDOW)
         _require_field_axes(SO3._wrap(sums.rotation[few]), readings.mag[rows[few]])
+
+
+def _is_clipped(accel: Array) -> Array:
+    """Tell (windows, sensors) where readings pile up at the end of a range, and so lose gravity."""
+    sizes = np.abs(accel)
+    if sizes.max() < _SMALLEST_RANGE:
+        return np.zeros(accel.shape[1:3], bool)
+    ends = np.maximum(_NEAR_THE_END * sizes.max(axis=(0, 1, 3)), _SMALLEST_RANGE)
+    return np.count_nonzero(sizes > ends[:, None], axis=0).sum(axis=-1) > _CLIPPED * len(accel)
 
 
 def _require_field_axes(rotations: SO3, mag: Array) -> None:

@@ -142,7 +142,9 @@ def orientation(
 def _are_complete(readings: Readings) -> bool:
     if np.isnan(readings.gyro.min() + readings.accel.min()):
         return False
-    return bool(readings.rows(np.flatnonzero(~readings.accel[..., 0].all(1))).are_complete().all())
+    # Only a row with a zero can be all zeros.
+    rows = np.flatnonzero(readings.accel[..., 0] == 0) // readings.accel.shape[1]
+    return bool(readings.rows(rows).are_complete().all())
 
 
 def _estimated(readings: Readings, has_mag: bool, causal: bool) -> Result:

@@ -8,7 +8,7 @@ from ..engine.arrays import Array
 from ..trajectories.clock import NS_PER_SECOND
 
 SLOWEST_HZ, FASTEST_HZ = 10, 50_000
-_LONGEST_STEP = 1.01 / SLOWEST_HZ
+_LONGEST_STEP = 1.1 / SLOWEST_HZ  # A nominal rate may be a little slower in fact.
 # The error of timing that the orientation's uncertainty allows for, in seconds.
 LATENCY = 0.002
 EVEN_TIMES = (

@@ -114,7 +114,8 @@ class Tracker:
             return
         checks.require_plausible(readings := _chained([*self._recent, new]))
         is_enough = readings.times_ns[-1] - readings.times_ns[0] >= FEWEST_WINDOWS * WINDOW_NS
-        self._recent = [] if is_enough else [readings]
+        # Three samples show the rate, even if a pause follows.
+        self._recent = [readings.rows(np.arange(len(readings.times_ns))[-3 if is_enough else 0 :])]
 
     def _filtered(self, new: Readings) -> Result:
         readings = _chained([*self._open, new])
