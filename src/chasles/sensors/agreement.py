@@ -31,6 +31,7 @@ _OF_GRAVITY, _OF_THE_FIELD = 0.1, 0.01
 FEWEST_WINDOWS = 4
 # A little under 2 g, and the shares of the range and of the samples that count as clipping.
 _SMALLEST_RANGE, _NEAR_THE_END, _CLIPPED = 1.9 * GRAVITY, 0.9, 0.05
+FASTEST_RATE = math.radians(4000)  # beyond the range of nearly every gyro
 # A gyro's ranges go up in powers of two.
 _SCALES = 1 / 8, 1 / 4, 1 / 2, 2, 4, 8
 # Each order of the axes with each choice of signs. The second half is the first, negated.
@@ -61,19 +62,22 @@ def require_agreement(readings: Readings, with_axes: bool = True) -> None:
     # Under a tapered window, the speed at its two ends does not pass for a loss of gravity.
     elapsed = steps.cumsum(axis=0)
     taper = np.sin(math.pi * elapsed / np.maximum(elapsed[-1], _LONGEST_STEP))
-    expected = GRAVITY * (steps * taper).sum(axis=0) * ~_is_clipped(accel)
     accel *= taper[..., None]
+    expected = GRAVITY * (steps * taper).sum(axis=0)
 
     def shortfall(sums: Any) -> Array:
         missing = expected - np.linalg.norm(sums.velocity[-1], axis=-1)
         return _usual(missing / np.maximum(expected, 1.5 * GRAVITY))
 
     sums = _sum(_START, steps, gyro, accel)
+    is_in_range = np.abs(gyro).max() < FASTEST_RATE
+    if is_in_range and shortfall(sums).max() > _OF_GRAVITY:
+        expected = expected * ~_is_clipped(readings.accel.take(rows, axis=0))
     bound = (shortfall(sums) - _OF_GRAVITY) / 2
     is_long = with_axes and rows.shape[1] >= FEWEST_WINDOWS
     if bound.max() > 0:
         remedies = {"in degrees per second: convert it with np.radians": np.eye(3) * math.pi / 180}
-        if is_long:
+        if is_long and is_in_range:
             remedies |= {
                 f"with its axes as {_named(x)}: give it along accel's, or accel along its own": x
                 for x in _AXES
@@ -97,8 +101,6 @@ def require_agreement(readings: Readings, with_axes: bool = True) -> None:
 def _is_clipped(accel: Array) -> Array:
     """Tell (windows, sensors) where readings pile up at the end of a range, and so lose gravity."""
     sizes = np.abs(accel)
-    if sizes.max() < _SMALLEST_RANGE:
-        return np.zeros(accel.shape[1:3], bool)
     ends = np.maximum(_NEAR_THE_END * sizes.max(axis=(0, 1, 3)), _SMALLEST_RANGE)
     return np.count_nonzero(sizes > ends[:, None], axis=0).sum(axis=-1) > _CLIPPED * len(accel)
 

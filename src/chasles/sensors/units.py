@@ -18,11 +18,10 @@ from ..formulas.attitude_model import GRAVITY
 from ..formulas.linear import Vec
 from ..formulas.operands import vector
 from ..trajectories import clock
-from .agreement import require_agreement
+from .agreement import FASTEST_RATE, require_agreement
 from .blocks import Readings
 
-# Beyond the range of nearly every sensor: 4000°/s and 50 g.
-_FASTEST_RATE, _LARGEST_FORCE = math.radians(4000), 50 * GRAVITY
+_LARGEST_FORCE = 50 * GRAVITY  # beyond the range of nearly every accelerometer
 # In seconds. Times in milliseconds have longer steps at any rate up to 2 kHz.
 _LONGEST_STEP = 0.4
 # In a stride or a toss, the force can pass through 1 m/s², but does not stay for so many seconds.
@@ -36,7 +35,7 @@ def _signs(gyro: Vec, accel: Vec) -> Vec:
         abs(force - 1) < 0.25,
         (abs(force - 1) < 0.05) & (rate < 0.3),
         force > _LARGEST_FORCE,
-        rate > _FASTEST_RATE,
+        rate > FASTEST_RATE,
         rate > 2 * math.pi,
     )
     return Vec(*(select(x, 1.0, 0.0) for x in signs))
@@ -80,7 +79,7 @@ def _require_readings(seconds: Array, gyro: Array, accel: Array) -> None:
         raise ValueError("accel is mostly above 50 g: is it in mg or raw counts, and not m/s²?")
     if beyond_range > count / 10:
         raise ValueError(
-            f"gyro exceeds {_FASTEST_RATE:.0f} rad/s: if it is in degrees per second, convert it "
+            f"gyro exceeds {FASTEST_RATE:.0f} rad/s: if it is in degrees per second, convert it "
             "with np.radians"
         )
     if fast > count / 10 and seconds is not None and (seconds[1:] > seconds[:-1]).all():
