@@ -367,7 +367,10 @@ def test_an_accelerometer_that_clips_is_not_blamed_on_the_gyro():
         return swing(t).apply([0, 0, -0.2]) + np.outer(np.cos(18 * t), [0, 0, -0.06])
 
     log = sensed(np.arange(3000) / 200, swing, bounce)
-    assert rms(errors(log._replace(accel=log.accel.clip(-19.6, 19.6)), False)[1]) < 3
+    log = log._replace(accel=log.accel.clip(-19.6, 19.6))
+    assert rms(errors(log, False)[1]) < 3
+    with pytest.raises(ValueError, match="degrees per second"):
+        errors(log._replace(gyro=np.degrees(log.gyro)), False)
 
 
 def test_an_estimate_that_is_upside_down_recovers_although_gravity_is_short():
@@ -468,3 +471,15 @@ def test_a_large_bias_is_found_without_rest(bias, sensors, causal):
     result = ch.imu.orientation(*samples, causal=causal)
     assert rms(log.errors(result.rotations)[3 - sensors][1500 * causal :]) < 1
     assert_allclose(result.gyro_bias[-1], BIAS + bias, atol=2e-3)
+
+
+@pytest.mark.parametrize("offset", [[0, -15, 10], [65, -50, 410]])
+def test_a_magnetometer_s_offset_is_not_taken_for_a_large_bias(offset):
+    def walker(t):
+        return SO3.about_z(0.3 * t + np.sin(t / 2)) @ SO3.exp(
+            np.sin(np.outer(t, [6, 12, 6.1])) / 25
+        )
+
+    log = sensed(np.arange(2000) / 100, walker, lambda t: reaching(t + 9))
+    result = ch.imu.orientation(*log._replace(mag=log.mag + offset).samples, causal=True)
+    assert_allclose(result.gyro_bias[-1], BIAS, atol=0.06)

@@ -14,6 +14,7 @@ ZERO = Vec.zero(3)
 _DROPOUT_ACCELERATION, _DROPOUT_CHANGE = 1.0, 3.0
 # In rad²/s: what a second of plain integration counts for, beside a dropout's variance.
 _DRIFT = 1e-6
+_STEADY_RATE = 0.03  # its standard deviation within a block, in rad/s
 
 
 class Sample(NamedTuple):
@@ -107,6 +108,13 @@ def extended(block: Block, new: Sample) -> Block:
         block.speed_squared + new.turn.squared_norm() / select(dt > 0, dt, 1.0),
         block.dropout_variance + new.dropout_variance,
     )
+
+
+def without_field_in_motion(block: Block) -> Block:
+    """Leave out the magnetometer unless the rate of turn is steady, as it is at rest."""
+    mean_rate = block.turn / block.duration
+    is_steady = block.speed_squared / block.duration - mean_rate.squared_norm() < _STEADY_RATE**2
+    return block._replace(field_duration=select(is_steady, block.field_duration, 0.0))
 
 
 def means_in_world(block: Block, opening: Rotation3, delay: Scalar) -> tuple[Vec, Mat, Vec]:

@@ -3,6 +3,9 @@
 The usual prior suits a gyro within a few degrees a second of its zero. A second filter, with a wide
 prior, runs beside it only until a Bayes factor has decided between the two. To use the wide prior
 always would cost accuracy wherever the bias is hard to observe, as in a vehicle.
+
+In motion, an offset or an uneven field turns the magnetic heading much as a bias would. So the
+Bayes factor comes from a copy of the second filter that uses the field only while the sensor rests.
 """
 
 from __future__ import annotations
@@ -14,8 +17,9 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from ..engine.arrays import Array
+from ..engine.kernel import Kernel
 from ..engine.loops import Recurrence
-from ..formulas import attitude_filter
+from ..formulas import attitude_filter, strapdown
 from ..formulas.attitude_filter import ROUGH_TILT, UNKNOWN_HEADING, Estimate, Start
 from ..formulas.attitude_model import GYRO, GYRO_BIAS, SIZE, TUNING
 from ..formulas.attitude_monitors import Field
@@ -38,6 +42,9 @@ _filter = Recurrence(
     record("the start", Start()),
     FLAG,
 )
+_without_field_in_motion = Kernel(
+    "orientation", lambda block: flat(strapdown.without_field_in_motion(block)), BLOCK
+)
 # Where the packed covariance keeps them.
 BIAS_VARIANCES = np.flatnonzero(np.equal(*np.triu_indices(SIZE)))[GYRO_BIAS]
 # The priors' standard deviations, in rad/s.
@@ -56,10 +63,11 @@ class Result(NamedTuple):
 
 
 class Filters(NamedTuple):
-    """The filter in use, and the one with the wide prior, which is None once the test is over."""
+    """The filter in use, and two with the wide prior, which are None once the test is over."""
 
     current: Any
     wide: Any
+    test: Any
 
 
 @cache
@@ -73,7 +81,7 @@ def prior(sensors: int, bias_sigma: float = USUAL_BIAS) -> Any:
 
 
 def priors(sensors: int) -> Filters:
-    return Filters(prior(sensors), prior(sensors, WIDE_BIAS))
+    return Filters(prior(sensors), prior(sensors, WIDE_BIAS), prior(sensors, WIDE_BIAS))
 
 
 def starts(
@@ -98,15 +106,15 @@ def filtered(last: Any, integrals: Array, starts: Array, field_may_change: bool 
     return _filter(last, integrals, starts, np.full(starts.shape[:2], float(field_may_change)))
 
 
-def bias_test(wide: Any, blocks: Blocks, integrals: Array, starts: Array) -> tuple[Array, Any]:
+def bias_test(test: Any, blocks: Blocks, integrals: Array, starts: Array) -> tuple[Array, Any]:
     """Return the block (sensors,) at whose end the wide prior wins, or infinity.
 
-    Also return the wide filter after these blocks, or None if every sensor is decided.
+    Also return the test's filter after these blocks, or None if every sensor is decided.
     """
-    wins, is_open = np.full(len(wide.values), np.inf), np.ones(len(wide.values), bool)
+    wins, is_open = np.full(len(test.values), np.inf), np.ones(len(test.values), bool)
     for first in range(0, len(integrals), _BLOCKS_AT_A_TIME):
         rows = slice(first, min(first + _BLOCKS_AT_A_TIME, len(integrals)))
-        states = filtered(wide, integrals[rows], starts[rows])
+        states = filtered(test, _without_field_in_motion(integrals[rows]), starts[rows])
         bias, variances = states.values[..., GYRO_BIAS], states.covariance[..., BIAS_VARIANCES]
         is_large = _log_bayes_factor(bias, variances) > _LOG_BAYES_FACTOR
         is_known = variances.max(axis=-1) < (USUAL_BIAS / 2) ** 2
@@ -118,8 +126,12 @@ def bias_test(wide: Any, blocks: Blocks, integrals: Array, starts: Array) -> tup
         is_open &= ~is_decided.any(axis=0)
         if not is_open.any():
             return wins, None
-        wide = Estimate._make(x[-1].copy() for x in states)
-    return wins, wide
+        test = _row(states, -1)
+    return wins, test
+
+
+def _row(states: Any, block: int) -> Any:
+    return Estimate._make(x[block].copy() for x in states)
 
 
 def _log_bayes_factor(bias: Array, variances: Array) -> Array:
@@ -133,12 +145,12 @@ def _log_bayes_factor(bias: Array, variances: Array) -> Array:
 def causal(blocks: Blocks, last: Filters, has_mag: bool) -> tuple[Result, Filters]:
     """Return the result, and the filters as they stood before the last block, which may be open."""
     integrals, initial = blocks.integrals(), starts_from_readings(blocks, has_mag)
-    (current, wide), states = last, filtered(last.current, integrals, initial)
-    if wide is not None:
-        wins, wide = bias_test(wide, blocks, integrals[:-1], initial)
+    (current, wide, test), states = last, filtered(last.current, integrals, initial)
+    if test is not None:
+        wins, test = bias_test(test, blocks, integrals[:-1], initial)
         for sensor in np.flatnonzero(np.isfinite(wins)):
             own = slice(sensor, sensor + 1)
-            start = Estimate._make(x[own] for x in last.wide)
+            start = Estimate._make(x[own] for x in wide)
             winner = filtered(start, integrals[:, own], initial[:, own])
             for name, ours, theirs in zip(Estimate._fields, states, winner, strict=True):
                 # A block is opened before its end is known.
@@ -148,9 +160,10 @@ def causal(blocks: Blocks, last: Filters, has_mag: bool) -> tuple[Result, Filter
     wxyz = blocks.propagate(states.opening, values[..., GYRO])
     covariances = partial(_causal_covariances, blocks, states.opening_covariance)
     if len(values) > 1:
-        current = Estimate._make(x[-2].copy() for x in states)
+        current = _row(states, -2)
+        wide = test and _row(filtered(wide, integrals[:-1], initial[:-1]), -1)
     biases = blocks.for_each_sample(values[..., GYRO_BIAS])
-    return Result(wxyz, biases, covariances), Filters(current, wide)
+    return Result(wxyz, biases, covariances), Filters(current, wide, test)
 
 
 def _causal_covariances(blocks: Blocks, openings: Array) -> Array:

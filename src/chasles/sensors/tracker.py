@@ -148,10 +148,11 @@ class Tracker:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        current, wide = self._filters
+        current, wide, test = self._filters
         return {
             "filter": current._asdict(),
             "wide_filter": wide and wide._asdict(),
+            "test_filter": test and test._asdict(),
             "origin_ns": self._origin_ns,
             "latest_ns": self._latest_ns,
             "has_mag": self._has_mag,
@@ -161,8 +162,8 @@ class Tracker:
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        wide = state["wide_filter"]
-        self._filters = Filters(_restored(state["filter"]), wide and _restored(wide))
+        wide, test = (state[x] and _restored(state[x]) for x in ("wide_filter", "test_filter"))
+        self._filters = Filters(_restored(state["filter"]), wide, test)
         self._origin_ns, self._latest_ns = state["origin_ns"], state["latest_ns"]
         self._has_mag, self._known = bool(state["has_mag"]), int(state["known"])
         self._open = [Readings.of(*x) for x in state["open"]]
