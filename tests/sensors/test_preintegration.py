@@ -194,6 +194,13 @@ def test_slow_degrees_are_told_by_gravity_but_a_fast_wheel_and_free_fall_pass():
     assert_allclose(preintegrate(t, gyro, 0 * accel).position, 0)
 
 
+def test_no_second_of_violent_real_motion_is_taken_for_degrees(data):
+    x = np.load(data / "broad/18_undisturbed_fast_translation_with_breaks_B.npz")
+    t, gyro, accel = np.arange(200) / float(x["rate"]), x["gyro"], x["accel"]
+    for i in range(0, len(gyro) - 200, 40):
+        assert preintegrate(t, gyro[i : i + 200], accel[i : i + 200]).duration > 0
+
+
 def test_refusals(samples):
     t, gyro, accel = samples
     broken = t + (t > 0.3)

@@ -37,6 +37,7 @@ def _signs(gyro: Vec, accel: Vec) -> Vec:
         force > _LARGEST_FORCE,
         rate > FASTEST_RATE,
         rate > 2 * math.pi,
+        abs(force - GRAVITY) < GRAVITY / 3,
     )
     return Vec(*(select(x, 1.0, 0.0) for x in signs))
 
@@ -69,7 +70,7 @@ def _require_readings(seconds: Array, gyro: Array, accel: Array) -> None:
         return
     stride = 1 + gyro.size // (3 * _MOST_ROWS)
     few = gyro.reshape(-1, 3)[::stride], accel.reshape(-1, 3)[::stride]
-    near_one, resting_at_one, huge, beyond_range, fast = total(_count, few).tolist()
+    near_one, resting_at_one, huge, beyond_range, fast, calm = total(_count, few).tolist()
     count = len(few[0])
     if near_one > count / 2:
         all_seconds = 0 if seconds is None else (seconds[-1] - seconds[0]) * (gyro[0].size // 3)
@@ -82,7 +83,9 @@ def _require_readings(seconds: Array, gyro: Array, accel: Array) -> None:
             f"gyro exceeds {FASTEST_RATE:.0f} rad/s: if it is in degrees per second, convert it "
             "with np.radians"
         )
-    if fast > count / 10 and seconds is not None and (seconds[1:] > seconds[:-1]).all():
+    # Turns that are slow enough to get here in degrees are gentle. Violent ones hide gravity.
+    is_suspect = fast > count / 10 and calm > count * 0.9
+    if is_suspect and seconds is not None and (seconds[1:] > seconds[:-1]).all():
         gyro, accel = (
             x.reshape(len(x), -1, 3)[:, :_MOST_SENSORS].astype(float) for x in (gyro, accel)
         )
