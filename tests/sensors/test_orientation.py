@@ -464,7 +464,7 @@ def test_rows_of_zeros_are_lost_samples(causal):
 
 @both
 @pytest.mark.parametrize("sensors", [2, 3])
-@pytest.mark.parametrize("bias", [0.1, 0.3])
+@pytest.mark.parametrize("bias", [0.2, 0.3])
 def test_a_large_bias_is_found_without_rest(bias, sensors, causal):
     log = by_hand(duration=40).rows(slice(600, None))
     samples = log._replace(gyro=log.gyro + bias).samples[: 1 + sensors]

@@ -49,6 +49,9 @@ _without_field_in_motion = Kernel(
 BIAS_VARIANCES = np.flatnonzero(np.equal(*np.triu_indices(SIZE)))[GYRO_BIAS]
 # The priors' standard deviations, in rad/s.
 USUAL_BIAS, WIDE_BIAS = cast(float, TUNING.gyro_bias), 0.2
+# On phones' raw gyros, the usual filter is the more accurate up to three times its prior, since
+# the wide one also takes vigorous motion for bias. So the wide prior has to beat this one.
+_MANAGEABLE_BIAS = 3 * USUAL_BIAS
 # Odds of 150 to 1, which Kass and Raftery call very strong.
 _LOG_BAYES_FACTOR = 5.0
 _LONGEST_TEST_NS, _BLOCKS_AT_A_TIME = 60 * NS_PER_SECOND, 16
@@ -135,10 +138,10 @@ def _row(states: Any, block: int) -> Any:
 
 
 def _log_bayes_factor(bias: Array, variances: Array) -> Array:
-    """Weigh the wide prior against the usual one, by the Savage-Dickey ratio on each axis."""
-    extra = USUAL_BIAS**-2 - WIDE_BIAS**-2
+    """Weigh the wide prior against a narrow one, by the Savage-Dickey ratio on each axis."""
+    extra = _MANAGEABLE_BIAS**-2 - WIDE_BIAS**-2
     ratio = 1 + extra * variances
-    terms = bias**2 * extra / ratio + np.log(ratio * (USUAL_BIAS / WIDE_BIAS) ** 2)
+    terms = bias**2 * extra / ratio + np.log(ratio * (_MANAGEABLE_BIAS / WIDE_BIAS) ** 2)
     return terms.sum(axis=-1) / 2
 
 
