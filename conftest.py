@@ -34,8 +34,9 @@ def pytest_configure(config):
 
 
 def pytest_collection_finish():
-    # Each full collection would otherwise walk through all of PyTorch and JAX.
+    # Tracing makes many objects, and each full collection would walk all of PyTorch and JAX.
     gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True, scope="session")

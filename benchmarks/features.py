@@ -257,13 +257,13 @@ def files(sizes, wanted):
             for count, folder in zip(sizes, folders, strict=True)
         ]
         by_size("Formats, by their rows", sizes, [calls for calls, _ in made], wanted)
-        rows = [
-            [f"`{line}`", *(duration(run(name, "chasles", *x[line])[0]) for _, x in made)]
-            for line in made[0][1]
-            if wanted in line
-        ]
+        rows = []
+        for line in filter(lambda line: wanted in line, made[0][1]):
+            small, large = (commands[line] for _, commands in made)
+            times = [run(name, "chasles", *x)[0] for x in (small, small, large, large)]
+            rows.append([f"`{line}`", *map(duration, (times[0], times[1], times[3]))])
     print("### Whole commands, by their files' rows\n")
-    print_table(["", *(f"{n:,}" for n in sizes)], rows)
+    print_table(["", "first run", *(f"{n:,}" for n in sizes)], rows)
 
 
 def main():

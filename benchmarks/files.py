@@ -1,7 +1,6 @@
 """Reading, writing, comparing and converting files, beside evo."""
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
@@ -16,7 +15,7 @@ from rosbags import rosbag1
 
 import chasles as ch
 
-from .timing import compare, duration, print_table
+from .timing import WITH_CACHE, compare, duration, print_table
 
 BIN = Path(sys.executable).parent
 ROWS_PER_BLOCK = 100_000
@@ -48,7 +47,7 @@ def run(folder, program, *arguments):
     """Return a command's seconds and peak bytes."""
     command = [sys.executable, "-S", "-c", LAUNCHER, BIN / program, *arguments]
     # evo keeps its settings in the home folder.
-    environment = {**os.environ, "HOME": str(folder)}
+    environment = WITH_CACHE | {"HOME": str(folder)}
     start = time.perf_counter()
     peak = int(subprocess.check_output(command, env=environment))
     return time.perf_counter() - start, peak * (1 if sys.platform == "darwin" else 1024)

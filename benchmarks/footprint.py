@@ -9,7 +9,7 @@ import numpy as np
 
 from chasles import SO3
 
-from .timing import duration, print_table, race
+from .timing import WITH_CACHE, duration, print_table, race
 
 SCIPY = "from scipy.spatial.transform import Rotation"
 SCIPY_FILTER = f"""
@@ -48,9 +48,9 @@ MEMORY_CASES = {
 }
 
 
-def python(*arguments, stdin=b""):
+def python(*arguments, stdin=b"", env=WITH_CACHE):
     return lambda: subprocess.run(
-        [sys.executable, *arguments], input=stdin, capture_output=True, check=True
+        [sys.executable, *arguments], input=stdin, capture_output=True, check=True, env=env
     )
 
 
@@ -61,6 +61,7 @@ def main():
     one = ["1", "2", "3", "4"]
     cases = {
         "`import chasles` and a first conversion": python("-c", first),
+        "the same, without compiled code on disk": python("-c", first, env=None),
         "importing SciPy's rotations": python("-c", SCIPY),
         "`chasles convert`, one rotation": python(*COMMAND, *EULER, *one),
         "`chasles convert`, every representation": python(*COMMAND, *one),

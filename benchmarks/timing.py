@@ -1,10 +1,15 @@
 """Timing contenders side by side, and printing tables."""
 
 import math
+import os
 import statistics
+import tempfile
 import time
 
 ROUNDS = 7
+_CACHE = tempfile.TemporaryDirectory()
+# For whole processes, which from their second run on find their compiled code on disk.
+WITH_CACHE = os.environ | {"CHASLES_CACHE_DIR": _CACHE.name}
 
 
 def race(contenders, seconds=0.03):

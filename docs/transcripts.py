@@ -19,6 +19,8 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
 
+import numpy as np
+
 from chasles.cli import main
 
 ROOT = Path(__file__).parents[1]
@@ -80,6 +82,7 @@ def run_command(line):
         patch.object(signal, "signal"),
         patch.object(gc, "set_threshold"),
         warnings.catch_warnings(),
+        np.printoptions(),
     ):
         # As in a new process, whatever a test runner has set: the command's notes are warnings.
         warnings.resetwarnings()

@@ -10,7 +10,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 def run(name, *arguments):
-    status, printed = run_command(shlex.join(["python", str(EXAMPLES / name), *arguments]))
+    status, printed = run_command(shlex.join(["python", *map(str, [EXAMPLES / name, *arguments])]))
     assert status == 0
     return printed
 

@@ -113,5 +113,5 @@ def test_blocks_nest_and_leave_nothing_behind():
             SO3.from_wxyz(SO3.identity().as_wxyz() * 0)
         SO3.identity().as_mrp()
     SO3.identity().as_matrix()
-    assert all(kernel._shortcuts is kernel.entries for kernel in KERNELS.values())
+    assert all(kernel._fast_paths is kernel.entries for kernel in KERNELS.values())
     assert [len(x.tables["stages"]) for x in (outer, inner)] == [2, 1]
