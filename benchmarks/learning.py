@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from functools import partial
+from functools import partial, reduce
 
 import torch
 from smplx.lbs import batch_rigid_transform, batch_rodrigues
@@ -85,15 +85,26 @@ def skeleton(count, from_vectors=False):
 
 
 class Idle(torch.autograd.Function):
-    """What PyTorch itself takes for any operation that is defined in Python."""
+    """An operation that computes nothing: it only fills its result, and then its gradient."""
 
     @staticmethod
-    def forward(ctx, x):
-        return x.new_zeros(x.shape)
+    def forward(ctx, x, size):
+        ctx.shape = x.shape
+        return x.new_zeros((*x.shape[:-1], size))
 
     @staticmethod
     def backward(ctx, cotangent):
-        return cotangent
+        return cotangent.new_zeros(ctx.shape), None
+
+
+def idle_steps(count):
+    """Return what PyTorch itself takes for one such operation, and for a skeleton's three."""
+    return {
+        "one": training_step(lambda x: Idle.apply(x, 1), torch.zeros(count, 9)),
+        "three": training_step(
+            lambda x: reduce(Idle.apply, (4, 7, 3), x), torch.zeros(count, 24, 4)
+        ),
+    }
 
 
 def first_call(joints):
@@ -117,11 +128,11 @@ def main(count=16_384):
         cases = {f"batch of {size:,}": case(size) for size in sizes}
         compare(f"{title}: forward and backward", cases, [peer])
 
-    x = torch.zeros(64)
-    floors = {"one": Idle.apply, "three": lambda x: Idle.apply(Idle.apply(Idle.apply(x)))}
-    times = race({name: training_step(f, x) for name, f in floors.items()})
     print("### A step with autograd functions that compute nothing\n")
-    print_table(["Functions", "PyTorch"], [[name, duration(t)] for name, t in times.items()])
+    print_table(
+        ["", "one, as for a density", "three, as for a skeleton"],
+        [[f"batch of {n:,}", *map(duration, race(idle_steps(n)).values())] for n in sizes],
+    )
 
     distributions = {
         "MatrixFisher": ch.MatrixFisher(30 * torch.randn(3, 3)),
