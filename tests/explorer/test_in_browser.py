@@ -11,21 +11,14 @@ from chasles.explorer.controls import Slider
 from chasles.explorer.pages import PAGES, arm
 from chasles.explorer.state import replay
 from tests.explorer.server import serving
-from tests.support.browser import (
-    PATIENCE_MS,
-    assert_labels_are_whole,
-    wait_until_it_takes_the_mouse,
-)
+from tests.support.browser import PATIENCE_MS, after_dragging, assert_labels_are_whole, camera_of
 
 expect.set_options(timeout=PATIENCE_MS)
 STAGE = "document.querySelector('.stage .figure')"
 INVISIBLE = "rgba(0, 0, 0, 0)"
-# Plotly's camera trails the pointer by some frames.
-CAMERA_AT_REST = """async plot => {
-    const read = () => JSON.stringify(plot._fullLayout.scene._scene.getCamera());
-    for (let last; last !== (last = read());) await new Promise(requestAnimationFrame);
-    return JSON.parse(read());
-}"""
+SLOW_FRAMES = """addEventListener("pointermove", () => {
+    for (const start = performance.now(); performance.now() < start + 60;);
+})"""
 CUT_OFF = """all => all.filter(x => {
     const box = x.getBoundingClientRect();
     const overflows = x.scrollWidth > x.clientWidth + 1 || x.scrollHeight > x.clientHeight + 1;
@@ -88,11 +81,6 @@ def assert_converter_holds(tab, *yaw_pitch_roll):
     peer = Rotation.from_euler("ZYX", yaw_pitch_roll, degrees=True)
     matrix = np.array(shown(tab)[0]["matrix"].split(), float)
     assert matrix == pytest.approx(peer.as_matrix().ravel(), abs=1e-6)
-
-
-def camera(tab):
-    view = tab.locator(".stage .figure").evaluate(CAMERA_AT_REST)
-    return [view[part][axis] for part in ("eye", "center") for axis in "xyz"]
 
 
 def resize(tab, width):
@@ -266,55 +254,68 @@ def test_a_stopped_server_is_noted_until_it_is_restarted(shared_tab, running, ad
 
 def test_the_camera_belongs_to_the_user(tab, address):
     visit(tab, f"{address}/rotations")
-    first = camera(tab)
+    tab.evaluate(SLOW_FRAMES)
+    plot = tab.locator(".stage .figure")
+    first = camera_of(plot)
+
+    def as_it_is():
+        return pytest.approx(camera_of(plot), abs=1e-6)
 
     def move_slider():
         tab.press("#end-pitch-slider", "ArrowRight")
         settle(tab)
 
-    def drag(*end):
-        wait_until_it_takes_the_mouse(tab.locator(".stage .figure"))
-        before = camera(tab)
+    def drag(right, down):
         tab.mouse.move(620, 300)
         tab.mouse.down()
-        tab.mouse.move(660, 320, steps=2)
-        tab.mouse.move(*end)
-        held = camera(tab)
-        assert held != pytest.approx(before, abs=0.02)
+        tab.mouse.move(620 + right, 300 + down, steps=2)
         tab.mouse.up()
-        return pytest.approx(held, abs=1e-6)
 
     move_slider()
-    view = drag(680, 340)
-    assert camera(tab) == view
+    view = after_dragging(plot, 60)
+    drag(60, 0)
+    assert camera_of(plot) == view
     move_slider()
-    assert camera(tab) == view
+    assert camera_of(plot) == view
 
-    view = drag(1000, 60)
+    # This ends outside the plot, and the pointer comes back with its button up.
+    drag(600, -200)
+    assert camera_of(plot)[0, 2] < 0 < first[0, 2]
+    view = as_it_is()
+    tab.mouse.move(620, 300)
     resize(tab, 1260)
-    assert camera(tab) == view
+    assert camera_of(plot) == view
     tab.locator(".stage .modebar [data-title=Pan]").click()
-    assert camera(tab) == view
+    assert camera_of(plot) == view
     move_slider()
-    view = drag(640, 330)
-    assert camera(tab)[3:] != pytest.approx(first[3:], abs=0.01)
+    before = camera_of(plot)
+    drag(20, 30)
+    shift_of_eye, shift = camera_of(plot) - before
+    assert shift_of_eye == pytest.approx(shift, abs=1e-6)
+    # The scene follows the pointer, so the camera goes left and up, across its line of sight.
+    sight = before[1] - before[0]
+    assert shift @ sight == pytest.approx(0, abs=1e-6)
+    assert shift @ np.cross([0, 0, 1], sight) > 0
+    assert shift[2] > 0
+
+    view = as_it_is()
     tab.locator(".stage .legendtoggle").last.click()
     tab.wait_for_function(f"{STAGE}.data.some(trace => trace.visible == 'legendonly')")
     tab.mouse.move(620, 300)
     tab.mouse.wheel(0, 200)
     move_slider()
-    assert camera(tab) == view
+    assert camera_of(plot) == view
     assert tab.evaluate(f"{STAGE}._fullData.some(trace => trace.visible == 'legendonly')")
 
-    tab.press(".stage .figure", "Home")
-    assert camera(tab) == pytest.approx(first, abs=1e-6)
-    tab.press(".stage .figure", "ArrowLeft")
+    plot.press("Home")
+    assert camera_of(plot) == pytest.approx(first, abs=1e-6)
+    plot.press("ArrowLeft")
     move_slider()
-    turned = Rotation.from_euler("z", 10, degrees=True).apply(first[:3])
-    assert camera(tab)[:3] == pytest.approx(turned, abs=1e-6)
+    turned = Rotation.from_euler("z", 10, degrees=True).apply(first)
+    assert camera_of(plot) == pytest.approx(turned, abs=1e-6)
     tab.keyboard.down("Control")
     tab.mouse.wheel(0, 200)
     tab.wait_for_function(f"Math.hypot(...Object.values({STAGE}.layout.scene.camera.eye)) > 1.5")
     tab.keyboard.up("Control")
     tab.locator(".stage .modebar [data-title='Reset the view']").click()
-    assert camera(tab) == pytest.approx(first, abs=1e-6)
+    assert camera_of(plot) == pytest.approx(first, abs=1e-6)

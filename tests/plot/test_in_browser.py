@@ -13,11 +13,7 @@ import chasles as ch
 from chasles import SE3, SO3
 from chasles.cli import chasles
 from tests.plot.samples import EPOCH, LATE, estimate, gyro, scaled, truth
-from tests.support.browser import (
-    PATIENCE_MS,
-    assert_labels_are_whole,
-    wait_until_it_takes_the_mouse,
-)
+from tests.support.browser import PATIENCE_MS, after_dragging, assert_labels_are_whole, camera_of
 
 PLOTLY = Path(plotly.__file__).parent / "package_data" / "plotly.min.js"
 MARKUP = "<b>a&amp;<i> $x$ '%{y}'"
@@ -25,7 +21,6 @@ ARE_DRAWN = """[...document.querySelectorAll('.plotly-graph-div')]
     .every(plot => plot.querySelector('.main-svg'))"""
 FITS_THE_WINDOW = """[...document.querySelectorAll('body, h1, h2, p, pre, li, .main-svg')]
     .every(x => x.getBoundingClientRect().right <= innerWidth && x.scrollWidth <= innerWidth)"""
-CAMERA = "plot => plot._fullLayout.scene._scene.getCamera().eye"
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -170,15 +165,14 @@ def test_two_drives_lie_flat_under_whole_names_and_the_wheel_scrolls(tab):
 
     plot = figure(tab, "Path").locator(".js-plotly-plot")
     plot.hover()
-    wait_until_it_takes_the_mouse(plot)
-    eye, top = plot.evaluate(CAMERA), tab.evaluate("scrollY")
+    view, top = camera_of(plot), tab.evaluate("scrollY")
     tab.mouse.wheel(0, 60)
     tab.wait_for_function("top => scrollY > top", arg=top)
-    assert plot.evaluate(CAMERA) == pytest.approx(eye)
+    assert camera_of(plot) == pytest.approx(view)
     tab.keyboard.down("Control")
     tab.mouse.wheel(0, 100)
-    has_zoomed = f"([plot, x]) => Math.abs(({CAMERA})(plot).x - x) > 0.01"
-    tab.wait_for_function(has_zoomed, arg=[plot.element_handle(), eye["x"]])
+    has_zoomed = "([plot, x]) => plot._fullLayout.scene._scene.getCamera().eye.x > x + 0.01"
+    tab.wait_for_function(has_zoomed, arg=[plot.element_handle(), view[0, 0]])
     tab.keyboard.up("Control")
 
 
@@ -190,7 +184,7 @@ def phone(tab):
     session.send("Emulation.setTouchEmulationEnabled", {"enabled": True})
     screen = tab.viewport_size | {"deviceScaleFactor": 1, "mobile": True}
     session.send("Emulation.setDeviceMetricsOverride", screen)
-    yield
+    yield session
     session.detach()
 
 
@@ -211,6 +205,29 @@ def test_the_page_of_a_comparison_on_a_touch_screen(tab):
     tab.wait_for_function("document.querySelector('.js-plotly-plot').layout.dragmode === false")
 
 
+def test_one_finger_turns_a_view_and_two_zoom_it(tab, phone):
+    ch.plot.save(ch.plot.frames(SO3.identity()), "page.html")
+    visit(tab)
+    plot = tab.locator(".js-plotly-plot")
+    tab.wait_for_function("document.querySelector('.js-plotly-plot').tabIndex === 0")
+    box = plot.bounding_box()
+    y = round(box["y"] + box["height"] / 2)
+    tab.evaluate("addEventListener('pointerup', () => window.isUp = true)")
+
+    def swipe(starts, ends):
+        for kind, places in [("touchStart", starts), ("touchMove", ends), ("touchEnd", [])]:
+            points = [{"x": x, "y": y, "id": i} for i, x in enumerate(places)]
+            phone.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        tab.wait_for_function("window.isUp && delete window.isUp")
+
+    view = after_dragging(plot, 80)
+    swipe([150], [230])
+    assert camera_of(plot) == view
+    sight = np.subtract(*camera_of(plot))
+    swipe([150, 230], [110, 270])
+    assert np.subtract(*camera_of(plot)) == pytest.approx(sight / 2, abs=1e-6)
+
+
 def test_an_animation_counts_seconds_and_text_stays_text(tab):
     name = "<b>a</b></script><i>"
     q = np.linspace(0, 1, 3)[:, None] * np.ones(6)
@@ -229,6 +246,15 @@ def test_an_animation_counts_seconds_and_text_stays_text(tab):
     tab.wait_for_function(
         "document.querySelectorAll('.js-plotly-plot')[1]._transitionData._frames[2]"
     )
+    plot = tab.locator(".js-plotly-plot").nth(1)
+    plot.hover()
+    box, view = plot.bounding_box(), after_dragging(plot, 30)
+    x, y = round(box["x"] + box["width"] / 2), round(box["y"] + box["height"] / 2)
+    tab.mouse.move(x, y)
+    tab.mouse.down()
+    tab.mouse.move(x + 30, y)
+    tab.mouse.up()
     tab.locator(".updatemenu-button", has_text="Play").click()
     expect(tab.locator(".slider-label").first).to_have_text("0.25 s")
     expect(tab.locator(".annotation-text")).to_have_text("frame 2")
+    assert camera_of(plot) == view

@@ -3,7 +3,9 @@
 import shutil
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 FLAGS = [
@@ -91,10 +93,18 @@ def tab(shared_tab):
     assert not faults
 
 
-def wait_until_it_takes_the_mouse(plot):
-    """For half a second after each redrawing, Plotly's 3D views ignore the mouse."""
-    is_ready = "plot => plot._fullLayout.scene._scene.camera.view.lastT() < performance.now()"
-    plot.page.wait_for_function(is_ready, arg=plot.element_handle())
+def camera_of(plot):
+    """Return the eye and the centre (2, 3) with which a 3D view is drawn."""
+    view = plot.evaluate("plot => plot._fullLayout.scene._scene.getCamera()")
+    return np.array([[view[part][axis] for axis in "xyz"] for part in ("eye", "center")])
+
+
+def after_dragging(plot, right):
+    """Return the camera after a level drag. One as long as the view is high is a half turn."""
+    eye, center = camera_of(plot)
+    angle = -np.pi * right / plot.evaluate("plot => plot._fullLayout._size.h")
+    turned = center + Rotation.from_euler("z", angle).apply(eye - center)
+    return pytest.approx(np.array([turned, center]), abs=1e-6)
 
 
 def assert_labels_are_whole(plot):

@@ -12,6 +12,7 @@ import orjson
 from flask import Flask, Response, abort, render_template, request, send_file
 from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 
+from ..plot import turntable
 from ..plot.layouts import CONFIG
 from .page import Page
 from .pages import PAGES
@@ -34,13 +35,16 @@ def _answer(name: str) -> Response:
     # Flask's own `args` would lose the order of a name's repeats among the others.
     query = request.query_string.decode(errors="replace")
     state = replay(page, parse_qsl(query, keep_blank_values=True))
+    view = page.view(state.values)
+    hand_over = turntable.without_plotlys_turntable
     answer = {
         "query": urlencode(state.edits),
         "texts": state.texts,
         "sliders": {k: state.values[k] for k, c in page.controls.items() if c.kind == "slider"},
         "entered": state.entered,
         "errors": state.errors,
-        **page.view(state.values)._asdict(),
+        **view._asdict(),
+        "figures": [each | {"layout": hand_over(each["layout"])} for each in view.figures],
     }
     body = orjson.dumps(answer, default=np.ndarray.tolist, option=orjson.OPT_SERIALIZE_NUMPY)
     return Response(body, mimetype="application/json", headers={"Cache-Control": "no-store"})
@@ -48,6 +52,10 @@ def _answer(name: str) -> Response:
 
 def _plotly_script() -> Response:
     return send_file(str(files("plotly") / "package_data" / "plotly.min.js"))
+
+
+def _turntable_script() -> Response:
+    return send_file(str(turntable.SCRIPT))
 
 
 def create_app() -> Flask:
@@ -66,6 +74,7 @@ def create_app() -> Flask:
     app.add_url_rule("/<name>", view_func=_show_page)
     app.add_url_rule("/<name>.json", view_func=_answer)
     app.add_url_rule("/plotly.min.js", view_func=_plotly_script)
+    app.add_url_rule("/turntable.js", view_func=_turntable_script)
     for page in PAGES:
         # Entering every control once compiles what its first edit would wait for.
         start = replay(page, [])

@@ -14,6 +14,7 @@ from plotly.offline import get_plotlyjs
 
 from ..io.output import atomic_output, check_output
 from .layouts import CONFIG
+from .turntable import SCRIPT, without_plotlys_turntable
 
 _PAGE = """<!doctype html>
 <html lang="en">
@@ -58,6 +59,7 @@ _FRAGMENT = """<style>
 </style>
 <script>window.PlotlyConfig = {{MathJaxConfig: "local"}};</script>
 <script>{plotly}</script>
+<script>{turntable}</script>
 <div class="chasles-figures">
 <script>
   // The wheel scrolls the page. Only with Ctrl, which a pinch sets too, does it reach a figure.
@@ -115,6 +117,11 @@ def _figure_element(figure: BaseFigure) -> str:
         pixels = layout.pop("height")
         height = f"min({pixels}px, 75vw + {pixels - _VIEW_PIXELS + 40}px)"
     script = _ON_NARROW_SCREENS * bool(heading) if "scene" in layout else _ON_TOUCH_SCREENS
+    # A view to which the user gave another mode or projection is left to Plotly.
+    scene = layout.get("scene", {})
+    if scene.get("dragmode") == "turntable" and "projection" not in scene.get("camera", {}):
+        drawing["layout"] = without_plotlys_turntable(layout)
+        script += '\nattachTurntable(document.getElementById("{plot_id}"));'
     graph = plotly.io.to_html(
         drawing,
         CONFIG | {"scrollZoom": True},
@@ -143,7 +150,11 @@ def html_fragment(figures: Figure | Iterable[Figure]) -> str:
     for figure in listed:
         if not isinstance(figure, BaseFigure):
             raise TypeError(f"expected a figure or a list of figures, not {type(figure).__name__}")
-    return _FRAGMENT.format(plotly=get_plotlyjs(), figures="\n".join(map(_figure_element, listed)))
+    return _FRAGMENT.format(
+        plotly=get_plotlyjs(),
+        turntable=SCRIPT.read_text(encoding="utf-8"),
+        figures="\n".join(map(_figure_element, listed)),
+    )
 
 
 def html_page(figures: Figure | Iterable[Figure], title: str = "Figures", preface: str = "") -> str:
