@@ -275,6 +275,7 @@ def test_the_camera_belongs_to_the_user(tab, address):
     view = after_dragging(plot, 60)
     drag(60, 0)
     assert camera_of(plot) == view
+    expect(plot).to_be_focused()
     move_slider()
     assert camera_of(plot) == view
 

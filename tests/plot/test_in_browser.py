@@ -161,6 +161,7 @@ def test_two_drives_lie_flat_under_whole_names_and_the_wheel_scrolls(tab):
     line = difference.locator(".js-line").first.bounding_box()
     tab.mouse.move(line["x"] + line["width"] / 2, line["y"] + line["height"] / 2)
     expect(difference.locator(".hovertext .name")).to_have_text(names[1])
+    expect(difference.locator(".hovertext .name")).not_to_have_css("fill", "rgb(255, 255, 255)")
     expect(difference.locator(".hovertext .nums")).to_contain_text(", 10)")
 
     plot = figure(tab, "Path").locator(".js-plotly-plot")

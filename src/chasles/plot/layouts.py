@@ -41,8 +41,8 @@ def _layout(title: str, **more: Any) -> dict[str, Any]:
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
         # That button uploads the data. Only here, and not in CONFIG, does this reach a notebook.
         "modebar": {"remove": ["sendChartToCloud"]},
-        # By default, a name is cut to 15 characters.
-        "hoverlabel": {"namelength": -1},
+        # By default, a name is cut to 15 characters, and a grey line's numbers are grey on grey.
+        "hoverlabel": {"namelength": -1, "bgcolor": "white", "font": {"color": INK}},
         "margin": {"l": 60, "r": 16, "t": 44, "b": 96},
         "legend": {
             "orientation": "h",

@@ -49,8 +49,9 @@ function attachTurntable(plot) {
 
   plot.addEventListener("pointerdown", (event) => {
     if (!event.target.matches("canvas")) return;
-    // This withholds the drag's mouse events from Plotly.
+    // This withholds the drag's mouse events from Plotly, and with them the focus.
     event.preventDefault();
+    plot.focus({ preventScroll: true });
     plot.setPointerCapture(event.pointerId);
     pointers.set(event.pointerId, event);
   });
