@@ -158,6 +158,8 @@ def test_refusals():
         lambda x: gzip.compress(x.encode()),
         lambda x: x.replace("\n", "\r\r\n").encode(),
         lambda x: x.replace("60.00\t", "  60.00\t\t").encode(),
+        lambda x: x.replace("\t", ",").encode(),
+        lambda x: x.replace("\t", ";").replace(".", ",").encode(),
     ],
 )
 def test_trc_as_it_is_saved(tmp_path, saved):
@@ -174,7 +176,8 @@ def test_trc_as_it_is_saved(tmp_path, saved):
     ("change", "message"),
     [
         (lambda x: x.replace("\tmm", "\t"), "no unit is stated"),
-        (lambda x: x.replace("\t4\tmm", "\t5\tmm"), "line 4: 5 markers are declared"),
+        (lambda x: x.replace("\t\t\tB", ""), "line 4: 4 markers are declared, but 3"),
+        (lambda x: x.replace("\n2\t", "\t2\t"), "line 7: the row has 28 cells"),
         (lambda x: x.replace("\t4\tmm", "\t5001\tmm"), "limits are 1 and 5000"),
         (lambda x: x[:-20], "line 12: the row has 13 cells"),
         (lambda x: x.replace("0.017", "soon"), "line 8: a cell is no number"),
@@ -186,6 +189,24 @@ def test_faulty_trc(tmp_path, change, message):
     (tmp_path / "a.trc").write_text(change(trc()[0]))
     with pytest.raises(ValueError, match=message):
         ch.read_markers(tmp_path / "a.trc")
+
+
+def test_trc_keeps_unlabelled_markers(tmp_path):
+    text, points = trc()
+    lines = text.split("\n")
+    lines[3] = lines[3].replace("B", "") + "\t\t\t"
+    lines[7] += "\t\t\t\t1\t2\t3"
+    lines[9] += "\t4\t5\t6\t"
+    (tmp_path / "a.trc").write_text("\n".join(lines))
+    markers = ch.read_markers(tmp_path / "a.trc")
+    assert markers.names == ["A", "marker 2", "C", "D", "marker 5", "marker 6"]
+    extra = np.full((6, 2, 3), np.nan)
+    extra[1, 1], extra[3, 0] = [0.001, 0.002, 0.003], [0.004, 0.005, 0.006]
+    assert_allclose(markers.positions, np.concatenate([points, extra], axis=1), atol=1e-9)
+
+    (tmp_path / "a.trc").write_text(text.replace("\t4\tmm", "\t8\tmm"))
+    with pytest.warns(DataWarning, match="declares 8 markers, and names 4"):
+        assert ch.read_markers(tmp_path / "a.trc").names == NAMES
 
 
 def test_c3d_keeps_markers_and_leaves_out_a_model_s_angles(tmp_path):

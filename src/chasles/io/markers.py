@@ -6,8 +6,9 @@ TRC is Motion Analysis's format, as OpenSim's manual describes it. C3D is descri
 from __future__ import annotations
 
 import io
+import re
 import warnings
-from itertools import chain, islice
+from itertools import chain, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,14 +37,15 @@ class _Stored(NamedTuple):
     positions: Array
     unit: str
     declared_frames: int
+    notes: tuple[str, ...] = ()
 
 
 def read_markers(path: Path, *, length_unit: str | None = None) -> Markers:
     """Read a TRC or C3D file, which may be gzipped. The axes stay as they are in the file.
 
     Lengths become metres, and `length_unit` replaces the unit that the file states. A hidden marker
-    becomes NaN, as does one at exactly (0, 0, 0). The limit is 5,000 markers. The result's
-    `positions` are (frames, markers, 3).
+    becomes NaN, as does one at exactly (0, 0, 0). One without a label is named by its place, as
+    in "marker 40". The limit is 5,000 markers. The result's `positions` are (frames, markers, 3).
 
     >>> import pathlib, tempfile
     >>> rows = [
@@ -70,9 +72,9 @@ def read_markers(path: Path, *, length_unit: str | None = None) -> Markers:
         positions[~positions.any(axis=-1)] = np.nan
         positions *= LENGTH_UNITS[unit]
         markers = Markers(stored.names, positions, times_ns=stored.times_ns)
-    if len(markers) != stored.declared_frames:
-        note = f"it declares {stored.declared_frames} frames, and holds {len(markers)}: kept all"
-        warnings.warn(f"{path}: {note}", DataWarning, stacklevel=2)
+    frames = f"it declares {stored.declared_frames} frames, and holds {len(markers)}"
+    for note in [frames] * (len(markers) != stored.declared_frames) + list(stored.notes):
+        warnings.warn(f"{path}: {note}: kept all", DataWarning, stacklevel=2)
     return markers
 
 
@@ -88,7 +90,11 @@ def _words(line: str) -> list[str]:
 
 def _trc(path: Path) -> _Stored:
     source = Source(path)
-    *start, rest = source.start.split(b"\n", 5)
+    blocks = source.blocks()
+    # A spreadsheet saves the tabs as commas or semicolons.
+    if mark := re.match(rb'[" ]*PathFileType"?([,;])', source.start):
+        blocks = (block.replace(mark[1], b"\t") for block in blocks)
+    *start, rest = next(blocks).split(b"\n", 5)
     header = [line.decode() for line in start]
     if len(header) < 5 or not header[0].lstrip('" ').startswith("PathFileType"):
         raise ValueError("a TRC file begins with PathFileType and four more lines of header")
@@ -103,25 +109,51 @@ def _trc(path: Path) -> _Stored:
     except (KeyError, ValueError):
         cause = "the header needs numbers for DataRate, NumFrames and NumMarkers"
         raise FileError(path, cause, 3) from None
-    _require_count(count)
-    if len(names := _words(header[3])[2:]) != count:
-        raise FileError(path, f"{count} markers are declared, but {len(names)} are named", 4)
+    _require_count(count or 1)
+    labels = _labels(path, header[3], header[4], count)
+    notes = (f"it declares {count} markers, and names {len(labels)}",) * (count != len(labels))
     first_line, parts = 6, []
-    for block in chain([rest], islice(source.blocks(), 1, None)):
-        parts.append(_rows(path, block, first_line, 2 + 3 * count))
+    for block in chain([rest], blocks):
+        parts.append(_rows(path, block, first_line, 2 + 3 * len(labels)))
         first_line += block.count(b"\n")
-    table = np.concatenate(parts)
-    del parts
-    if not len(table):
+    ends = np.cumsum([len(part) for part in parts])
+    if not ends[-1]:
         raise ValueError("there are no frames")
-    times = _trc_times(table[:, 0], table[:, 1], rate)
-    return _Stored(
-        names, times, table[:, 2:].reshape(-1, count, 3), facts.get("Units", ""), declared
+    table = np.full((ends[-1], max(part.shape[1] for part in parts)), np.nan)
+    for end, part in zip(ends, parts, strict=True):
+        table[end - len(part) : end, : part.shape[1]] = part
+    del parts
+    _require_count(count := table.shape[1] // 3)
+    times, positions = (
+        _trc_times(table[:, 0], table[:, 1], rate),
+        table[:, 2:].reshape(-1, count, 3),
     )
+    return _Stored(_named(labels, count), times, positions, facts.get("Units", ""), declared, notes)
+
+
+def _labels(path: Path, line: str, axes: str, declared: int) -> list[str]:
+    """Return the labels in the order of the columns, with "" where a marker has none."""
+    labels, count = _words(line)[2:], len(_words(axes)) // 3
+    # NumMarkers may count unlabelled markers too, which the line of X1, Y1, Z1 then does not.
+    if len(labels) in (declared, count):
+        return labels
+    # Otherwise, only its place above an X tells which marker has a label.
+    cells = [cell.strip(' "') for cell in line.split("\t")[2:]]
+    if len(cells) >= 3 * count > 0 and list(filter(None, cells[: 3 * count : 3])) == labels:
+        return cells[: 3 * count : 3]
+    raise FileError(path, f"{declared} markers are declared, but {len(labels)} are named", 4)
+
+
+def _named(labels: list[str], count: int) -> list[str]:
+    places = zip_longest(range(1, count + 1), labels[:count])
+    return [label or f"marker {place}" for place, label in places]
 
 
 def _rows(path: Path, block: bytes, first_line: int, width: int) -> Array:
-    """Parse whole lines, whose cells lie between tabs, or else between spaces."""
+    """Parse whole lines, whose cells lie between tabs, or else between spaces.
+
+    Motion Analysis puts each frame's unlabelled markers after the `width` that the header names.
+    """
     text = arrow.from_bytes(np.array([0, len(block)], np.int32), block.replace(b",", b"."))
     written = pc.split_pattern(text, "\n").flatten()
     lines = pc.ascii_trim_whitespace(written)
@@ -132,10 +164,13 @@ def _rows(path: Path, block: bytes, first_line: int, width: int) -> Array:
     rows = pc.if_else(has_tabs, pc.split_pattern(pc.ascii_rtrim_whitespace(written), "\t"), spaced)
     counts = arrow.to_numpy(pc.list_value_length(rows), np.int32)
     # Hidden markers at the end of a row leave only tabs, and some writers drop those.
-    may_be_cut = arrow.is_true(pc.match_substring(written, "\t")) & (counts % 3 == 2)
-    for row in np.flatnonzero((counts != width) & ~(may_be_cut & (counts < width)))[:1]:
-        cause = f"the row has {counts[row]} cells, and needs {width}"
+    may_be_cut = arrow.is_true(pc.match_substring(written, "\t"))
+    for row in np.flatnonzero((counts % 3 != 2) | ((counts < width) & ~may_be_cut))[:1]:
+        more = ", and three for each unlabelled marker" * bool(counts[row] > width)
+        cause = f"the row has {counts[row]} cells, and needs {width}{more}"
         raise FileError(path, cause, int(numbers[row]))
+    width = int(counts.max(initial=width))
+    _require_count(width // 3 or 1)
     cells = pc.ascii_trim_whitespace(rows.flatten())
     cells = pc.if_else(pc.equal(cells, arrow.text("")), arrow.text("nan"), cells)
     table = np.full((len(counts), width), np.nan)
@@ -189,7 +224,7 @@ def _c3d_contents(reader: Any) -> _Stored:
     _require_count(count)
     # A parameter holds 255 labels at most, and the rest follow in LABELS2 and so on.
     labels = [x for i in range(1 + count // 255) for x in texts(f"LABELS{i + 1 if i else ''}")]
-    labels = [*labels, *(f"marker {i + 1}" for i in range(len(labels), count))][:count]
+    labels = _named(labels, count)
     others = {label for name in _NOT_MARKERS for label in texts(name)}
     kept = np.flatnonzero([label not in others for label in labels])
     frames = [points[kept, :4] for _, points, _ in reader.read_frames(copy=False)]
