@@ -1,6 +1,8 @@
 """Poses that have names pair by them, however the trajectories were changed before."""
 
+import operator
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -39,6 +41,18 @@ def test_models_of_one_size_with_other_images(tmp_path):
 def test_times_that_agree_pair_no_other_images():
     found = ch.compare(model([0, 1, 2], seconds=range(3)), model([0, 1, 3], seconds=range(3)))
     assert found.estimate.names == ("0.png", "1.png")
+    ours, theirs = model([0, 1, 2, 4], seconds=range(4)), model([0, 1, 3, 4], seconds=range(4))
+    for pair in partial(ch.compare, interpolate=True), operator.matmul, ch.calibrate, ch.audit:
+        with pytest.raises(ValueError, match="same name have different times"):
+            pair(ours, theirs)
+
+
+def test_a_rate_that_counts_keyframes_is_refused_on_either_side():
+    every, keyframes = model(list(range(8)), seconds=range(8)), model([0, 7], seconds=[0.1, 1.1])
+    for pair in ch.compare, operator.matmul:
+        for both in (every, keyframes), (keyframes, every):
+            with pytest.raises(ValueError, match="same name have different times"):
+                pair(*both)
 
 
 @pytest.mark.parametrize(("lead", "separator"), [("{}", " "), ("2,{},5,0.9", ",")])
@@ -57,8 +71,10 @@ def test_frame_numbers_of_kitti_and_bop_are_names(tmp_path, lead, separator):
 
 def test_names_that_never_match_are_not_paired_unasked():
     ours, theirs = model(OURS), model(OURS, "frame_{}.png")
-    with pytest.raises(ValueError, match="pair_by='order'"):
-        ch.compare(ours, theirs)
+    for pair in ch.compare, operator.matmul, ch.calibrate, ch.audit:
+        with pytest.raises(ValueError, match=r"'0\.png' and 'frame_0\.png', do not match"):
+            pair(ours, theirs)
+    assert (ours.inv() @ ch.Trajectory(theirs.poses)).poses.isclose(SE3.identity()).all()
     assert ch.compare(ours, theirs, pair_by="order").position_rmse < 1e-9
     with pytest.raises(ValueError, match="other names"):
         ours.inv() @ model(THEIRS)

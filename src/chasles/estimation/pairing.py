@@ -9,7 +9,7 @@ import numpy as np
 
 from ..engine.arrays import Array
 from ..trajectories import Trajectory
-from ..trajectories.names import require_same_times, same_names
+from ..trajectories.names import namesakes
 from ..trajectories.positions import Positions
 from .hidden import taken_or_hidden
 from .pose_pairs import PosePairs
@@ -26,11 +26,12 @@ def paired_rows(
     if not isinstance(reference, Trajectory | Positions):
         raise TypeError(f"expected a Trajectory, not {type(reference).__name__}")
     times = reference._times if isinstance(reference, Trajectory) else reference.times_ns
+    shared = None
+    if isinstance(reference, Trajectory):
+        shared = namesakes(estimate, reference, by_times=True, any_offset=True)
     if estimate.has_times and times is not None:
-        if isinstance(reference, Trajectory):
-            require_same_times(estimate, reference, any_offset=True)
         return reference
-    if shared := same_names(estimate.names or (), getattr(reference, "names", None) or ()):
+    if shared:
         sources = np.full(len(estimate), -1)
         sources[shared[0]] = shared[1]
         return taken_or_hidden(cast(Trajectory, reference), sources)

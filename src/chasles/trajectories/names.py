@@ -37,38 +37,48 @@ def same_names(first: Sequence[str], second: Sequence[str]) -> tuple[Array, Arra
     return None
 
 
-def require_same_order(first: Sequence[str] | None, second: Sequence[str] | None) -> None:
-    """Refuse to pair poses in order where both sides' names show them to be of other images."""
-    rows = same_names(first or (), second or ())
-    if rows and not all(map(np.array_equal, rows, (range(len(x or ())) for x in (first, second)))):
-        raise ValueError(
-            "the two have other names, so they cannot be paired in order: keep the poses that "
-            "both have, which ch.compare(a, b).indices lists, or compose with b.poses"
-        )
+def namesakes(
+    first: Series, second: Series, by_times: bool = False, any_offset: bool = False
+) -> tuple[Array, Array] | None:
+    """Return the rows that belong together by name, or None to leave it to the times or the order.
 
-
-def require_same_times(first: Series, second: Series, any_offset: bool = False) -> None:
-    """Refuse to pair poses by time where that would join other images than their names do.
-
-    Times from a rate only count each model's own images. `any_offset` is for a use that finds
-    the offset between the two clocks.
+    This is the rule of `compare`, `@`, `calibrate` and `audit`. `by_times` is for a use that goes
+    on to pair by the times, and `any_offset` for one that also finds the offset of the two clocks.
     """
-    if not (rows := same_names(first.names or (), second.names or ())):
-        return
-    # Two cameras at different rates number their frames alike, and neither has skipped any.
-    if any_offset and not np.ptp(rows[0] - rows[1]):
-        return
-    ours, theirs = first.times_ns[rows[0]], second.times_ns[rows[1]]
-    offset = theirs[0] - ours[0] if any_offset else 0
-    nearest = second.times_ns[clock.nearest(second.times_ns, ours + offset)]
-    # Where one has image 2 and the other image 3 in its place, all the shared ones still agree.
-    is_unshared = ~np.isin(np.intersect1d(first.times_ns, second.times_ns), ours)
-    if (nearest != theirs).any() or (is_unshared.any() and not any_offset):
+    rows = same_names(first.names or (), second.names or ())
+    has_times = first.has_times and second.has_times
+    if first.names and second.names and not rows and not has_times:
+        raise ValueError(
+            f"the poses' names, such as {first.names[0]!r} and {second.names[0]!r}, do not match "
+            "one to one. If both list the same images in the same order, leave out one side's "
+            "names, as ch.Trajectory(b.poses) and a KITTI file (chasles convert --to kitti) do; "
+            "or pass pair_by='order' (--pair-by order) to compare"
+        )
+    if rows and has_times and not _times_agree(first, second, rows, by_times, any_offset):
         raise ValueError(
             "poses of the same name have different times, as when a rate counts each model's own "
-            "images: read them with times= (--times), or without rate= (--rate). Or leave the "
-            "names out, as a TUM file does, or ch.Trajectory(b.poses, times_ns=b.times_ns)"
+            "images: read them with times= (--times), or without rate= (--rate). Or leave out one "
+            "side's names, as ch.Trajectory(b.poses, times_ns=b.times_ns) and a TUM file do; or "
+            "pass pair_by='names' (--pair-by names) or 'times' to compare"
         )
+    return rows
+
+
+def _times_agree(
+    first: Series, second: Series, rows: tuple[Array, Array], by_times: bool, any_offset: bool
+) -> bool:
+    """Tell whether each pose is the nearest in time to its namesake."""
+    # Two cameras at different rates number their frames alike, and neither has skipped any.
+    if any_offset and (np.diff(rows) == 1).all():
+        return True
+    ours, theirs = first.times_ns, second.times_ns
+    if any_offset:
+        ours = ours + (theirs[rows[1][0]] - ours[rows[0][0]])
+    a, b = ours[rows[0]], theirs[rows[1]]
+    if (theirs[clock.nearest(theirs, a)] != b).any() or (ours[clock.nearest(ours, b)] != a).any():
+        return False
+    # Where one has image 2 and the other image 3 in its place, all the shared ones still agree.
+    return not by_times or bool(np.isin(np.intersect1d(ours, theirs), a).all())
 
 
 def _parts(name: str) -> tuple[str, ...]:

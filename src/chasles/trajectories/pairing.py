@@ -9,7 +9,7 @@ import numpy as np
 from ..engine.arrays import Array
 from . import clock
 from .gaps import visible_rows
-from .names import require_same_times, same_names
+from .names import namesakes, same_names
 from .trajectory import Trajectory
 
 
@@ -50,21 +50,11 @@ def paired(
     """Pair by "names", "times" or "order"; by default, by the first that both sides have."""
     _require_samples(estimate, reference)
     has_times = estimate.has_times and reference.has_times
-    rows = same_names(estimate.names or (), reference.names or ())
-    if by is None and rows and has_times:
-        # Times from a rate only number the images, and names such as frame_1 may do no more.
-        apart = estimate.times_ns[rows[0]].astype(float) - reference.times_ns[rows[1]]
-        if np.abs(apart).max() > max_difference * clock.NS_PER_SECOND:
-            raise ValueError(
-                "poses of the same name have different times: "
-                "pass pair_by='names' (--pair-by names) or 'times'"
-            )
-        if interpolate:
-            require_same_times(estimate, reference)
-    if by is None and not interpolate:
-        is_named = rows or (estimate.names and reference.names and not has_times)
-        by = "names" if is_named else "times" if has_times else "order"
-    if by in (None, "times"):
+    rows = None
+    if by is None:
+        rows = namesakes(estimate, reference, by_times=interpolate)
+        by = "times" if interpolate else "names" if rows else "times" if has_times else "order"
+    if by == "times":
         for name, each in [("estimate", estimate), ("reference", reference)]:
             if not each.has_times:
                 need = "interpolating" if interpolate else "pairing by times"
@@ -78,7 +68,7 @@ def paired(
             "(--pair-by times), or leave out interpolate=True (--interpolate)"
         )
     if by == "names":
-        if rows is None:
+        if not (rows := rows or same_names(estimate.names or (), reference.names or ())):
             raise ValueError(
                 "the poses' names do not match one to one: if both list the same images in the "
                 "same order, pass pair_by='order' (--pair-by order)"

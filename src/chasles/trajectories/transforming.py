@@ -10,7 +10,7 @@ from ..groups.se3 import SE3
 from ..groups.so3 import SO3
 from ..stats.gaussian import Gaussian
 from .axes import in_other_axes
-from .names import require_same_order, require_same_times
+from .names import namesakes
 from .resampling import Resampling
 from .series import mean_and_covariances
 
@@ -34,7 +34,7 @@ class Transforming(Resampling):
         """Move to another frame on the body: a fixed one, or a trajectory at this one's times.
 
         Times at which `other` has no pose are left out, with a warning. Without times, the two
-        pair in order. It is an error if their `names` would pair them otherwise. Covariances
+        pair in order. It is an error if both have `names` that do not pair them so. Covariances
         follow, and those of the two sides count as independent.
 
         >>> body = ch.Trajectory(SE3.from_rotation(SO3.about_z([0, 90], degrees=True)))
@@ -45,17 +45,18 @@ class Transforming(Resampling):
         if not isinstance(other, Transforming):
             return self._holding(self._values @ self._factor(other))
         ours, unit = self, self._length_unit and other._length_unit
+        rows = namesakes(self, other, by_times=True)
         if self.has_times and other.has_times:
-            require_same_times(self, other)
             if not np.array_equal(self._times, other._times):
                 ours = self[other._covered(other._lookup("geodesic", None), self._times)]
                 other = other.resample(at=ours)
-        else:
-            if len(self) != len(other):
-                raise ValueError(
-                    f"without times, {len(self)} and {len(other)} poses cannot be paired"
-                )
-            require_same_order(self._names, other._names)
+        elif len(self) != len(other):
+            raise ValueError(f"without times, {len(self)} and {len(other)} poses cannot be paired")
+        elif rows and not np.array_equal(rows, [np.arange(len(self))] * 2):
+            raise ValueError(
+                "the two have other names, so they cannot be paired in order: keep the poses that "
+                "both have, which ch.compare(a, b).indices lists, or compose with b.poses"
+            )
         poses, covariances = mean_and_covariances(ours._values @ ours._factor(other._values))
         times = ours._times if ours.has_times else other._times
         return self._of(poses, times, covariances, unit, ours._names or other._names)
