@@ -9,9 +9,7 @@ import warnings
 from dataclasses import replace
 from typing import Any, TypeVar
 from xml.etree.ElementTree import Element, TreeBuilder
-from xml.sax import ContentHandler, SAXParseException
-
-from defusedxml import DefusedXmlException, sax
+from xml.parsers import expat
 
 from ...engine.errors import one_of
 from ...groups.se3 import SE3
@@ -37,6 +35,7 @@ _KINDS: dict[str, Any] = {
     "ball": "ball",
 }
 _XACRO_DIRECTIVES = {"include", "macro", "property", "arg", "if", "unless", "insert_block", "call"}
+_XACRO_PREFIX = re.compile(r"xmlns:([\w.-]+)\s*=\s*[\"'][^\"']*xacro")
 # The parsers of ROS let comments hold "--" and any bytes, so real files do.
 _COMMENT = re.compile(rb"<!--.*?(?:-->|\Z)", re.DOTALL)
 _DECLARATION = re.compile(r"\A<\?xml\s[^>]*\?>")
@@ -48,26 +47,22 @@ def _blank(comment: re.Match[bytes]) -> bytes:
     return b"\n" * comment[0].count(b"\n")
 
 
-class _Elements(ContentHandler):
-    """Builds the tree without resolving prefixes, which ROS lets a file leave undeclared."""
+def _refuse_entity(*declaration: object) -> None:
+    raise ValueError("XML entities are not expanded; write their values out")
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.tree = TreeBuilder()
-        self._xacro_prefixes: set[str] = set()
 
-    def startElement(self, name: str, attrs: Any) -> None:  # noqa: N802
-        for key, value in attrs.items():
-            if key.startswith("xmlns:") and "xacro" in value:
-                self._xacro_prefixes.add(key.removeprefix("xmlns:"))
-        self.tree.start(self._usual(name), dict(attrs))
-
-    def endElement(self, name: str) -> None:  # noqa: N802
-        self.tree.end(self._usual(name))
-
-    def _usual(self, name: str) -> str:
-        prefix, _, own = name.rpartition(":")
-        return f"xacro:{own}" if prefix in self._xacro_prefixes else name
+def _tree(xml: str) -> Element:
+    """Build the tree without resolving prefixes, which ROS lets a file leave undeclared."""
+    # With these handlers no Python runs for an element, and expat fetches no outside DTD.
+    parser, builder = expat.ParserCreate(), TreeBuilder()
+    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    parser.EntityDeclHandler = _refuse_entity
+    parser.Parse(_DECLARATION.sub("", xml).encode(), True)
+    robot = builder.close()
+    if aliases := tuple(f"{x}:" for x in _XACRO_PREFIX.findall(xml) if x != "xacro"):
+        for element in (x for x in robot.iter() if x.tag.startswith(aliases)):
+            element.tag = f"xacro:{_tag(element)}"
+    return robot
 
 
 def _xml(path: str | os.PathLike[str]) -> str:
@@ -98,18 +93,13 @@ def read_urdf_text(text: str, chain_type: type[C]) -> C:
 def _parsed(xml: str, path: object, chain_type: type[C]) -> C:
     # The parsers of ROS take the text as a C string, which ends at a NUL.
     xml = xml.removeprefix("\ufeff").partition("\0")[0].lstrip()
-    text, elements = _DECLARATION.sub("", xml).encode(), _Elements()
     try:
-        # A DOCTYPE may name an outside DTD, which the parser does not fetch.
-        sax.parseString(text, elements, forbid_external=False)
-        robot = elements.tree.close()
+        robot = _tree(xml)
         _require_expanded(robot)
         notes: list[str] = []
         chain = chain_type(*_joints_and_root(robot, notes))
-    except DefusedXmlException:
-        raise ValueError(f"{path}: XML entities are not expanded; write their values out") from None
-    except SAXParseException as error:
-        cause = f"line {error.getLineNumber()}: {error.getMessage()}"
+    except expat.ExpatError as error:
+        cause = f"line {error.lineno}: {expat.ErrorString(error.code)}"
         raise ValueError(f"{path} is not well-formed XML: {cause}") from None
     except (ValueError, LookupError) as error:
         raise ValueError(f"{path}: {error}") from None
