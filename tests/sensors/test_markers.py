@@ -176,7 +176,7 @@ def test_trc_as_it_is_saved(tmp_path, saved):
     ("change", "message"),
     [
         (lambda x: x.replace("\tmm", "\t"), "no unit is stated"),
-        (lambda x: x.replace("\t\t\tB", ""), "line 4: 4 markers are declared, but 3"),
+        (lambda x: x.replace("\t\t\tB b", ""), "line 4: 4 markers are declared, but 3"),
         (lambda x: x.replace("\n2\t", "\t2\t"), "line 7: the row has 28 cells"),
         (lambda x: x.replace("\t4\tmm", "\t5001\tmm"), "limits are 1 and 5000"),
         (lambda x: x[:-20], "line 12: the row has 13 cells"),
@@ -194,7 +194,7 @@ def test_faulty_trc(tmp_path, change, message):
 def test_trc_keeps_unlabelled_markers(tmp_path):
     text, points = trc()
     lines = text.split("\n")
-    lines[3] = lines[3].replace("B", "") + "\t\t\t"
+    lines[3] = lines[3].replace("B b", "") + "\t\t\t"
     lines[7] += "\t\t\t\t1\t2\t3"
     lines[9] += "\t4\t5\t6\t"
     (tmp_path / "a.trc").write_text("\n".join(lines))
