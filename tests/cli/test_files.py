@@ -321,7 +321,7 @@ def test_an_option_need_suit_only_one_of_several_files(run):
 def test_info_lists_what_it_assumed_and_states_no_false_unit(run):
     Path("a.txt").write_text("0.5 1 2 3 0 0 0 1\n")
     assert json.loads(run("info a.txt --json")[1])["assumed"] == [
-        "the format, from 8 unnamed columns"
+        "the format, from 8 unnamed columns, and so times in s, positions in m, rotations as xyzw"
     ]
     assert "assumed" not in run("info a.txt --format tum")[1]
     Path("a.csv").write_text(
@@ -334,6 +334,12 @@ def test_info_lists_what_it_assumed_and_states_no_false_unit(run):
     for target in ("b.csv", "b.tum", "b.euroc"):
         run(f"convert a.csv {target}")
         assert ch.read(target).length_unit is None
+        assert "positions in" not in run(f"info {target}")[1]
+    assert "kitti means metres" in run("transform a.csv b.kitti --scale 2")[2]
+    assert (
+        "assumed     the format, from 12 unnamed columns, and so positions in m"
+        in run("info b.kitti")[1]
+    )
 
 
 def test_a_reference_of_positions_alone(run):

@@ -236,7 +236,7 @@ def test_kitti_after_a_frame_number_or_a_time(file, end):
 def test_a_quaternion_before_the_position_is_no_tum(file):
     path = file("".join(line(i / 10, TURNS[i].as_quat(), POINTS[i]) + "\n" for i in range(4)))
     for format in (None, "tum", "euroc"):
-        with pytest.raises(ValueError, match="2 to 5 have unit length and 5 to 8 do not"):
+        with pytest.raises(ValueError, match=r"unlike in TUM.*2 to 5 have unit length"):
             ch.read(path, format)
     check(ch.read(path, rotation="xyzw", columns="time=1,rotation=2,3,4,5,position=6,7,8"))
 
@@ -302,10 +302,124 @@ def test_positions_alone(file, text, options, unit):
         ("PathFileType\t4\n", "a.txt", "TRC"),
         ("VERTEX_SE3:QUAT 0 1 2 3 0 0 0 1\n", "a.txt", "g2o"),
         ("NO_OF_FRAMES\t1\nNO_OF_MARKERS\t1\n1\t2\t3\n", "a.tsv", "Qualisys's 3D"),
-        ("inDegrees=yes\nendheader\ntime\ta\tb\n0\t1\t2\n", "a.mot", "OpenSim"),
+        ("header:\n  stamp:\n    sec: 1\n", "a.csv", "YAML of a ROS topic"),
         ("$GPGGA,1,2,3\n", "a.log", "NMEA"),
     ],
 )
 def test_a_known_format_that_is_not_read_is_named(file, text, name, words):
     with pytest.raises(ValueError, match=words):
         ch.read(file(text, name))
+
+
+TUM_HEADER, POSE = "# timestamp tx ty tz qx qy qz qw\n", " 1 2 3 0 0 0 1\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "stated", "assumed"),
+    [
+        (f"{TUM_HEADER}0.5{POSE}", {}, "times in s, positions in m", ""),
+        (f"{TUM_HEADER}# length unit: unknown\n0.5{POSE}", {}, "times in s", ""),
+        (f"{TUM_HEADER}0.5{POSE}", {"length_unit": "mm", "rate": 5}, "", ""),
+        (
+            f"1403636579963555584.000000{POSE}",
+            {"format": "tum", "rotation": "wxyz"},
+            "positions in m",
+            "the times are in ns, as only then are they dates from 2001 to 2096",
+        ),
+        (
+            f"time_ms tx ty tz qx qy qz qw\n5{POSE}",
+            {},
+            "",
+            "the format, from its columns' names, and so positions in m",
+        ),
+        (
+            f"1 500{POSE}",
+            {"columns": "time=1,2,rotation=6,7,8,9", "rotation": "xyzw"},
+            "",
+            "the second column of the time is in ns",
+        ),
+    ],
+)
+def test_only_what_a_format_supplied_counts_as_stated(tmp_path, text, options, stated, assumed):
+    (tmp_path / "a.txt").write_text(text)
+    rows = ch.io.read_recording(tmp_path / "a.txt", **options)
+    assert ("".join(rows.stated), "".join(rows.assumed)) == (stated, assumed)
+
+
+def test_units_that_are_assumed_for_a_file_of_times_and_for_heights(tmp_path):
+    (tmp_path / "a.csv").write_text("lat,lon,alt,qx,qy,qz,qw\n48.1,11.5,520,0,0,0,1\n")
+    (tmp_path / "t.txt").write_text("0.25\n")
+    rows = ch.io.read_recording(tmp_path / "a.csv", times=tmp_path / "t.txt", origin="first")
+    assert rows.assumed == ["the times are in s, as they have fractions", "the heights are in m"]
+
+
+@pytest.mark.parametrize(
+    "row", ["{p} {q}", "{q} {p}", "{t} {p} {q} 0.1 0.2 0.3", "{t} {q} {p} 7", "{t} {q}"]
+)
+def test_the_columns_suggested_for_an_unnamed_quaternion_are_right(tmp_path, row):
+    poses = ch.SE3.random(5, rng=0)
+    cells = [
+        [" ".join(map(str, x)) for x in own]
+        for own in (poses.translation, poses.rotation.as_xyzw())
+    ]
+    lines = (row.format(t=i + 0.5, p=p, q=q) for i, (p, q) in enumerate(zip(*cells, strict=True)))
+    (tmp_path / "a.txt").write_text("\n".join(lines))
+    with pytest.raises(ValueError, match="have unit length") as error:
+        ch.read(tmp_path / "a.txt")
+    columns = str(error.value).split("'")[1]
+    found = ch.read(tmp_path / "a.txt", columns=columns, rotation="xyzw")
+    assert found.poses.isclose(poses if "{p}" in row else poses.rotation).all()
+    assert found.has_times == ("{t}" in row)
+
+
+def test_opensim_tables_of_numbers_and_of_vectors(tmp_path):
+    path = tmp_path / "a.mot"
+    path.write_text("walk\nnRows=1\nendheader\ntime\ttilt\tlist\tturn\n  2\t  90\t  0\t  0\n")
+    tr = ch.read(path, columns="tilt,list,turn", rotation="euler-zxy-intrinsic", angle_unit="deg")
+    assert tr.seconds == 2
+    assert tr.poses.isclose(ch.SO3.about_z(90, degrees=True)).all()
+    path.write_text("DataType=Vec3\nendheader\ntime\tfoot\tshin\n2\t1,2,3\t4,5,6\n")
+    assert ch.read_gyro(path, sensor="shin", angle_unit="rad").rates.tolist() == [[4, 5, 6]]
+
+
+@pytest.mark.parametrize(
+    ("position", "turn"), [("t_wo", "q_wo"), ("p_WS_W", "q_WS"), ("root_pos_w", "root_quat_w")]
+)
+def test_a_position_and_a_quaternion_that_name_their_frames(tmp_path, position, turn):
+    def read(rotation):
+        names = [f"{position}_{x}" for x in "xyz"] + [f"{rotation}_{x}" for x in "wxyz"]
+        (tmp_path / "a.csv").write_text(",".join(names) + "\n1,2,3,1,0,0,0\n")
+        return ch.read(tmp_path / "a.csv")
+
+    assert read(turn).positions.tolist() == [[1, 2, 3]]
+    with pytest.raises(ValueError, match="cannot tell a position"):
+        read("q")
+
+
+def test_the_time_of_day_goes_on_past_midnight(tmp_path):
+    def write(*times):
+        rows = "".join(f"{time},1,0,0,0,walk\n" for time in times)
+        (tmp_path / "a.csv").write_text(f"Time,qw,qx,qy,qz,note\n{rows}")
+        return tmp_path / "a.csv"
+
+    path = write("23:59:59.75", " 00:00:00", "00:00:00.25")
+    convert_file(path, tmp_path / "b.csv", reading={})
+    for each in path, tmp_path / "b.csv":
+        assert ch.read(each).seconds.tolist() == [86399.75, 86400, 86400.25]
+    # This may be a clock of twelve hours, or the next day.
+    with pytest.raises(ValueError, match=r"line 3.*started again"):
+        ch.read(write("12:59:59", "01:00:00"))
+    assert ch.read(tmp_path / "a.csv", counter="wraps").seconds[1] == 25 * 3600
+
+
+def test_fixes_that_are_the_only_numbers_of_their_rows(tmp_path):
+    rows = "2024-01-31T12:00:00Z,0,30\n2024-01-31T12:00:01Z,0,30.001\n"
+    (tmp_path / "a.csv").write_text(f"time,lat,lon\n{rows}")
+    east = ch.read_positions(tmp_path / "a.csv").positions[1, 0]
+    assert east == pytest.approx(6378137 * np.sin(np.radians(0.001)))
+
+
+def test_a_header_with_names_that_are_units_too(tmp_path):
+    (tmp_path / "a.csv").write_text("secs,nsecs,xo,yo,zo,wo\n7,5,0,0,0,1\n")
+    tr = ch.read(tmp_path / "a.csv", columns="xo,yo,zo,wo", rotation="xyzw")
+    assert tr.times_ns.tolist() == [7_000_000_005]

@@ -446,7 +446,7 @@ def test_a_long_quaternion_is_reported(file):
         ("t,roll,pitch,yaw\n0,1,2,3", {"rotation": "euler-yxz-intrinsic"}, "--columns"),
         ("t,q0,q1,q2,q3\n0,1,0,0,0", {}, "order of a quaternion.*--rotation wxyz"),
         ("# order: wxyz\n0 1 2 3 1 0 0 0", {}, "speaks of wxyz"),
-        ("0 1 0 0 0", {}, "5 unnamed columns.*--rotation.*--columns"),
+        ("0 1 0 0 0", {}, "5 unnamed columns.*--columns.*--rotation"),
         ("t,a,b,c,d,e,f,g\n0,1,2,3,0,0,0,1", {}, "--rotation"),
         ("0 0.6 0 0 0.8 5 6 7", {}, "8 unnamed columns"),
         ("1403715529112143517,1,2,3,1,0,0,0", {}, "EuRoC.*TUM.*--format"),

@@ -57,8 +57,6 @@ def convert_file(
             recording.trajectory(repeated, sort),
             labels_in_order(recording, repeated, sort),
         )
-        if format == "kitti" and samples.has_positions and samples.length_unit is None:
-            notes.append(f"{target}: kitti means metres, but the positions' unit is not known")
         del recording, found
         notes += write(
             samples, target, format, rotation=rotation, degrees=degrees, force=force, labels=labels

@@ -26,6 +26,7 @@ def in_east_north_up(rows: Recording, origin: Any, is_radians: bool, has_height:
         cause = "{:.10g} and {:.10g} are no latitude and longitude in decimal degrees"
         raise rows.error(cause.format(*fixes[row]), row)
     assumed = [] if has_height else ["every height is 0 on WGS84, as the file has none"]
+    assumed += ["the heights are in m"] * (has_height and not rows.length_unit)
     if origin is None or (isinstance(origin, str) and origin.lower() == "first"):
         assumed += ["the origin is the first fix"] * (origin is None)
         zero = fixes[np.argmax(~np.isnan(fixes).any(axis=1))]

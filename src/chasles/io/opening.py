@@ -8,12 +8,14 @@ from typing import Any
 
 from . import formats, spreadsheets
 from .formats import _unread
-from .options import FileError, NoSamplesError, Options, Path, as_file_error
+from .formats.tum import quaternion_advice
+from .options import FileError, NoSamplesError, Options, Path, TooFewColumnsError, as_file_error
 from .profile import TABLE, Profile
 from .recording import Recording
 from .source import Source, suffix_of
 from .table.cells import Cells
 from .table.columns import given_columns
+from .table.groups import find_fixes
 from .table.reader import Table
 
 
@@ -35,13 +37,15 @@ def open_table(
     """
     given = formats.named(options.format) if options.format not in (None, "csv") else None
     if isinstance(source, Source) and suffix_of(source.path) != ".parquet":
+        twin = source.again() if "positions" in kinds else None
         profile = given or _recognised(source, options)
         if profile and profile.read:
+            del twin
             if kinds == ("rates",):
                 raise NoSamplesError(source.path, f"{profile.name} holds no angular rates")
             return profile.read(source, options)
         with as_file_error(source.path):
-            cells = Cells(source, profile or TABLE, options.first_row)
+            cells = _cells(source, twin, profile or TABLE, options)
     else:
         from .dataframes import FrameCells, read_parquet
 
@@ -60,6 +64,17 @@ def open_table(
     if only_times:
         options = replace(options, angle_unit=options.angle_unit or "rad")
     return _first_kind(cells, profile or TABLE, options, kinds)
+
+
+def _cells(source: Source, twin: Source | None, profile: Profile, options: Options) -> Cells:
+    try:
+        return Cells(source, profile, options.first_row)
+    except TooFewColumnsError:
+        # A latitude and a longitude are the one sample that two numbers can hold.
+        with suppress(FileError):
+            if twin and find_fixes((cells := Cells(twin, profile, least_numbers=2)).layout):
+                return cells
+        raise
 
 
 def _recognised(source: Source, options: Options) -> Profile | None:
@@ -84,6 +99,8 @@ def _first_kind(cells: Cells, profile: Profile, options: Options, kinds: tuple[s
         except NoSamplesError as error:
             errors.append(error)
     cause = errors[0].cause
+    if kinds[0] == "poses" and not cells.layout.names:
+        cause = quaternion_advice(cells.layout) or cause
     if kinds == ("poses",) and not options.rotation:
         with suppress(FileError):
             found = cells.layout.describe(

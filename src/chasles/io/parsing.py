@@ -19,6 +19,7 @@ NO_TIME = np.iinfo(np.int64).min
 _LATEST = 9.223e18
 _DECIMALS = 15
 _TO_ISO = [
+    (r"^(\d\d:[\d:.,]+)$", r"1970-01-01T\1"),
     (r"(:\d\d)[.,](\d{1,9})\d*", r"\1.\2"),
     (r" ?(Z|UTC)$", ""),
     (r" ([-+]\d\d:?\d\d)$", r"\1"),

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..engine.arrays import Array
 from .options import Options, Path
@@ -13,7 +14,13 @@ from .recording import Recording
 from .source import Source
 from .table.covariances import covariance_names, from_triangle
 from .table.layout import Layout
-from .table.names import key_of
+from .table.names import angle_columns, key_of, meaning
+
+if TYPE_CHECKING:
+    from .table.times import TimeSource
+
+_MEASURED = {"time": "times in", "ticks": "ticks of", "position": "positions in"}
+_MEASURED |= {"angle": "angles in", "gyro": "rates in"}
 
 
 @dataclass
@@ -48,9 +55,9 @@ class Profile:
     sign: str | None = None
     """A pattern, in lower case, for the lines down to the first row of numbers."""
     fits: Callable[[Layout, Options], bool] | None = None
-    """Recognises a table that has no sign. Without a header, that is an assumption."""
+    """Recognises a table that has no sign, which makes the format an assumption."""
     stated: tuple[str, ...] = ()
-    """The conventions, for `chasles info`."""
+    """For `chasles info`: the conventions that no option or header can overrule."""
     up: str = "z"
     """The axis of the world that points up, such as "-y". It only turns the view of a figure."""
 
@@ -70,6 +77,8 @@ class Profile:
     """A row's place is its time, so a lost one stays, as NaN."""
     covariance: Callable[[Layout, bool], Derived | None] | None = None
     """In the aligned frame, rotation first. Takes whether there are positions."""
+    finish: Callable[[Recording], Recording] = lambda rows: rows
+    """A last step on the rows that hold a sample."""
 
     blocks: Callable[[Source], Iterator[bytes]] = Source.blocks
     """Yields the table's lines, with a cell for each number. Each keeps its place in the file."""
@@ -84,6 +93,39 @@ class Profile:
     """Takes the path, an SE3 (N,), and labels as in `Recording.labels`."""
     written_as: str = "csv"
     """The format that a changed copy gets by default."""
+
+    def grounds(
+        self, layout: Layout, options: Options, choice: Choice, time: TimeSource
+    ) -> dict[str, Any]:
+        """Return a recording's "stated" and "assumed": of the format, only what was used."""
+        per = "/s" * (choice.rotation == "gyro")
+        angles = [choice.values[i] for i in angle_columns(choice.rotation)] if choice.values else []
+        uses = [
+            (time.kind, time.columns, time.units[0], options.time_unit),
+            ("position", choice.position, choice.length_unit, options.length_unit),
+            (
+                "gyro" if per else "angle",
+                angles,
+                ("deg" if choice.degrees else "rad") + per,
+                options.angle_unit,
+            ),
+        ]
+        facts = [
+            f"{_MEASURED[key]} {unit}"
+            for key, columns, unit, given in uses
+            if columns and unit and unit == self.units.get(key) and not given
+            if not any(meaning(layout.names[i]).unit for i in columns if layout.names)
+        ]
+        is_placed = not layout.names and choice.rotation in ("wxyz", "xyzw")
+        if not options.rotation and (is_placed or choice.rotation in self.rotations.values()):
+            facts.append(f"rotations as {choice.rotation}")
+        facts += self.stated
+        is_signed = self.sign and re.search(self.sign, layout.preamble.lower())
+        if not self.fits or is_signed or options.format:
+            return {"stated": [", ".join(facts)] * bool(facts), "assumed": list(time.assumed)}
+        clue = "its columns' names" if layout.names else f"{layout.width} unnamed columns"
+        guess = f"the format, from {clue}" + f", and so {', '.join(facts)}" * bool(facts)
+        return {"stated": [], "assumed": [guess, *time.assumed]}
 
 
 def _own_covariance(layout: Layout, has_position: bool) -> Derived | None:

@@ -166,7 +166,7 @@ def read_any_times(path: Path, **options: Any) -> Array:
             found = open_table(source, given, *kinds, only_times=True)
         except TooFewColumnsError:
             given.allow_only(path, "a file of times", "time_unit", "sheet")
-            return np.unique(read_times(twin, given.time_unit))
+            return np.unique(read_times(twin, given.time_unit)[0])
         del twin
         recording = found if isinstance(found, Recording) else found.recording()
     recording.require_distinct_times("first")

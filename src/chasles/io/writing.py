@@ -117,6 +117,8 @@ def write(
     if not trajectory.has_positions and format != "csv":
         poses = SE3.from_rotation(poses)
         notes.append(f"{format} needs positions, so zeros stand in for them")
+    elif format == "kitti" and trajectory.length_unit is None:
+        notes.append("kitti means metres, but the positions' unit is not known")
     if format == "openvins":
         if (np.abs(to_numpy(covariances)[:, :3, 3:]) > 0).any():
             notes.append("openvins holds no covariance of rotation with position: csv keeps it")

@@ -83,18 +83,21 @@ class Samples:
         if self._covariance_of:
             rows = np.array(self._covariances).reshape(len(whole), -1)[whole]
             covariances, remarks = _covariances(rows)
+        is_stamped = stamps.any() or len(stamps) == 1
         return Recording(
             os.fspath(path),
             "bag",
             "gyro" if self._gyro else "xyzw",
             numbers[whole, :4],
             lines[whole],
-            times_ns=(stamps if stamps.any() or len(stamps) == 1 else logged)[whole],
+            times_ns=(stamps if is_stamped else logged)[whole],
             positions=numbers[whole, 4:] if self._width == 7 else None,
             covariances=covariances,
             dropouts=lines[~whole],
             length_unit="m",
             columns={"topic": [name]},
+            assumed=["the times are those of logging, as no message has a stamp"]
+            * (not is_stamped),
             remarks=remarks,
         )
 

@@ -14,7 +14,9 @@ from ..profile import TABLE, Profile
 from ..table.layout import Layout
 
 MESSAGE_FORMATS = ("bag", "ulog")
-_ROW_OF_NUMBERS = re.compile(rb"(?m)^[-+\d][-+\d.,;e \t]{16,}$")
+_ROW_OF_NUMBERS = re.compile(
+    rb"(?m)^[-+\d][-+\d.,;e \t]{16}(?:[-+\d.,;e \t]{32}.*|[-+\d.,;e \t]*)$"
+)
 _LONGEST_TITLES = 1 << 14
 
 

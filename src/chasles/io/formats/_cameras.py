@@ -25,10 +25,11 @@ def in_order_of_names(stored: Recording, options: Options) -> Recording:
     # With numbers padded, frame_9 comes before frame_10.
     keys = [re.sub(r"(?<![\d.])\d+", lambda x: x[0].zfill(24), name) for name in names]
     order = sorted(range(len(names)), key=keys.__getitem__)
-    times = None
+    times, clock = None, TimeSource("rows", rate=options.rate)
     if options.rate is not None or options.times:
         with as_file_error(path):
-            times = TimeSource("rows", rate=options.rate).nanoseconds(stored, options)
+            times = clock.nanoseconds(stored, options)
+    way = "from world to camera" if stored.inverted else "from camera to world"
     recording = replace(
         stored,
         rotation=rotation,
@@ -37,8 +38,13 @@ def in_order_of_names(stored: Recording, options: Options) -> Recording:
         lines=stored.lines[order],
         labels={key: [column[i] for i in order] for key, column in stored.labels.items()},
         times_ns=times,
+        assumed=clock.assumed,
         length_unit=options.length_unit,
         inverted=stored.inverted if options.inverted is None else bool(options.inverted),
-        stated=[*stored.stated, "in the order of the images' names"],
+        stated=[
+            *[way] * (options.inverted is None),
+            *stored.stated,
+            "in the order of the images' names",
+        ],
     )
     return recording.only(recording.is_whole())

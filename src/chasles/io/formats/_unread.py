@@ -46,7 +46,7 @@ _BY_SIGN = {
     r"\A(VERTEX|EDGE)_(SE|XY)": _BY_SUFFIX[".g2o"],
     r"\AHIERARCHY\b": _BY_SUFFIX[".bvh"],
     r"^NO_OF_MARKERS\b": "this is Qualisys's 3D export, which holds markers: export 6D",
-    r"^endheader\b": "this OpenSim table holds no orientations, as DataType=Quaternion would say",
+    r"\Aheader: *\n +(seq|stamp):": "this is the YAML of a ROS topic's echo: read the bag",
     r"\A# (Camera|3D point|Frame|Rig calib) list with": _COLMAP,
     r"\A\$G[A-Z]{4},": f"this is NMEA, {_EXPORT}",
     r"\A# Bundle file": f"this is Bundler's output, {_EXPORT}",

@@ -12,7 +12,6 @@ from ..profile import Profile
 PROFILE = Profile(
     "apdm",
     sign=r"\A\W*format=\d+\b",
-    stated=("microseconds and rad/s",),
     units={"time": "us", "gyro": "rad/s"},
     retitle=lambda text: re.sub(r"(?i)format=\d+", "", text, count=1),
 )

@@ -31,7 +31,7 @@ def _places(layout: Layout, gyro: bool) -> Choice | None:
 PROFILE = Profile(
     "bop",
     sign=_SIGN + r"|\A(\d+,){3}[-+.\de]+,([-+.\de]+ ){8}[-+.\de]+,([-+.\de]+ ){2}",
-    stated=("millimetres, from the object to the camera; a sensor is SCENE:OBJECT",),
+    stated=("from the object to the camera; a sensor is SCENE:OBJECT",),
     units={"position": "mm"},
     places=_places,
     sensor=(0, 2),

@@ -115,7 +115,7 @@ PROFILE = Profile(
     "colmap",
     sign=r"image_id\W+qw\W+qx\W+qy\W+qz\W+tx\W+ty\W+tz\b"
     r"|(?m:^\d+( +[-+.\de]+){7} +\d+ +.*\.(png|jpe?g|tiff?|bmp)\s*$)",
-    stated=("from world to camera, whose x is right, y down and z forward",),
+    stated=("the cameras' x is right, y down and z forward",),
     up="-y",
     file_names=r"images\.bin",
     folder=r"images\.(bin|txt)",

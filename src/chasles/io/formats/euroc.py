@@ -21,7 +21,6 @@ def _places(layout: Layout, gyro: bool) -> Choice | None:
 PROFILE = Profile(
     "euroc",
     sign=r"q_rs_w\b|w_rs_s_x\b|p_rs_r_x\b",
-    stated=("nanoseconds, metres, and the quaternion as wxyz",),
     units={"time": "ns", "position": "m", "gyro": "rad/s"},
     places=_places,
     written_as="euroc",

@@ -67,7 +67,7 @@ PROFILE = Profile(
     "kitti",
     fits=_fits,
     up="-y",
-    stated=("metres, and [R t] row by row",),
+    stated=("[R t] row by row",),
     units={"time": "s", "position": "m"},
     places=_places,
     keeps_lost=True,

@@ -11,7 +11,6 @@ from ..profile import Profile
 PROFILE = Profile(
     "movella-dot",
     sign=r"(?s)(device.?tag:|sync.?status:|\Asep=,\s*packetcounter).*\bsample.?time.?fine\b",
-    stated=("a tick is 1 µs, angles are intrinsic zyx in degrees, and rates are in deg/s",),
     units={"gyro": "deg/s", "angle": "deg", "ticks": "us"},
     rotations={"angles": "euler-zyx-intrinsic"},
 )

@@ -1,4 +1,4 @@
-"""OpenSim's .sto of orientations: seconds, then a cell of w,x,y,z for each sensor.
+"""OpenSim's .sto and .mot: seconds, then a cell for each column, such as a sensor's w,x,y,z.
 
 STOFileAdapter.h and DelimFileAdapter.h in https://github.com/opensim-org/opensim-core.
 """
@@ -6,25 +6,36 @@ STOFileAdapter.h and DelimFileAdapter.h in https://github.com/opensim-org/opensi
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 from ..profile import Profile
+from ..source import Source
 
-_NAMES = re.compile(r"(?ims)\A(.*?^endheader\s*\n)([^\n]*)")
+_NAMES = re.compile(r"(?ims)\A(.*?^endheader[,;\s]*\n)([^\n]*)")
+_PARTS = {"quaternion": ["qw", "qx", "qy", "qz"], "vec3": ["x", "y", "z"]}
+_TYPE = rf"(?im)^datatype *= *({'|'.join(_PARTS)})\b"
 
 
 def _retitle(text: str) -> str:
     if not (found := _NAMES.match(text)):
         raise ValueError("the line 'endheader' is missing")
-    time, *sensors = found[2].strip().split("\t")
-    names = [time, *(f"{sensor} q{part}" for sensor in sensors for part in "wxyz")]
-    return re.sub(r"(?m)^(?=.)", "# ", found[1]) + "\t".join(names) + text[found.end() :]
+    header = found[2]
+    if kind := re.search(_TYPE, found[1]):
+        time, *sensors = header.strip().split("\t")
+        header = "\t".join([time, *(f"{x} {y}" for x in sensors for y in _PARTS[kind[1].lower()])])
+    return re.sub(r"(?m)^(?=.)", "# ", found[1]) + header + text[found.end() :]
+
+
+def _blocks(source: Source) -> Iterator[bytes]:
+    if not re.search(_TYPE.encode(), source.start.partition(b"endheader")[0]):
+        return source.blocks()
+    return (x.replace(b'"', b"").replace(b",", b"\t") for x in source.blocks())
 
 
 PROFILE = Profile(
     "opensim",
-    sign=r"(?m)^datatype *= *quaternion\b",
-    stated=("seconds, and each quaternion as wxyz",),
+    sign=r"(?m)^endheader\b|^datatype *= *quaternion\b",
     units={"time": "s"},
     retitle=_retitle,
-    blocks=lambda source: (x.replace(b'"', b"").replace(b",", b"\t") for x in source.blocks()),
+    blocks=_blocks,
 )

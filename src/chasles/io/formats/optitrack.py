@@ -19,7 +19,6 @@ PROFILE = Profile(
     "optitrack",
     sign=r"format version\b.*\brotation type\b",
     up="y",
-    stated=("angles are in degrees",),
     units={"angle": "deg"},
     rate="export frame rate",
     retitle=_retitle,

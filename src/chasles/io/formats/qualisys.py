@@ -58,7 +58,7 @@ def _lost(layout: Layout, values: list[int]) -> Derived | None:
 PROFILE = Profile(
     "qualisys",
     sign=r"\bno_of_bodies\b|residual\W+rot\[0\]",
-    stated=("millimetres, the matrix column by column, and a residual of -1 for a lost body",),
+    stated=("the matrix column by column, and a residual of -1 for a lost body",),
     rate=r'^# "?frequency',
     lost=_lost,
     retitle=_retitle,

@@ -6,10 +6,12 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
 from ..profile import Derived, Profile
+from ..recording import Recording
 from ..table.layout import Layout
 from ..table.names import key_of, meaning
 
@@ -37,11 +39,21 @@ def _lost(layout: Layout, values: list[int]) -> Derived | None:
     return Derived(marks[:1], lambda x: x[:, 0] == -1) if marks else None
 
 
+def _finish(rows: Recording) -> Recording:
+    """In an IMU's messages, a covariance of zeros means that it is unknown."""
+    if rows.covariances is None or rows.positions is not None:
+        return rows
+    from ..bags.samples import known_covariances
+
+    covariances, remarks = known_covariances(rows.covariances, rows.covariances.any((1, 2)))
+    return replace(rows, covariances=covariances, remarks=rows.remarks + remarks)
+
+
 PROFILE = Profile(
     "rostopic",
     sign=r"%time\b|\bheader\.stamp\b",
-    stated=("nanoseconds, metres and rad/s",),
     units={"time": "ns", "position": "m", "gyro": "rad/s"},
     lost=_lost,
     covariance=_covariance,
+    finish=_finish,
 )

@@ -10,6 +10,5 @@ from ..profile import Profile
 PROFILE = Profile(
     "sensor-logger",
     sign=r"seconds_elapsed\b",
-    stated=("nanoseconds and rad/s",),
     units={"time": "ns", "gyro": "rad/s"},
 )

@@ -6,6 +6,7 @@ The format of the ground truth in the TUM RGB-D dataset, whose files name these 
 from __future__ import annotations
 
 import re
+from functools import partial
 
 import numpy as np
 
@@ -52,20 +53,28 @@ def time_position_quaternion(layout: Layout, order: str) -> Choice:
 
 
 def _refuse_other_order(layout: Layout) -> None:
-    if _norm_error(layout, 4) <= 0.01:
-        return
-    first, last = "time=1," * layout.may_be_times(0), ",time=8" * layout.may_be_times(7)
-    for start, columns in [
-        (1, f"{first}rotation=2,3,4,5,position=6,7,8"),
-        (0, f"rotation=1,2,3,4,position=5,6,7{last}"),
-        (3, f"position=1,2,3,rotation=4,5,6,7{last}"),
-    ]:
-        if _norm_error(layout, start) < 0.001:
-            raise ValueError(
-                f"of {layout.width} unnamed columns, {start + 1} to {start + 4} have unit length "
-                f"and 5 to 8 do not, unlike in TUM and EuRoC: pass {option('columns', columns)}, "
-                f"and {option('rotation', 'xyzw')} or 'wxyz'"
-            )
+    if _norm_error(layout, 4) > 0.01 and (advice := quaternion_advice(layout)):
+        raise ValueError(f"unlike in TUM and EuRoC, {advice}")
+
+
+def quaternion_advice(layout: Layout) -> str | None:
+    """Find four columns of unit length, and suggest the position and the time beside them."""
+    starts = [start for start in (4, 3, 1, 0) if all(map(layout.numbers, range(start, start + 4)))]
+    start = min(starts, key=partial(_norm_error, layout), default=None)
+    if start is None or _norm_error(layout, start) >= 0.001:
+        return None
+    roles = {"rotation": range(start, start + 4)}
+    if start >= 3 or layout.width >= start + 7:
+        roles["position"] = range(start - 3, start) if start >= 3 else range(start + 4, start + 7)
+    time = 0 if start in (1, 4) else 7
+    if (time == 0 or layout.width == 8) and layout.may_be_times(time):
+        roles["time"] = range(time, time + 1)
+    ordered = sorted(roles.items(), key=lambda x: x[1][0])
+    columns = ",".join(f"{role}={','.join(str(i + 1) for i in own)}" for role, own in ordered)
+    return (
+        f"of {layout.width} unnamed columns, {start + 1} to {start + 4} have unit length: pass "
+        f"{option('columns', columns)}, and {option('rotation', 'xyzw')} or 'wxyz'"
+    )
 
 
 def _norm_error(layout: Layout, start: int) -> float:
@@ -76,8 +85,8 @@ def _norm_error(layout: Layout, start: int) -> float:
 
 PROFILE = Profile(
     "tum",
+    sign=r"(?m)^# *timestamp tx ty tz qx qy qz qw *$",
     fits=_fits,
-    stated=("seconds, metres, and the quaternion as xyzw",),
     units={"time": "s", "position": "m", "gyro": "rad/s"},
     places=lambda layout, gyro: None if gyro else time_position_quaternion(layout, "xyzw"),
     written_as="tum",

@@ -11,7 +11,6 @@ from ..profile import Profile
 PROFILE = Profile(
     "xsens",
     sign=r"(?s)\A\W*//.*(\bpacketcounter\b|\bcounter\b.*\b(acc|gyr|quat)_x\b)|quat_q0\b",
-    stated=("Quat_q0 is w, angles are intrinsic zyx in degrees, and a tick is 0.1 ms",),
     units={"gyro": "rad/s", "angle": "deg", "ticks": "100us"},
     rotations={"rpy": "euler-zyx-intrinsic", "numbered": "wxyz"},
 )

@@ -98,7 +98,7 @@ def settle_units(layout: Layout, profile: Profile, options: Options, choice: Cho
         title = re.search(r"length units?\W+([a-z]+)", layout.preamble.lower())
         unit = options.length_unit or unit_of(layout, choice.position[2 * choice.is_geodetic :])
         unit = unit or (title and (known_unit(title[1]) or title[1]))
-        unit = unit or ("m" if choice.is_geodetic else profile.units.get("position"))
+        unit = unit or profile.units.get("position")
         if unit not in (None, "unknown", *LENGTH_UNITS):
             cause = f"the position's unit {unit!r} is not known: pass {option('length_unit')}"
             raise ValueError(cause)

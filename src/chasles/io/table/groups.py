@@ -42,8 +42,9 @@ _MAY_HOLD["angles"] = "euler|rotvec|mrp"
 _AXIS = re.compile(r"(?:north|east)(?:ing)?|up|down|[xyzneudh]")
 _NO_POSITION = re.compile(
     r"acc(?!u)|magn|veloc|speed|grav|gyr|force|torque|moment|bias|twist|angle|angular|linear|euler"
-    r"|rotat|orient|compass|varian|error|direction|gaze|(?<![a-z])(?:[abfghmvw]|b[agw]|d[qv]|mag|vel"
+    r"|rotat|orient|compass|varian|error|direction|gaze|(?<![a-z])(?:b[agw]|d[qv]|mag|vel"
     r"|ang|rot|ori|lin|lia|grv|rate|sd|std|stdd?ev|sigma|var|cov|err|dir)(?:inc)?(?![a-z])"
+    r"|^(?!(?:.*_)?(?:p|t|pos|position)_).*(?<![a-z])[abfghmvw](?:inc)?(?![a-z])"
 )
 
 
@@ -142,7 +143,9 @@ def find_position_alone(layout: Layout, options: Options) -> list[int]:
 def find_position(layout: Layout, choice: Choice) -> list[int]:
     """Return the position that goes with a rotation. One that may do so is never passed over."""
     groups, sensors = find_groups(layout, choice.values), (choice.sensor, "")
-    own = [x for sensor in sensors for x in groups if x.sensor == sensor]
+    # The two halves of a pose may name its frames, as q_WB and p_WB_W, or quat_w and pos_w do.
+    twin = re.sub(r"(?<![^_])(?:q|quat)(_.+)", r"(p|t|pos)\1(_[a-z])?", choice.sensor)
+    own = [x for name in (*sensors, twin) for x in groups if re.fullmatch(name, x.sensor)]
     if any(any(layout.numbers(i)) for x in own if x.kind == "fourth row" for i, *_ in x.parts):
         raise ValueError(
             "the matrix's fourth row is not 0 0 0 1, so it may be transposed: "
@@ -216,9 +219,10 @@ def sensor_label(name: str, sensor: str) -> str:
 def unstated(layout: Layout, values: list[int]) -> ValueError:
     """Ask for the representation, with the likeliest for so many columns as the example."""
     what, example, other = {
-        3: ("the sequence and axes of Euler angles", "euler-zyx-intrinsic", "another, or 'rotvec'"),
+        3: ("the sequence and axes of Euler angles", "euler-zyx-intrinsic", "another"),
         4: ("the order of a quaternion", "wxyz", "'xyzw'"),
         6: ("a representation", "6d-columns", "'6d-rows'"),
     }.get(len(values), ("a representation", "matrix", "the like"))
+    other += ", or 'rotvec'" * (len(values) == 3 and "roll" not in layout.describe(values).lower())
     advice = f"pass {option('rotation', example)} or {other}"
     return ValueError(f"{layout.describe(values)} do not state {what}: {advice}")

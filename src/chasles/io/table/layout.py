@@ -15,7 +15,7 @@ from .splitting import COMMENT, is_number, numbered_rows, split
 
 MOST_COLUMNS = 20_000
 ROWS_SAMPLED = 24
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d|\d\d:\d\d:\d\d([.,]\d+)?$")
 _MOST_TITLES = 1000
 _MARK = re.compile(r'^\s*"?(#|//|%(?!time))+\s*', re.IGNORECASE)
 
@@ -211,7 +211,7 @@ def _header(
     for i, line in reversed(list(enumerate(above))):
         cells = _names_in(line, separator, width)
         fits = len(cells) == width or (len(cells) > width and separator != " ")
-        if not _is_header(line, cells, fits):
+        if line.numbers >= 3 or (i and _are_units(cells)) or not _is_header(line, cells, fits):
             continue
         starts_right = line.is_comment and meaning(cells[0]).quantity == "time"
         is_padded = separator != " " and line.text.count(separator) >= width - 1
@@ -234,8 +234,6 @@ def _header(
 
 
 def _is_header(line: _Line, cells: list[str], fits: bool) -> bool:
-    if _are_units(cells) or line.numbers >= 3:
-        return False
     known = _known_names(cells)
     if not line.is_comment:
         return known >= 3 or (fits and not line.numbers and line.words > 1)

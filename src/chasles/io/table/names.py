@@ -54,6 +54,7 @@ def _stem(long: str, short: str, parts: str = "[xyz]") -> str:
 
 
 _TURNS, _WORDS = "roll|pitch|yaw|heading", "(?:(?P<before>.*)_)?"
+_HEIGHT_OF = "pos|position|gps|gnss|location|field|ellipsoid(al)?"
 # The first match counts. Clocks have no parts, and come in order of preference: a message's stamp
 # is when it was measured, and %time when it arrived.
 _QUANTITIES = [
@@ -68,6 +69,7 @@ _QUANTITIES = [
     ("rotvec", _stem("rotvec", "")),
     ("mrp", _stem("", "mrp")),
     ("other", _stem("bias|covariance|acceler(ation|ometer)", "b_[aw]_rs_s|v_rs_r|dq", r"\w+")),
+    ("bare", r"(?P<before>(.*_)?([ptq]|pos|position|quat)(_[a-z]+)?_[wg])_(?P<part>[wxyz])"),
     ("gyro", _stem("gyroscope|gyro(_?rotation)?|angular_?(velocity|rate)|rotation_?rate", "")),
     ("gyro", _stem("", "gyr|omega|ang_?vel|twist_angular|w_rs_s|w|g")),
     ("quaternion", _stem("quaternion|quat", "q|q_rs", "[wxyzs]|scalar")),
@@ -86,11 +88,7 @@ _QUANTITIES = [
     ("map", r"(pos_|position_)?(?P<part>north|east)(ing)?"),
     ("map", r"(pos|position)_?(?P<part>[neud])"),
     ("map", r"(.*_|location|gps)?(?P<part>lat|lon|lng)(itude|g|gitude)?"),
-    (
-        "map",
-        r"((pos|position|gps|gnss|location|field|ellipsoid(al)?)_?)?"
-        r"(?P<part>alt|height|ele|up|down)(itude|v|vation)?",
-    ),
+    ("map", rf"(({_HEIGHT_OF})_?)?(?P<part>alt|height|ele|up|down)(itude|v|vation)?"),
 ]
 _NOT_SENSORS = ("", "motion", "attitude", "orientation", "ori", "euler")
 _SAME_PARTS = {"s": "w", "scalar": "w", "heading": "yaw", "lng": "lon", "n": "north", "e": "east"}

@@ -18,7 +18,7 @@ from .. import arrow, parsing
 from ..geodetic import in_east_north_up
 from ..options import FileError, NoSamplesError, Options, as_file_error, option
 from ..parallel import in_threads, joined
-from ..profile import TABLE, Profile
+from ..profile import Profile
 from ..recording import HIDDEN, NAME, Recording
 from .cells import Block, Cells
 from .columns import choose_columns, require_rates, settle_units, unit_of
@@ -125,8 +125,6 @@ class Table:
             inverted=bool(self.options.inverted),
             covariances=arrays.get("covariances"),
             columns={role: [self.names[i] for i in columns] for role, columns in roles.items()},
-            stated=list(self.profile.stated),
-            assumed=list(self.time.assumed),
             remarks=list(self._cells.remarks),
             labels={"name": list(arrays["names"])} if len(arrays["names"]) else {},
             row_name=self._cells.row_name,
@@ -135,8 +133,7 @@ class Table:
             if self.selector:
                 require_sensor(sorted(set(arrays["sensors"]) - {""}), self.options.sensor)
             rows = replace(rows, times_ns=self.time.nanoseconds(rows, self.options))
-        if self.profile.fits and not self.layout.names and not self.options.format:
-            rows.assumed.insert(0, f"the format, from {self.layout.width} unnamed columns")
+        rows = replace(rows, **self.profile.grounds(self.layout, self.options, choice, self.time))
         if choice.is_geodetic:
             unit, has_height = unit_of(self.layout, choice.position[:1]), len(choice.position) == 3
             return in_east_north_up(rows, self.options.origin, unit == "rad", has_height)
@@ -159,13 +156,7 @@ class Table:
             rows = rows.only(whole)
         if rows.times_ns is not None and rows.times_ns.min() == parsing.NO_TIME:
             raise rows.error("the time is missing", int(rows.times_ns.argmin()))
-        # Zeros mean "unknown" only in an IMU's messages.
-        if rows.covariances is None or rows.positions is not None or self.profile is TABLE:
-            return rows
-        from ..bags.samples import known_covariances
-
-        covariances, remarks = known_covariances(rows.covariances, rows.covariances.any((1, 2)))
-        return replace(rows, covariances=covariances, remarks=rows.remarks + remarks)
+        return self.profile.finish(rows)
 
     def text_rows(self) -> Iterator[Block]:
         """Yield every cell of the rows of `all_rows`, as text."""

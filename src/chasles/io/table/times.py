@@ -64,7 +64,8 @@ class TimeSource:
         if self.rate is not None:
             counts = clock.ticks(counts, self.rate)
         elif self.kind != "ticks":
-            listed = read_times(Source(options.times or ""), options.time_unit)
+            listed, assumed = read_times(Source(options.times or ""), options.time_unit)
+            self.assumed += assumed
             are_frames = self.kind == "frame" and 0 <= counts.min() <= counts.max() < len(listed)
             if len(listed) != len(counts) and not are_frames:
                 cause = f"there are {len(counts)} rows, but {options.times} has {len(listed)} times"
@@ -74,17 +75,19 @@ class TimeSource:
         return times
 
     def _unwrapped(self, counts: Array, known: Array, rows: Recording, rule: str | None) -> Array:
-        """Undo the overflows of a counter of 16 bits, or of ticks of 32."""
-        tick, steps, day = nanoseconds_in(self.units[0]) or 1, np.diff(counts), TIME_UNITS["days"]
+        """Undo the overflows of a counter of 16 bits, of ticks of 32, or of the time of day."""
+        tick, is_of_day = nanoseconds_in(self.units[0]) or TIME_UNITS["s"], self.units == ["date"]
+        steps, day = np.diff(counts), TIME_UNITS["days"]
         span = tick << (16 if self.kind == "counter" else 32)
         # The ticks of Xsens's MTi 10 and 100 start again after exactly one day.
-        if counts.max() < day < span and steps.min(initial=0) < -day / 2:
+        if is_of_day or (counts.max() < day < span and steps.min(initial=0) < -day / 2):
             span = day
         if rule == "plain" or not 0 <= int(counts.min()) <= int(counts.max()) < span < 2**63:
             return counts
         # An overflow leaves the counter about as far on as the rows in between account for.
         slack = (np.diff(known) + _MOST_LOST_AT_A_WRAP) * float(max(tick, clock.usual_step(counts)))
-        is_smooth, falls = span - np.abs(steps) <= np.minimum(slack, span / 2), steps < -span / 2
+        is_smooth = span - np.abs(steps) <= np.minimum(slack, span / 2)
+        falls = steps < -(TIME_UNITS["min"] if is_of_day else span / 2)
         for i in np.flatnonzero(falls & ~is_smooth) if rule is None else []:
             raise rows.error(
                 f"the counter falls from {counts[i] // tick} to {counts[i + 1] // tick}, so it may "
@@ -117,8 +120,8 @@ def choose_times(layout: Layout, profile: Profile, options: Options, choice: Cho
     return TimeSource()
 
 
-def read_times(source: Source, unit: str | None) -> Array:
-    """Read a file of one time a line, which may be followed by a label such as an image's name."""
+def read_times(source: Source, unit: str | None) -> tuple[Array, list[str]]:
+    """Read a file of one time a line, with at most a label after it. Say what was assumed."""
     cells = Cells(source, TABLE, least_numbers=1)
     layout, path = cells.layout, source.path
     if layout.width > 2 or layout.numbers(1):
@@ -131,7 +134,7 @@ def read_times(source: Source, unit: str | None) -> Array:
     times = np.concatenate([time.parse(cells, block) for block in blocks])
     for line in np.concatenate([block.lines for block in blocks])[times == NO_TIME][:1]:
         raise FileError(path, "the time is missing", int(line))
-    return times
+    return times, time.assumed
 
 
 def _column_of_times(
@@ -140,6 +143,8 @@ def _column_of_times(
     cells, own = layout.filled(columns[0]), [_meaning(layout, i).unit for i in columns]
     if len(columns) > 2:
         raise ValueError("a time takes one column, or two for seconds and their fraction")
+    if layout.has_dates(columns[0]) and cells[0][2:3] == ":":
+        return TimeSource("ticks", columns[:1], ["date"], assumed=["times count from midnight"])
     if layout.has_dates(columns[0]):
         has_zone = re.search(r"(Z|UTC|:\d\d[.\d]* ?[-+][\d:]+)$", cells[0])
         assumed = [] if has_zone else ["the dates are in UTC"]
@@ -148,7 +153,9 @@ def _column_of_times(
         advice = f"use the original file, or pass {option('rate')} in hertz"
         raise ValueError(f"a spreadsheet has rounded the times, as in {cells[0]}: {advice}")
     if len(columns) == 2:
-        return TimeSource("time", columns, [given or "s", own[1] if own[1] in _FRACTIONS else "ns"])
+        units = [given or "s", own[1] if own[1] in _FRACTIONS else "ns"]
+        assumed = ["the second column of the time is in ns"] * (units[1] != own[1])
+        return TimeSource("time", columns, units, assumed=assumed)
     if (unit := given or own[0]) and not nanoseconds_in(unit):
         raise _unit_unknown(layout, columns[0])
     unit, reason = (unit, "") if unit else _unstated_unit(layout, columns[0], fixed)
