@@ -19,7 +19,7 @@ from .table.names import angle_columns, key_of, meaning
 if TYPE_CHECKING:
     from .table.times import TimeSource
 
-_MEASURED = {"time": "times in", "ticks": "ticks of", "position": "positions in"}
+_MEASURED = {"time": "times in", "ticks": "ticks in", "position": "positions in"}
 _MEASURED |= {"angle": "angles in", "gyro": "rates in"}
 
 
