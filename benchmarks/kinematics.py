@@ -218,6 +218,18 @@ def following(path):
     }
 
 
+def closing(path, count):
+    """Take the Panda's hand ten times round a circle of radius 5 cm, from random starts."""
+    chain, tip = ch.Chain.from_urdf(path), TIPS["panda"]
+    starts = np.random.default_rng(0).uniform(*chain.limits.T, (count, len(chain.limits)))
+    a = np.linspace(0, 20 * np.pi, 1001)[:, None]
+    circle = 0.05 * np.stack([np.cos(a) - 1, np.sin(a), 0 * a], -1)
+    targets = ch.SE3.from_translation(circle) @ chain.forward(starts, tip)
+    result = chain.follow(targets, tip, starts)
+    drifts = np.degrees(result.drift[result.converged.all(0)])
+    return [f"{n:,}" for n in (count, len(drifts), (drifts > 1).sum())]
+
+
 def first_result(path, call, imports="numpy"):
     """Time a new interpreter from reading the file to having the result."""
     program = (
@@ -257,6 +269,9 @@ def main(folder, count=10_000):
     print_against("A batch with a tenth out of reach, per target", [], results, duration)
     results = following(Path(folder, "panda.urdf"))
     print_against("Following a path, per point", ["mink"], results, duration)
+    print("### Ten laps of a closed path\n")
+    counts = closing(Path(folder, "panda.urdf"), min(count, 3000))
+    print_table(["Starts", "every point met", "of those, over 1° of drift"], [counts])
 
     paths = {name: Path(folder, f"{name}.urdf") for name in ("ur5", "romeo")}
     cases = {

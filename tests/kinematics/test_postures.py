@@ -87,18 +87,58 @@ def test_real_arms_come_back(data, name, link, start):
     check_ten_laps(ch.Chain.from_urdf(data / "urdf" / f"{name}.urdf"), link, np.array(start))
 
 
-def test_joints_that_a_lap_leaves_elsewhere_repeat_that_lap_and_do_not_drift(rng):
-    starts, a = random_values(SEVEN, 400, rng), np.linspace(0, 8 * np.pi, 401)[:, None]
+def small_circles(starts, count):
+    a = np.linspace(0, 2 * np.pi * count, 100 * count + 1)[:, None]
     circle = 0.05 * np.stack([np.cos(a) - 1, np.sin(a), 0 * a], -1)
-    path = SE3.from_translation(circle) @ SEVEN.forward(starts)
+    return SE3.from_translation(circle) @ SEVEN.forward(starts)
+
+
+# A limit leaves two of these no time to return, and two take another branch at a singularity.
+ASTRAY = np.radians(
+    [
+        [-155, -69, 99, -115, 19, 12, 16],
+        [-154, 80, 70, -111, 2, 2, 91],
+        [66, 9, -19, -62, -156, 34, -66],
+        [32, 92, 66, -137, 32, 187, 10],
+    ]
+)
+
+
+@pytest.mark.parametrize("count", [1, 10])
+def test_a_lap_that_would_end_elsewhere_is_closed_from_its_other_end(count):
+    starts = np.array([*ASTRAY, HOME])
+    path = small_circles(starts, count)
+    # Neither half is a closed path.
+    first = SEVEN.follow(path[:50], start=starts)
+    halves = SEVEN.follow(path[50:], start=first.q[-1], posture=starts)
+    assert (np.degrees(abs(halves.q[-1] - starts)).max(-1)[:-1] > 5).all()
+
     result = SEVEN.follow(path, start=starts)
-    is_reached = result.converged.all(0)
-    starts, ends = starts[is_reached], result.q[::100, is_reached]
-    assert 0.95 < np.mean(np.degrees(abs(ends[-1] - starts)).max(-1) < 1) < 1
-    cycle = SEVEN.follow(path[:101, is_reached], start=ends[2], posture=starts)
+    assert result.converged.all()
+    assert_close(SEVEN.forward(result.q), path, 1e-6)
+    assert_close(result.q[-1], starts, 1e-5)
+    assert_close(result.drift, np.zeros(5), 1e-5)
+    assert largest_step(starts, result.q) <= 10 + 1e-9
+    assert (result.q == result.q.clip(*SEVEN.limits.T)).all()
+    assert np.array_equal(result.q[50:, -1], halves.q[:, -1])
+
+
+def test_a_traced_lap_is_closed_too():
+    path = small_circles(ASTRAY, 1)
+    q = jax.jit(lambda start: SEVEN.follow(path, start=start).q)(ASTRAY)
+    assert_close(q, SEVEN.follow(path, start=ASTRAY).q, 1e-9)
+
+
+def test_a_lap_without_a_way_back_reports_its_drift_which_does_not_grow():
+    start = np.radians([[-27, 52, 159, -157, 66, 190, 126]])
+    path = small_circles(start, 4)
+    result = SEVEN.follow(path, start=start)
+    assert result.converged.all()
+    assert np.degrees(result.drift) > 20
+    assert_close(result.drift, abs(result.q[100] - start).max(-1), 1e-5)
+    cycle = SEVEN.follow(path[:101], start=result.q[100], posture=start)
     assert cycle.converged.all()
-    assert_close(cycle.q[-1], ends[2], 1e-5)
-    assert_close(ends[-1], ends[2], 1e-5)
+    assert cycle.drift < 1e-5
 
 
 def test_no_path_makes_a_joint_jump_or_pass_a_limit(rng):

@@ -28,6 +28,7 @@ def later_values():
     graph = ch.PoseGraph([[0, 1], [1, 2], [2, 0]], turns, [[1.0]])
     return {
         "Sim3": ch.Sim3.exp(np.c_[TWISTS, TWISTS[:, 0]]),
+        "PathResult": ch.kinematics.PathResult(*TWISTS),
         "PoseGraph": graph,
         "GraphSolution": graph.optimize(),
         "MatrixFisher": ch.MatrixFisher(COVARIANCE[:3, :3]),

@@ -6,12 +6,18 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..engine.graph import Condition, Scalar
-from ..engine.scalars import require, select, variation
+from ..engine.repetition import repeat
+from ..engine.scalars import minimum, require, select, variation
 from .ik_derivatives import with_derivatives
 from .ik_problem import Goal, Problem, Task
-from .ik_redundancy import dimensionless, nearest_solution, next_on_path
+from .ik_redundancy import Pace, dimensionless, nearest_solution, next_on_path
 from .ik_search import Candidate, Restarts, evaluated, search
 from .linear import Vec
+
+# In place of `converged`: the way back along a path has met the way there.
+JOINED = -1.0
+# Joint values that are no further apart than this, in radians, count as the same configuration.
+_NEGLIGIBLE = 1e-3
 
 
 class Solution(NamedTuple):
@@ -37,7 +43,7 @@ class SearchSettings(NamedTuple):
 class PathSettings(NamedTuple):
     tolerance: Any
     resolution: Any
-    max_step: Any
+    pace: Pace
 
 
 class _Arguments(NamedTuple):
@@ -94,7 +100,7 @@ class InverseFormulas(NamedTuple):
         is_finite = _require_finite(items)
         jump = dimensionless(problem, problem.gathered(problem.initial_values(start) - start))
         cause = "the start is more than max_step outside the limits"
-        require(jump.largest() <= settings.max_step, cause)
+        require(jump.largest() <= settings.pace.max_step, cause)
         return select(is_finite, 1.0, 0.0)
 
     def follow(self, last: Solution, *operands: Any) -> Solution:
@@ -104,11 +110,43 @@ class InverseFormulas(NamedTuple):
         assert posture is not None
         _require_finite(items)
         task = Task(goals, settings.tolerance, settings.resolution, size == 4)
-        q = problem.initial_values(last.q)
-        found = next_on_path(
-            problem, task, problem.gathered(q), problem.gathered(posture), settings.max_step
-        )
-        return _solution(problem, q, *found)
+        return _next_solution(problem, task, last.q, posture, settings.pace)
+
+    def ending(self, *operands: Any) -> tuple[Scalar, Scalar]:
+        """Return the drift at a path's last point, and 1 if the joints should have come back.
+
+        They should if the targets ended far nearer to the start than they did, unless the posture
+        drew them away from it.
+        """
+        *items, end, settings, size = operands
+        problem, (goals, start, posture) = self.problems[size], self._arguments(items)
+        first, last = problem.gathered(problem.initial_values(start)), problem.gathered(end)
+        wanted = first if posture is None else problem.gathered(posture)
+        before, after = (dimensionless(problem, x - wanted).norm() for x in (first, last))
+        _, errors = problem.link_errors(first, Task(goals, 0.0, 0.0, size == 4))
+        gap, drift = problem.residual(errors).norm(), dimensionless(problem, last - first).largest()
+        is_closed = gap <= minimum(settings.pace.max_step, drift / settings.pace.self_motion)
+        return drift, select(is_closed & (after > before + _NEGLIGIBLE), 1.0, 0.0)
+
+    def retrace(self, later: Solution, *operands: Any) -> Solution:
+        """Take a step of the way back, towards the joint values of the way there.
+
+        The way back ends where it misses a point, or where those values are about one step away.
+        """
+        *items, there, settings, size = operands
+        problem, goals = self.problems[size], self._arguments(items).goals
+        task = Task(goals, settings.tolerance, settings.resolution, size == 4)
+
+        def step(last: Solution) -> tuple[Solution, Condition]:
+            found = _next_solution(problem, task, last.q, there, settings.pace)
+            moved, gap = (
+                dimensionless(problem, problem.gathered(q - last.q)).largest()
+                for q in (found.q, there)
+            )
+            is_joined = gap <= minimum(2 * moved, settings.pace.max_step)
+            return found._replace(converged=select(is_joined, JOINED, found.converged)), False
+
+        return repeat(step, later, select(later.converged > 0, 1.0, 0.0))
 
     def with_derivatives(self, *operands: Any) -> Vec:
         *items, found, converged, size = operands
@@ -126,6 +164,12 @@ def _require_finite(items: Sequence[Any]) -> Condition:
     is_finite = Vec(*(x for item in items for x in item)).is_finite()
     require(is_finite, "an argument is not finite")
     return is_finite
+
+
+def _next_solution(problem: Problem, task: Task, last: Vec, posture: Vec, pace: Pace) -> Solution:
+    q = problem.initial_values(last)
+    found = next_on_path(problem, task, problem.gathered(q), problem.gathered(posture), pace)
+    return _solution(problem, q, *found)
 
 
 def _solution(problem: Problem, q: Vec, best: Candidate, steps: Scalar) -> Solution:

@@ -22,10 +22,16 @@ DAMPING = 1e-10
 # After a step in the null space, a few more must bring the links back, or it was too long.
 _RESTORATION = StoppingRule(12.0, 1e-2, may_wrap=0.0)
 _MAX_STEP_LENGTH, _MAX_STEPS = 0.5, 200.0
-# Along a path, the posture may move the joints this many times as far as the targets do.
-_MAX_SELF_MOTION = 3.0
 # An attempt that has moved less than this has stalled. It is perturbed, and tried again.
 _STALLED, _PERTURBATION = 1e-7, 1e-2
+
+
+class Pace(NamedTuple):
+    """How far the joints may go from one point of a path to the next."""
+
+    max_step: Scalar
+    self_motion: Scalar  # for the posture, as a multiple of how far they must go for the targets
+    share: Scalar  # the most that the posture may use of what the targets leave of `max_step`
 
 
 class ProjectedGradient(NamedTuple):
@@ -83,13 +89,13 @@ def nearest_solution(
     posture: Vec,
     *,
     runs: Condition = True,
-    max_step: Scalar | None = None,
+    pace: Pace | None = None,
 ) -> ProjectedGradient:
     """Go from the start to a solution, and then along the solutions towards the posture.
 
     This is Rosen's gradient projection (1961), with the step sizes of Barzilai and Borwein (1988):
     each step in the null space is followed by a restoration, which puts the links back on their
-    targets. With `max_step`, the way to the first solution sets a budget for the self-motion.
+    targets. With a `pace`, the way to the first solution sets a budget for the self-motion.
     """
     tolerance = maximum(task.tolerance, 1e-9)
 
@@ -117,10 +123,11 @@ def nearest_solution(
         curvature = maximum(change, 0.01 * moved.squared_norm(), 1e-300)
         next_size = select(is_first, 1.0, maximum(moved.squared_norm() / curvature, 0.01))
         budget = last.budget - size * length
-        if max_step is not None:
-            room = (max_step - moved.largest()) / 2
-            first_budget = minimum(_MAX_SELF_MOTION * sqrt(moved.squared_norm()), room)
+        if pace is not None:
+            room = (pace.max_step - moved.largest()) * pace.share
+            first_budget = minimum(pace.self_motion * sqrt(moved.squared_norm()), room)
             budget = select(is_first, first_budget, budget)
+            is_better = is_better & (dimensionless(problem, q - start).largest() <= pace.max_step)
         steps, solved = last.steps + restored.steps, select(is_solved, 1.0, 0.0)
         accepted = ProjectedGradient(q, direction, cost, next_size, budget, steps, solved)
         rejected = last._replace(step_size=size * 0.3, steps=steps)
@@ -133,10 +140,10 @@ def nearest_solution(
 
 
 def next_on_path(
-    problem: Problem, task: Task, last: Vec, posture: Vec, max_step: Scalar
+    problem: Problem, task: Task, last: Vec, posture: Vec, pace: Pace
 ) -> tuple[Candidate, Scalar]:
     """Go towards the next solution, by at most `max_step` in each joint. Also count the steps."""
-    found = nearest_solution(problem, task, last, posture, max_step=max_step)
+    found = nearest_solution(problem, task, last, posture, pace=pace)
     # At a singularity, such as a straight arm that is to shorten, the cost may have no gradient.
     is_still = dimensionless(problem, found.q - last).largest() < _STALLED
     is_stalled = is_still & not_(found.is_solved > 0)
@@ -146,7 +153,7 @@ def next_on_path(
     cost = problem.residual(problem.link_errors(last, task)[1]).squared_norm()
     goal = select(rare(is_stalled), select(retry.cost < 0.99 * cost, retry.q, found.q), found.q)
 
-    length = dimensionless(problem, goal - last).largest()
+    length, max_step = dimensionless(problem, goal - last).largest(), pace.max_step
     q = select(length > max_step, last + (goal - last) * (max_step / length), goal)
     steps = found.steps + select(is_stalled, retry.steps, 0.0)
     return evaluated(problem, task, problem.within_limits(q), last), steps

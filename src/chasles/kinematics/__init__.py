@@ -4,6 +4,6 @@ from .chain import Chain
 from .clip import Clip
 from .joints import Joint, Mimic
 from .skeletons import world_poses
-from .targets import InverseResult
+from .targets import InverseResult, PathResult
 
-__all__ = ["Chain", "Clip", "InverseResult", "Joint", "Mimic", "world_poses"]
+__all__ = ["Chain", "Clip", "InverseResult", "Joint", "Mimic", "PathResult", "world_poses"]

@@ -26,7 +26,7 @@ from .inverse import Solver
 from .joints import Joint, JointRecord, record_of
 from .long_chains import LongChain
 from .skeletons import MOST_UNROLLED
-from .targets import InverseResult, Request, request_of
+from .targets import InverseResult, PathResult, Request, request_of
 from .tree import Tree
 from .values import coordinates
 
@@ -441,13 +441,13 @@ class Chain:
         tolerance: float | None = None,
         offset: Array = None,
         locked: Iterable[str] = (),
-    ) -> InverseResult:
+    ) -> PathResult:
         """Solve a path of targets (steps, ...) in order, from the joint values `start` (..., n).
 
-        A redundant arm keeps near `posture`, by default the start, so it does not drift from lap to
-        lap of a closed path. No joint moves by more than `max_step` radians from one point to the
-        next. A point that is out of reach, or further than that, is not `converged`, and the link
-        comes as near as it can.
+        A redundant arm keeps near `posture`, by default the start, so that a closed path brings it
+        back; the result's `drift` shows where it does not. No joint moves by more than `max_step`
+        radians from one point to the next. A point that is out of reach, or further than that, is
+        not `converged`, and the link comes as near as it can.
 
         The other arguments are those of `inverse`, and hold for the whole path. No gradient flows.
 

@@ -11,8 +11,10 @@ import numpy as np
 from ..engine.arrays import (
     Array,
     as_integers,
+    backend_of,
     detached,
     in_float64,
+    is_free_to_read,
     is_traced,
     may_be_differentiated,
 )
@@ -21,13 +23,14 @@ from ..engine.kernel import Kernel
 from ..engine.loops import Recurrence
 from ..engine.stragglers import with_stragglers_apart
 from ..formulas.chains import SPACE, Motion, Mount
-from ..formulas.ik_calls import InverseFormulas, PathSettings, SearchSettings, Solution
+from ..formulas.ik_calls import JOINED, InverseFormulas, PathSettings, SearchSettings, Solution
 from ..formulas.ik_problem import LENGTHS_PER_LIMB, Problem, Variable
+from ..formulas.ik_redundancy import Pace
 from ..formulas.operands import element, scalar, vector
 from ..formulas.records import record
 from ..formulas.se3 import Pose3
 from ..formulas.so3 import Rotation3
-from .targets import InverseResult, Request
+from .targets import InverseResult, PathResult, Request
 from .tree import Tree
 
 _TOLERANCE = 1e-6
@@ -43,7 +46,9 @@ _OPERANDS = {
     "offset": vector("the offset", 3),
 }
 _SEARCH_SETTINGS = record("the settings", SearchSettings(0.0, 0.0, 0.0, 0.0, 0.0))
-_PATH_SETTINGS = record("the settings", PathSettings(0.0, 0.0, 0.0))
+_PATH_SETTINGS = record("the settings", PathSettings(0.0, 0.0, Pace(0.0, 0.0, 0.0)))
+# The `self_motion` and `share` of a `Pace`. A path takes the first, and its way back tries each.
+_PACES = (3.0, 0.5), (10.0, 1.0)
 # Most targets that can be reached take no more attempts than this, without a start and with one.
 _USUAL_ATTEMPTS = {False: 5.0, True: 1.0}
 
@@ -84,6 +89,9 @@ class Solver:
         self._checked = Kernel("Chain.follow", formulas.checked_path, *on_path)
         state = Solution(values, number, errors, errors, number)
         self._path = Recurrence("Chain.follow", formulas.follow, state, *on_path)
+        with_q = *own, values, _PATH_SETTINGS
+        self._ending = Kernel("Chain.follow", formulas.ending, *with_q)
+        self._way_back = Recurrence("Chain.follow", formulas.retrace, state, *with_q)
 
     def solve(
         self, request: Request, tolerance: float | None, restarts: int, rng: Any
@@ -104,19 +112,47 @@ class Solver:
                 q = self._implicit(*arrays, q, converged, options=(size,))
             return q, converged, *rest
 
-        return _result(in_float64(search, *request.arrays), request)
+        return InverseResult(*_fields(in_float64(search, *request.arrays), request))
 
-    def follow(self, request: Request, tolerance: float | None, max_step: float) -> InverseResult:
+    def follow(self, request: Request, tolerance: float | None, max_step: float) -> PathResult:
         def walk(size: int, *arrays: Array) -> Sequence[Array]:
-            fixed = [detached(x) for x in arrays]
+            fixed, options = [detached(x) for x in arrays], (size,)
             series = _as_series(request.kinds, fixed)
             zeros = np.zeros(len(request.links))
             start = Solution(fixed[request.kinds.index("start")], 0.0, zeros, zeros, 0.0)
-            settings = np.array([[*PathSettings(*_tolerances(tolerance, size), max_step)]], float)
-            self._checked(*series, settings[0], options=(size,))
-            return self._path(start, *series, settings, options=(size,))
+            numbers = *_tolerances(tolerance, size), max_step
+            paces = np.array([[*numbers, *pace] for pace in _PACES], float)
+            self._checked(*series, paces[0], options=options)
+            path = self._path(start, *series, paces[:1], options=options)
+            ends = [x[-1:] for x in series]
+            drift, astray = self._ending(*ends, path.q[-1:], paces[-1], options=options)
+            # A path of one or two points cannot leave its start and come back.
+            if len(path.q) > 2:
+                astray = astray[0] * (path.converged > 0).all(0)
+                for i in range(len(paces)):
+                    if is_free_to_read(astray) and not astray.any():
+                        break
+                    home = Solution(start.q, astray, zeros, zeros, 0.0)
+                    given = *series, path.q, paces[i : i + 1]
+                    back = self._way_back(home, *given, backwards=True, options=options)
+                    path, astray = _spliced(path, back), astray * (back.converged[0] != JOINED)
+                    drift, _ = self._ending(*ends, path.q[-1:], paces[-1], options=options)
+            return *path, drift.sum(0)
 
-        return _result(in_float64(walk, *request.arrays), request)
+        found = in_float64(walk, *request.arrays)
+        return PathResult(*_fields(found[:-1], request), found[-1])
+
+
+def _spliced(there: Solution, back: Solution) -> Solution:
+    """Take the way back as far as it went, on the paths where it met the way there.
+
+    A limit or a singularity late in a lap can leave the joints no time to return, or send them
+    down another branch. That shows only from the other end, so a way back begins at the start.
+    """
+    is_back = (back.converged > 0) & (back.converged[:1] == JOINED)
+    where = backend_of(is_back).xp.where
+    masks = [is_back if x.ndim == is_back.ndim else is_back[..., None] for x in there]
+    return Solution(*[where(*each) for each in zip(masks, back, there, strict=True)])
 
 
 def _as_series(kinds: Sequence[str], arrays: Sequence[Array]) -> list[Array]:
@@ -144,11 +180,11 @@ def _tolerances(tolerance: float | None, size: int) -> tuple[float, float]:
     return float(tolerance), 0.0
 
 
-def _result(found: Sequence[Array], request: Request) -> InverseResult:
+def _fields(found: Sequence[Array], request: Request) -> tuple[Array, Array, Array, Array, Array]:
     q, converged, distances, angles, steps = found
     if not request.is_list:
         distances, angles = distances[..., 0][()], angles[..., 0][()]
-    return InverseResult(q, converged > 0, distances, angles, as_integers(steps))
+    return q, converged > 0, distances, angles, as_integers(steps)
 
 
 def _characteristic_length(tree: Tree, link: int) -> float:

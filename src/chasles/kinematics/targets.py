@@ -15,7 +15,7 @@ from ..groups.so3 import SO3
 
 
 class InverseResult(NamedTuple):
-    """What `Chain.inverse` or `Chain.follow` found for each target.
+    """What `Chain.inverse` found for each target.
 
     - `q` (..., n) has the joint values, always within the limits.
     - `converged` (...) says whether they meet the target, within the tolerance.
@@ -37,6 +37,28 @@ class InverseResult(NamedTuple):
     position_error: Array
     angle_error: Array
     iterations: Array
+
+
+class PathResult(NamedTuple):
+    """What `Chain.follow` found: the fields of `InverseResult` for each point, and the `drift`.
+
+    `drift` (...) has one number for each path: how far the joint that ends furthest from its start
+    is from it, in the unit of `max_step`. After a closed path it is zero, unless no way back was
+    found. The motion then cannot be repeated as it is.
+
+    >>> lever = ch.Chain.from_dh(a=[1], alpha=0, d=0, convention="standard")
+    >>> circle = SO3.about_z(np.linspace(0, 360, 100), degrees=True).apply([1, 0, 0])
+    >>> result = lever.follow(circle, start=[0])
+    >>> print(result.converged.all(), np.degrees(result.drift).round())
+    True 360.0
+    """
+
+    q: Array
+    converged: Array
+    position_error: Array
+    angle_error: Array
+    iterations: Array
+    drift: Array
 
 
 class Request(NamedTuple):

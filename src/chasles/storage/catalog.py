@@ -21,7 +21,7 @@ HOMES = {
     "groups.so3": "SO3",
     "io": "Gyro Recording",
     "io.options": "FileError IdleOptionError NoSamplesError TooFewColumnsError",
-    "kinematics": "Chain Clip InverseResult Joint Mimic",
+    "kinematics": "Chain Clip InverseResult Joint Mimic PathResult",
     "motion.spline": "Spline",
     "nn": "FisherHead GroupParameter PoseHead RotationHead",
     "sensors.log": "ImuLog",
