@@ -123,6 +123,17 @@ def test_a_lap_that_would_end_elsewhere_is_closed_from_its_other_end(count):
     assert np.array_equal(result.q[50:, -1], halves.q[:, -1])
 
 
+def test_in_float32_an_arm_slides_along_a_limit_too(rng):
+    starts = random_values(SEVEN, 200, rng)
+    starts[:, 5] = SEVEN.limits[5, 1] - 0.01
+    starts = starts.astype(np.float32)
+    path = small_circles(starts, 1).like(starts)
+    narrow = SEVEN.follow(path, start=starts)
+    wide = SEVEN.follow(path.like(HOME), start=starts, tolerance=1e-6)
+    assert narrow.q.dtype == np.float32
+    assert narrow.converged[:, wide.converged.all(0)].all()
+
+
 def test_a_traced_lap_is_closed_too():
     path = small_circles(ASTRAY, 1)
     q = jax.jit(lambda start: SEVEN.follow(path, start=start).q)(ASTRAY)

@@ -21,7 +21,7 @@ def with_derivatives(problem: Problem, task: Task, q: Vec, posture: Vec | None) 
     order of derivative exact. Without a posture, the change is the one of minimum norm. A joint on
     a limit stays there.
     """
-    inside = clear_of_limits(q, [problem.limits[v.coordinate] for v in problem.variables])
+    inside = clear_of_limits(problem, q)
     scales = times(problem.scales, inside)
 
     def columns_at(q: Vec) -> Mat:

@@ -7,7 +7,6 @@ targets. Steps are measured in each variable's `scale`, so that lengths and angl
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..engine.graph import Condition, Scalar
@@ -55,10 +54,10 @@ def dimensionless(problem: Problem, step: Vec) -> Vec:
     return times(step, Vec.rebuilt(v.scale and 1 / v.scale for v in problem.variables))
 
 
-def clear_of_limits(q: Vec, limits: Sequence[Sequence[float]]) -> Vec:
+def clear_of_limits(problem: Problem, q: Vec) -> Vec:
     """Return 1 for each value that is clear of its limits, and 0 for the others."""
-    pairs = zip(q, limits, strict=True)
-    return Vec.rebuilt(select((x > lower) & (x < upper), 1.0, 0.0) for x, (lower, upper) in pairs)
+    pairs = zip(problem.variables, q, strict=True)
+    return Vec.rebuilt(select((x > v.lower) & (x < v.upper), 1.0, 0.0) for v, x in pairs)
 
 
 def null_space_part(columns: Mat, step: Vec) -> Vec:
@@ -104,7 +103,7 @@ def nearest_solution(
         size = minimum(last.step_size, minimum(last.budget, _MAX_STEP_LENGTH) / (length + 1e-300))
         guess = last.q + times(last.direction, problem.scales) * size
         # A joint that left its limit by a little would block the next step.
-        inside = clear_of_limits(guess, [(v.lower, v.upper) for v in problem.variables])
+        inside = clear_of_limits(problem, guess)
         scales = select(is_first, problem.scales, times(problem.scales, inside))
         rule = select(is_first, THOROUGH, _RESTORATION)
         restored = levenberg_marquardt(problem, task, guess, rule, scales)

@@ -76,10 +76,7 @@ class Solver:
         listed = ", ".join(repr(list(tree.links)[link]) for link in links)
         if not any(variable.scale for variable in variables):
             raise ValueError(f"no joint is free to move {listed}")
-        problems = {
-            size: Problem(linkage, _inner_limits(tree.limits, size).T.tolist(), variables, length)
-            for size in PRECISIONS
-        }
+        problems = {size: _problem(tree, variables, length, size) for size in PRECISIONS}
         formulas, values = InverseFormulas(problems, links, kinds), vector("q", len(tree.names))
         own = [_OPERANDS.get(kind) or values._replace(name=kind) for kind in kinds]
         errors, number = vector("the errors", len(links)), scalar("a count")
@@ -209,6 +206,15 @@ def _variables(
         is_periodic = all(m.kind == "turn" and not m.pitch and m.rate % 1 == 0 for m in driven)
         variables.append(Variable(i, lower, upper, scale, is_prismatic, is_free and is_periodic))
     return tuple(variables)
+
+
+def _problem(tree: Tree, variables: Sequence[Variable], length: float, size: int) -> Problem:
+    """Use the limits of the result's float type throughout, so that a joint on one is active."""
+    limits = _inner_limits(tree.limits, size).T.tolist()
+    bounded = [
+        v._replace(lower=limits[v.coordinate][0], upper=limits[v.coordinate][1]) for v in variables
+    ]
+    return Problem(tree.linkage, limits, tuple(bounded), length)
 
 
 def _inner_limits(limits: Array, size: int) -> Array:
