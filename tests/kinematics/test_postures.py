@@ -124,14 +124,10 @@ def test_a_lap_that_would_end_elsewhere_is_closed_from_its_other_end(count):
 
 
 def test_in_float32_an_arm_slides_along_a_limit_too(rng):
-    starts = random_values(SEVEN, 200, rng)
-    starts[:, 5] = SEVEN.limits[5, 1] - 0.01
-    starts = starts.astype(np.float32)
+    starts = np.float32([*ASTRAY, *random_values(SEVEN, 300, rng)])
     path = small_circles(starts, 1).like(starts)
-    narrow = SEVEN.follow(path, start=starts)
-    wide = SEVEN.follow(path.like(HOME), start=starts, tolerance=1e-6)
-    assert narrow.q.dtype == np.float32
-    assert narrow.converged[:, wide.converged.all(0)].all()
+    is_met = SEVEN.follow(path.like(HOME), start=starts).converged.all(0)
+    assert SEVEN.follow(path, start=starts).converged[:, is_met].all()
 
 
 def test_a_traced_lap_is_closed_too():

@@ -74,6 +74,13 @@ def test_bones_are_the_translations(count, shape, backend, rng):
     assert_close(world_poses(turns, parents, bones=backend(bones)).as_matrix(), expected, 1e-13)
 
 
+def test_narrow_rotations_are_promoted_as_in_from_parts(backend, rng):
+    parents, turns = shuffled_forest(9, rng), backend.group(SO3.random((4, 9), rng), np.float32)
+    bones = backend(rng.normal(size=(9, 3)))
+    expected = world_poses(SE3.from_parts(turns, bones), parents)
+    assert_close(world_poses(turns, parents, bones=bones), expected, 1e-13)
+
+
 def test_bad_bones():
     with pytest.raises(TypeError, match="bones go with an SO3"):
         world_poses(SE3.identity(2), [-1, 0], bones=np.ones((2, 3)))

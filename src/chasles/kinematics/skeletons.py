@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar, overload
 
 import numpy as np
 
-from ..engine.arrays import Array, backend_of, move_axis, take_rows
+from ..engine.arrays import Array, backend_of, move_axis, take_rows, unify
 from ..engine.kernel import Kernel
 from ..engine.loops import Recurrence
 from ..engine.program import Operand, several
@@ -93,7 +93,9 @@ def world_poses(local: Any, parents: Sequence[int] | Array, *, bones: Array = No
         if not isinstance(local, SO3):
             raise TypeError("bones go with an SO3: an SE3 has them as its translations")
         if 0 < len(tree) <= MOST_UNROLLED and getattr(bones, "shape", ())[-2:] == (len(tree), 3):
-            return SE3._wrap(_WITH_BONES[len(tree)](local._data, bones, options=(tree,)))
+            _, (turns, bones) = unify([local._data, bones])
+            turns = SO3._after_conversion(local._data, turns)
+            return SE3._wrap(_WITH_BONES[len(tree)](turns, bones, options=(tree,)))
         local = SE3.from_parts(local, bones)
     if not tree:
         return local
