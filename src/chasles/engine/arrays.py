@@ -82,6 +82,12 @@ class Backend(Protocol):
     def take_rows(self, x: Array, index: Array) -> Array:
         """Index the first axis with integers of this library or of NumPy."""
 
+    def permuted(self, x: Array, order: tuple[int, ...]) -> Array:
+        """Reorder the axes."""
+
+    def with_items(self, x: Array, index: tuple[Any, ...], items: Array) -> Array:
+        """Return a copy in which `x[index]` is `items`."""
+
     def is_traced(self, x: Array) -> bool:
         """Tell whether a derivative or a trace follows this very array."""
 

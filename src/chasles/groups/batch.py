@@ -12,7 +12,7 @@ from ..engine import arrays
 from ..engine.arrays import Array, backend_of, detached, to_numpy, unify
 from ..engine.imports import when_imported
 from ..engine.leaves import Leaf, normalized
-from ..engine.rearranging import boolean_mask, is_array, on_cpu, permuted, sent_to, with_items
+from ..engine.rearranging import boolean_mask, is_array, sent_to
 from .kernels import GroupKernels
 from .options import ShapeLike, as_shape, batch_axis, check_broadcast, permutation, with_article
 
@@ -134,7 +134,7 @@ class Batch:
         ((3, 2, 4), (4, 2, 3), (4, 3, 2))
         """
         order = (*permutation(axes, self.ndim), self.ndim)
-        return self._holding(permuted(self._stored, order), self)
+        return self._holding(backend_of(self._stored).permuted(self._stored, order), self)
 
     def broadcast_to(self, shape: ShapeLike) -> Self:
         """Repeat to a larger batch shape, without copying.
@@ -205,7 +205,8 @@ class Batch:
         name = f"{self._kernels.group}.replace"
         if check_broadcast(name, {"the values": values.shape, "the index": shape}) != shape:
             raise ValueError(f"{name}: values of shape {values.shape} do not fit into {shape}")
-        return self._holding(with_items(old, _with_last_axis(index), new), self, values)
+        numbers = backend_of(old).with_items(old, _with_last_axis(index), new)
+        return self._holding(numbers, self, values)
 
     @classmethod
     def _unified(cls, values: Sequence[Self], *others: Array) -> list[Array]:
@@ -255,7 +256,7 @@ class Batch:
         >>> SO3.identity(like=torch.zeros(1)).cpu().device
         device(type='cpu')
         """
-        return self._moved(on_cpu)
+        return self.to("cpu")
 
     def numpy(self) -> Self:
         """Return the same group value on NumPy, from any device and without its gradient.

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
-from ..engine.arrays import Array, as_integers, take_along
+from ..engine.arrays import Array, as_integers, beside, take_along
 from ..engine.kernel import Kernel
 from ..engine.program import several
-from ..engine.rearranging import as_constant_beside
 from ..engine.scalars import require
 from ..formulas.linear import Mat
 from ..formulas.operands import matrix
@@ -155,7 +154,7 @@ class Rotation(Group):
             raise ValueError(
                 f"a symmetry must be a flat set of rotations, not of shape {turns.shape}"
             )
-        return turns.reshape(-1)._moved(lambda numbers: as_constant_beside(numbers, self._stored))
+        return turns.reshape(-1)._moved(lambda numbers: beside(numbers, self._stored))
 
     def _picked(self, places: Array) -> Self:
         """Index with integers that may be traced."""

@@ -19,6 +19,7 @@ from .jax_primitive import jitted
 xp: Any = jnp
 differentiates = True
 from_numpy: Any = jnp.asarray
+permuted: Any = jnp.transpose
 most_threads: Any = get_num_threads
 _FLOATS: dict[int, Any] = {4: np.dtype(np.float32), 8: np.dtype(np.float64)}
 # A dtype does not tell whether an array is weakly typed, so none is ready as it is.
@@ -120,6 +121,13 @@ def is_constant(x: Any) -> bool:
 
 def take_rows(x: Any, index: Any) -> Any:
     return x[index]
+
+
+def with_items(x: Any, index: tuple[Any, ...], items: Any) -> Any:
+    if all(map(is_readable, (x, *index))):
+        # JAX would drop an item whose index is out of range.
+        np.broadcast_to(False, x.shape)[index]
+    return x.at[index].set(items)
 
 
 def is_traced(x: Any) -> bool:

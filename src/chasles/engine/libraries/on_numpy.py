@@ -16,6 +16,7 @@ from ..threads import CHUNK, for_each_chunk, get_num_threads
 xp: Any = np
 differentiates = False
 traced_loop: Any = None
+permuted: Any = np.transpose
 most_threads: Any = get_num_threads
 _FLOATS: dict[int, Any] = {4: np.dtype(np.float32), 8: np.dtype(np.float64)}
 ready: Collection[tuple[type, Any]] = [(np.ndarray, dtype) for dtype in _FLOATS.values()]
@@ -178,6 +179,12 @@ is_constant = is_readable
 
 def take_rows(x: Any, index: Any) -> Any:
     return x.take(index, 0)
+
+
+def with_items(x: Any, index: tuple[Any, ...], items: Any) -> Any:
+    copy = x.copy()
+    copy[index] = items
+    return copy
 
 
 def is_traced(x: Any) -> bool:

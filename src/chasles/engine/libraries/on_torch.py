@@ -17,6 +17,7 @@ from .torch_devices import FLOATS, PLAIN_TYPES
 xp: Any = torch
 differentiates = True
 traced_loop: Any = None
+permuted: Any = torch.permute
 from_numpy: Any = torch.from_numpy
 ready: Collection[tuple[type, Any]] = {(Tensor, dtype) for dtype in FLOATS.values()}
 most_threads: Any = torch_devices.most_threads
@@ -119,6 +120,13 @@ is_constant = is_readable
 
 def take_rows(x: Any, index: Any) -> Any:
     return x[index if isinstance(index, Tensor | int) else _copied_to(np.asarray(index), x)]
+
+
+def with_items(x: Any, index: tuple[Any, ...], items: Any) -> Any:
+    # Under vmap, the copy must be mapped wherever the items are.
+    copy = x - items.new_zeros(x.shape)
+    copy[index] = items
+    return copy
 
 
 def is_traced(x: Any) -> bool:
