@@ -167,9 +167,9 @@ class MatrixFisher(_Distribution):
         >>> ch.MatrixFisher(np.eye(3)).log_prob(SO3.about_x([0, 90], degrees=True)).round(3)
         array([2.373, 0.373])
         """
-        data = SO3._data_of(r)
-        shapes = {"the distribution": self.shape, "the rotation": r.shape}
-        if check_broadcast("MatrixFisher.log_prob", shapes) == self.shape:
+        data, own = SO3._data_of(r), self.shape
+        shapes = {"the distribution": own, "the rotation": r.shape}
+        if r.shape == own or check_broadcast("MatrixFisher.log_prob", shapes) == own:
             return _in_float64(_fisher_density, *self._parts, data)
         # One normalising constant serves many rotations.
         return _in_float64(

@@ -70,6 +70,9 @@ def run(
 
 def in_float64(function: Callable[..., Sequence[Any]], arrays: Sequence[Any]) -> Sequence[Any]:
     like = arrays[0]
+    if all([x.is_cpu for x in arrays]):
+        results = function(*[x.double() for x in arrays])
+        return results if like.dtype is torch.float64 else [x.float() for x in results]
     # Apple's GPUs have no such type.
     device = like.device if like.is_cuda or like.is_meta else "cpu"
     results = function(*[x.to(device).double() for x in arrays])

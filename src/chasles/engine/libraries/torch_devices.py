@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import starmap
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,6 +12,7 @@ import torch
 from torch import Tensor
 
 from .. import probe
+from ..codegen.layout import packed_strides
 from ..cpu import huge_pages
 from ..cpu.plan import Plan, remember
 from ..errors import batch_shape, output_shapes
@@ -59,15 +61,17 @@ def _shapes_and_strides(program: Program, tensors: Tensors) -> tuple[list[Any], 
 
 
 def on_cpu(program: Program, invalid: str, tensors: Tensors) -> tuple[Tensor, ...]:
-    if program.traversal == SUM:
-        sums = on_numpy.add_up(program, [*map(numpy_view, tensors)], most_threads)
-        return (torch.from_numpy(sums),)
     signature = tuple([(x.shape, x.stride(), x.dtype) for x in tensors])
-    plan = program.plans.get(signature)
-    if plan is None:
+    known = program.plans.get(signature)
+    if known is None:
+        if program.traversal == SUM:
+            sums = on_numpy.add_up(program, [*map(numpy_view, tensors)], most_threads)
+            return (torch.from_numpy(sums),)
         plan = Plan(program, *_shapes_and_strides(program, tensors))
-        remember(program.plans, signature, plan)
-    outputs = tuple(map(tensors[0].new_empty, plan.output_shapes))
+        forms = [(x, packed_strides(x, 1), tensors[0].dtype) for x in plan.output_shapes]
+        known = remember(program.plans, signature, (plan, forms))
+    plan, forms = known
+    outputs = tuple(starmap(torch_private.empty_on_cpu, forms))
     if plan.is_large:
         for x in outputs:
             huge_pages.compiled()(x.data_ptr(), x.nbytes)
