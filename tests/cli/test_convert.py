@@ -1,6 +1,5 @@
 import io
 import json
-import subprocess
 import sys
 
 import numpy as np
@@ -8,7 +7,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from chasles.cli import main
-from tests.support.backends import assert_close
+from tests.support.backends import assert_close, run_fresh
 
 
 @pytest.fixture
@@ -24,9 +23,18 @@ def run(monkeypatch, capsys):
     return run
 
 
-def test_as_a_program():
-    arguments = "convert --from euler-zyx-intrinsic --to wxyz --degrees 60 30 45"
-    printed = subprocess.check_output([sys.executable, "-m", "chasles", *arguments.split()])
+def test_as_a_program_that_loads_nothing_for_files():
+    printed = run_fresh("""
+        import runpy, sys
+        sys.argv[1:] = "convert --from euler-zyx-intrinsic --to wxyz --degrees 60 30 45".split()
+        try:
+            runpy.run_module("chasles", run_name="__main__")
+        except SystemExit as end:
+            assert not end.code
+        assert not {"chasles.io", "chasles.trajectories"} & set(sys.modules)
+        import chasles.io
+        assert not {"pyarrow", "rosbags"} & set(sys.modules)
+    """)
     assert_close(np.array(printed.split(), float), [0.822363, 0.200562, 0.391904, 0.360423], 5e-7)
 
 

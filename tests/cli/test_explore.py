@@ -4,9 +4,10 @@ import subprocess
 import sys
 from http.client import HTTPConnection
 
+import pytest
 from click.testing import CliRunner
 
-from chasles.cli import chasles
+from chasles.cli import chasles, main
 
 
 def test_it_serves_at_the_address_that_it_prints():
@@ -32,8 +33,12 @@ def test_a_port_in_use_is_named():
     assert f"port {port} is in use" in result.stderr
 
 
-def test_a_missing_extra_says_how_to_install_it():
-    code = "import sys; sys.modules['flask'] = None; from chasles.cli import main; main()"
-    done = subprocess.run([sys.executable, "-c", code, "explore"], capture_output=True, text=True)
-    assert done.returncode == 2
-    assert 'pip install ".[plot]"' in done.stderr
+def test_a_missing_extra_says_how_to_install_it(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "flask", None)
+    for name in [x for x in sys.modules if x.startswith("chasles.explorer")]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.delattr("chasles.explorer", raising=False)
+    monkeypatch.setattr(sys, "argv", ["chasles", "explore", "--no-browser"])
+    with pytest.raises(SystemExit, match="2"):
+        main()
+    assert 'pip install ".[plot]"' in capsys.readouterr().err

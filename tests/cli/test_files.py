@@ -13,7 +13,7 @@ import chasles as ch
 from chasles.cli import display, main
 from chasles.io import read_positions, source
 from chasles.io.reading import read_each
-from tests.support.backends import assert_close, run_fresh
+from tests.support.backends import assert_close
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SAMPLE = EXAMPLES / "sample.tum"
@@ -41,16 +41,6 @@ def test_the_sample_is_what_its_generator_makes():
     made, stored = runpy.run_path(EXAMPLES / "make_sample.py")["sample"](), ch.read(SAMPLE)
     assert (made.times_ns == stored.times_ns).all()
     assert made.poses.isclose(stored.poses).all()
-
-
-def test_numbers_load_nothing_for_files():
-    code = (
-        "import sys; from chasles.cli import chasles; "
-        "chasles('convert --from rotvec --to wxyz 0 0 1'.split(), standalone_mode=False); "
-        "assert not {'chasles.io', 'chasles.trajectories'} & set(sys.modules); "
-        "import chasles.io; assert not {'pyarrow', 'rosbags'} & set(sys.modules)"
-    )
-    assert run_fresh(code).startswith("0.877")
 
 
 def test_info(run):
