@@ -392,8 +392,9 @@ def test_a_position_and_a_quaternion_that_name_their_frames(tmp_path, position, 
         return ch.read(tmp_path / "a.csv")
 
     assert read(turn).positions.tolist() == [[1, 2, 3]]
-    with pytest.raises(ValueError, match="cannot tell a position"):
-        read("q")
+    for other in "q", "q_SW":
+        with pytest.raises(ValueError, match="cannot tell a position"):
+            read(other)
 
 
 def test_the_time_of_day_goes_on_past_midnight(tmp_path):
@@ -417,6 +418,14 @@ def test_fixes_that_are_the_only_numbers_of_their_rows(tmp_path):
     (tmp_path / "a.csv").write_text(f"time,lat,lon\n{rows}")
     east = ch.read_positions(tmp_path / "a.csv").positions[1, 0]
     assert east == pytest.approx(6378137 * np.sin(np.radians(0.001)))
+
+
+def test_opensim_s_speeds_are_no_positions(file):
+    rows = "\nendheader\ntime\tpelvis_tx\tpelvis_ty\tpelvis_tz\n0\t1\t2\t3\n"
+    assert ch.read_positions(file("Coordinates" + rows)).positions.tolist() == [[1, 2, 3]]
+    with pytest.raises(ValueError, match=r"may be speeds.*columns='position=2,3,4'"):
+        ch.read_positions(path := file("Speeds" + rows))
+    assert len(ch.read_positions(path, columns="position=2,3,4")) == 1
 
 
 def test_a_header_with_names_that_are_units_too(tmp_path):

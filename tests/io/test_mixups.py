@@ -8,6 +8,7 @@ import pytest
 
 import chasles as ch
 from chasles.io import source
+from chasles.io.summary import summarize
 from chasles.trajectories.names import same_names
 from tests.support.backends import assert_close
 
@@ -40,6 +41,106 @@ def test_bodies_that_take_turns_are_not_mixed(file, name):
 def test_a_row_number_or_a_trial_is_no_sensor(file, cells):
     rows = "".join(f"{i},{cell},0,0,0,1\n" for i, cell in enumerate(cells))
     assert len(ch.read(file("time (s),id,qx,qy,qz,qw\n" + rows))) == 8
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "count"),
+    [
+        ("object_uid,time (s)", lambda i: f"{i * 7},0", 1),
+        ("id,time (s)", lambda i: f"{i},0", 1),
+        ("tag_id,time (s)", lambda i: f"{i % 30},{i // 30}", 2),
+        (",sample", lambda i: f"{'ab'[i // 30]},{i % 30}", 30),
+        ("id,frame", lambda i: f"{i // 30},{i % 30}", 30),
+    ],
+)
+def test_bodies_at_one_time_or_stacked_without_times_are_not_mixed(file, header, row, count):
+    path = file(f"{header},qx,qy,qz,qw\n" + "".join(f"{row(i)},0,0,0,1\n" for i in range(60)))
+    assert len(advised(path)) == count
+    assert len(ch.io.read_recording(path, columns="sensor=")) == 60
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("id,time (s)", lambda i: f"{i},{i // 30}"),
+        (",time (s)", lambda i: f"{i}.png,{i // 30}"),
+        (",time (s)", lambda i: f"{'ab'[i // 30]},{i}"),
+        (",name", lambda i: f"{i % 30},{i}.png"),
+    ],
+)
+def test_labels_of_rows_are_no_bodies(file, header, row):
+    path = file(f"{header},qx,qy,qz,qw\n" + "".join(f"{row(i)},0,0,0,1\n" for i in range(60)))
+    assert len(ch.io.read_recording(path)) == 60
+
+
+def test_a_label_does_not_hide_sensors_side_by_side(file):
+    names = ",".join(f"{sensor}_q{part}" for sensor in ("arm", "leg") for part in "xyzw")
+    path = file(f"name,{names}\n" + "walk,0,0,0,1,1,0,0,0\n" * 2)
+    assert ch.read(path, sensor="leg").rotations.as_xyzw().tolist() == [[1, 0, 0, 0]] * 2
+
+
+def timed(header, *times):
+    return f"{header},qx,qy,qz,qw\n" + "".join(f"{time},0,0,0,1\n" for time in times)
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [
+        (timed("Time,elapsed (s)", "10:00:00,0", "10:00:00,0.5"), [0, 0.5]),
+        (timed("Time", "1:00:00", "15:00:00"), [3600, 54000]),
+        (timed("Date,Time", "1970-01-02,00:00:07", "1970-01-04,00:00:08"), [86407, 259208]),
+        (timed("Date,Time", "1970-01-02,23:59:59", "1970-01-02,00:00:00"), [172799, 172800]),
+    ],
+)
+def test_the_time_of_day_among_other_clocks(file, text, seconds):
+    assert ch.read(file(text)).seconds.tolist() == seconds
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (timed("Time", "12:07.8", "12:07.9"), "not a number"),
+        (timed("Time", "12:59:59", "01:00:00"), "12-hour clock"),
+        (timed("Time", "2024-01-31T10:00:00", "10:00:01"), "not a date"),
+        (timed("Day,Time", "01/02/2024,10:00:00", "03/02/2024,10:00:01"), "not a date"),
+        ("p_WB_B_x,p_WB_B_y,p_WB_B_z," + timed("t", "1,2,3,0").replace("q", "q_WB_"), "position"),
+    ],
+)
+def test_what_only_looks_like_a_time_or_a_position_is_refused(file, text, cause):
+    with pytest.raises(ValueError, match=cause):
+        ch.read(file(text))
+
+
+@pytest.mark.parametrize("names", ["acc_lat,acc_long", "Lat (g),Long (g)", "std_lat,std_lon"])
+def test_lateral_and_longitudinal_are_no_fixes(file, names):
+    with pytest.raises(ValueError, match=r"cannot tell which|in degrees or radians"):
+        ch.read_positions(file(f"t (s),{names}\n0,0.1,0.5\n"))
+
+
+def test_a_row_of_units_without_names_counts(file):
+    tr = ch.read(file("ms,mm,mm,mm,-,-,-,-\n500,1000,0,0,0,0,0,1\n"))
+    assert (tr.seconds.tolist(), tr.positions.tolist()) == ([0.5], [[1, 0, 0]])
+
+
+@pytest.mark.parametrize(
+    ("text", "kinds"),
+    [
+        ("0.5 9 8 7 3 2 1\n0.75 9 8 7 3 2 1", ["rotations", "angular rates", "positions"]),
+        ("9 8 7\n3 2 1", ["rotations", "angular rates", "positions"]),
+        ("t (s),position_x,position_y\n0,1,2", ["positions"]),
+        ("secs,nsecs,xo,yo,zo,wo,xa,ya,za\n7,5,0,0,0,1,1,2,3", ["rotations"]),
+        ("t (s),linear_x,linear_y,angular_z\n0,1,2,3", []),
+    ],
+)
+def test_each_piece_of_advice_for_unknown_columns_works(file, text, kinds):
+    def follow(options):
+        try:
+            return [summarize(file(text), **options)["kind"]]
+        except ValueError as error:
+            found = (re.findall(r"(\w+)='([^']*)' \(--", x) for x in str(error).split("; if"))
+            return [kind for more in found if more for kind in follow(options | dict(more))]
+
+    assert follow({}) == kinds
 
 
 @pytest.mark.parametrize(

@@ -187,6 +187,11 @@ def test_a_workbook(tmp_path):
     with pytest.raises(ValueError, match=r"several sheets.*'Sheet', 'other'"):
         ch.read(path)
     assert ch.read(path, sheet="other").positions.tolist() == [[1, 2, 3]]
+    book["other"].delete_rows(1)
+    book["other"].append(["Date", "Time", "qx", "qy", "qz", "qw"])
+    book["other"].append([start.date(), datetime.time(12), 0, 0, 0, 1])
+    book.save(path)
+    assert ch.read(path, sheet="other").seconds.tolist() == [start.timestamp()]
     path.write_text("no workbook")
     with pytest.raises(ValueError, match="cannot be read"):
         ch.read(path)

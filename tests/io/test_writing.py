@@ -55,6 +55,7 @@ def test_a_csv_states_its_own_conventions(tmp_path, trajectory, name):
         ("euroc", file_interface.read_euroc_csv_trajectory),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*kitti means metres")
 def test_evo_reads_what_we_write(tmp_path, trajectory, format, read):
     trajectory.write(tmp_path / "out", format)
     theirs = read(tmp_path / "out")
@@ -63,6 +64,7 @@ def test_evo_reads_what_we_write(tmp_path, trajectory, format, read):
         assert np.abs(theirs.timestamps - trajectory.seconds).max() < 5e-7
 
 
+@pytest.mark.filterwarnings("ignore:.*kitti means metres")
 def test_a_format_says_what_it_cannot_hold(tmp_path, trajectory):
     with pytest.warns(DataWarning, match="kitti holds no times"):
         trajectory.write(tmp_path / "a.kitti")
@@ -91,7 +93,7 @@ def test_an_existing_file_is_safe(tmp_path, trajectory):
     assert (len(ch.read(path)), path.stat().st_mode & 0o777) == (5, 0o600)
 
 
-@pytest.mark.filterwarnings("ignore:.*holds no times")
+@pytest.mark.filterwarnings("ignore:.*(holds no times|kitti means metres)")
 @pytest.mark.parametrize("name", ["a.tum", "a.euroc", "a.csv", "a.kitti", "a.csv.gz"])
 def test_hidden_poses_come_back_as_gaps(tmp_path, name):
     twists = np.outer(np.arange(9), np.ones(6)) / 1000

@@ -9,15 +9,18 @@ from typing import Any
 import numpy as np
 
 from ..engine.arrays import Array
-from .options import option
+from .options import LENGTH_UNITS, FileError, option
 from .recording import Recording
 
 _SEMI_MAJOR_AXIS, _FLATTENING = 6_378_137.0, 1 / 298.257223563
 
 
-def in_east_north_up(rows: Recording, origin: Any, is_radians: bool, has_height: bool) -> Recording:
+def in_east_north_up(rows: Recording, origin: Any, unit: str | None, has_height: bool) -> Recording:
     """Turn a recording's latitudes, longitudes and heights into metres from `origin`."""
-    to_degrees = 180 / np.pi if is_radians else 1.0
+    # A vehicle's logger has lateral and longitudinal offsets and accelerations.
+    if unit in (*LENGTH_UNITS, "g") or "/" in (unit or ""):
+        raise FileError(rows.path, f"a latitude is in degrees or radians, but this is in {unit}")
+    to_degrees = 180 / np.pi if unit == "rad" else 1.0
     fixes = rows.positions * [to_degrees, to_degrees, rows.metres]
     # This is how receivers write that they have no fix yet.
     fixes[~fixes[:, :2].any(axis=1)] = np.nan

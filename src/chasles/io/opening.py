@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from . import formats, spreadsheets
+from .advice import UnknownColumnsError, column_advice
 from .formats import _unread
-from .formats.tum import quaternion_advice
 from .options import FileError, NoSamplesError, Options, Path, TooFewColumnsError, as_file_error
 from .profile import TABLE, Profile
 from .recording import Recording
@@ -59,7 +60,7 @@ def open_table(
         is_open = not options.format and "rotation" not in given_columns(
             cells.layout, options.columns
         )
-        if not profile and (cells.layout.names or (is_open and kinds != ("rates",))):
+        if not profile and (cells.layout.is_named or (is_open and kinds != ("rates",))):
             profile = formats.by_shape(cells.layout, options)
     if only_times:
         options = replace(options, angle_unit=options.angle_unit or "rad")
@@ -88,23 +89,31 @@ def _recognised(source: Source, options: Options) -> Profile | None:
 
 
 def _first_kind(cells: Cells, profile: Profile, options: Options, kinds: tuple[str, ...]) -> Table:
-    if kinds[0] == "poses" and options.rotation:
+    layout, first, given = cells.layout, kinds[0], options.columns
+    listed = re.findall(r"(\w+)\s*=", given) if isinstance(given, str) else given
+    if first == "poses" and options.rotation:
         kinds = kinds[:1]
+    elif "rates" in kinds and listed is not None and "gyro" in list(listed):
+        kinds = ("rates",)
     elif "positions" in kinds and (options.length_unit or options.origin is not None):
         kinds = tuple(sorted(kinds, key="rates".__eq__))
+    # Three unnamed columns are no likelier to be rates than anything else.
+    may_be_rates = layout.names or profile.places or options.angle_unit or given is not None
     errors = []
-    for kind in kinds:
+    for kind in (x for x in kinds if x != "rates" or first == "rates" or may_be_rates):
         try:
-            return Table(cells, profile, options, kind, guessing=kind != kinds[0])
+            table = Table(cells, profile, options, kind, guessing=kind != kinds[0])
         except NoSamplesError as error:
             errors.append(error)
+        else:
+            with as_file_error(cells.path):
+                profile.check(layout, options, table.choice)
+            return table
     cause = errors[0].cause
-    if kinds[0] == "poses" and not cells.layout.names:
-        cause = quaternion_advice(cells.layout) or cause
+    if isinstance(errors[0], UnknownColumnsError):
+        cause = column_advice(layout, cause, kinds, options.rotation)
     if kinds == ("poses",) and not options.rotation:
         with suppress(FileError):
-            found = cells.layout.describe(
-                Table(cells, profile, options, "positions").choice.position
-            )
+            found = layout.describe(Table(cells, profile, options, "positions").choice.position)
             cause += f"; or read {found} alone, with ch.read_positions"
     raise NoSamplesError(cells.path, cause)

@@ -19,7 +19,7 @@ NO_TIME = np.iinfo(np.int64).min
 _LATEST = 9.223e18
 _DECIMALS = 15
 _TO_ISO = [
-    (r"^(\d\d:[\d:.,]+)$", r"1970-01-01T\1"),
+    (r"^(\d{4}-\d\d-\d\d)$", r"\1T00:00"),
     (r"(:\d\d)[.,](\d{1,9})\d*", r"\1.\2"),
     (r" ?(Z|UTC)$", ""),
     (r" ([-+]\d\d:?\d\d)$", r"\1"),
@@ -27,6 +27,7 @@ _TO_ISO = [
     # Nanoseconds in 64 bits would wrap around outside these years.
     (r"^(0|1[0-5]|16[0-6]|167[0-7]|226[2-9]|22[7-9]|2[3-9]|[3-9])", "?"),
 ]
+_CLOCK_TO_ISO = [(r"^(\d:)", r"0\1"), ("^", "1970-01-01T"), *_TO_ISO]
 _ISO = "in ISO 8601 form, such as 2024-01-31T12:00:00"
 
 
@@ -52,9 +53,9 @@ def texts(cells: Strings) -> list[str]:
 
 
 def nanoseconds(cells: Strings, unit: str, decimal_comma: bool) -> Array:
-    """Parse times in a unit, or each a "date", exactly. A missing one becomes NO_TIME."""
+    """Parse times in a unit, or as "date" or "clock", exactly. A missing one becomes NO_TIME."""
     if not (unit_ns := nanoseconds_in(unit)):
-        return _dates(cells)
+        return _dates(cells, unit == "clock")
     with suppress(pa.ArrowInvalid):
         if (times := _fixed_point(cells, unit_ns, b"," if decimal_comma else b".")) is not None:
             return times
@@ -97,15 +98,15 @@ def _fixed_point(cells: Strings, unit_ns: int, mark: bytes) -> Array:
     return whole * scale if max(int(whole.max()), -int(whole.min())) * scale < _LATEST else None
 
 
-def _dates(cells: Strings) -> Array:
+def _dates(cells: Strings, is_of_day: bool) -> Array:
     """Parse ISO 8601 into nanoseconds. A time without a zone is taken as UTC."""
     cells = pc.utf8_trim_whitespace(cells)
     is_missing = pc.is_in(pc.utf8_lower(cells), arrow.strings([*MISSING, "nat"]))
     cells = pc.if_else(is_missing, pa.nulls(len(cells), cells.type), cells)
-    for pattern, replacement in _TO_ISO:
+    for pattern, replacement in _CLOCK_TO_ISO if is_of_day else _TO_ISO:
         cells = pc.replace_substring_regex(cells, pattern, replacement, max_replacements=1)
-    times = _cast(cells, pa.timestamp("ns", "UTC"), f"a date from 1678 to 2261 {_ISO}")
-    return arrow.to_numpy(times, np.int64, NO_TIME)
+    what = "a time of day, such as 15:32:07" if is_of_day else f"a date from 1678 to 2261 {_ISO}"
+    return arrow.to_numpy(_cast(cells, pa.timestamp("ns", "UTC"), what), np.int64, NO_TIME)
 
 
 def _cast(cells: Strings, kind: Any, what: str, start: int = 0) -> Any:

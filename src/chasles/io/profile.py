@@ -77,6 +77,8 @@ class Profile:
     """A row's place is its time, so a lost one stays, as NaN."""
     covariance: Callable[[Layout, bool], Derived | None] | None = None
     """In the aligned frame, rotation first. Takes whether there are positions."""
+    check: Callable[[Layout, Options, Choice], None] = lambda *_: None
+    """Refuses columns whose names, in this format, mislead."""
     finish: Callable[[Recording], Recording] = lambda rows: rows
     """A last step on the rows that hold a sample."""
 

@@ -20,9 +20,9 @@ from .recording import NAME, Recording
 from .table.cells import Block
 from .table.covariances import covariance_names
 from .table.groups import sensor_label
-from .table.names import column_names, key_of, meaning, split_unit
+from .table.names import key_of, meaning, split_unit
 from .table.reader import Table
-from .writing import TIME_NAME, encoded, write_blocks
+from .writing import TIME_NAME, column_names, encoded, write_blocks
 
 _CLOCKS = ("time", "stamp")
 

@@ -55,9 +55,7 @@ def sheet_blocks(path: Path, sheet: str | None) -> Iterator[bytes]:
 def _as_text(cell: Any) -> str:
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0")
-    if isinstance(cell, datetime.time):
-        cell = datetime.datetime.combine(_MIDNIGHT, cell)
-    elif isinstance(cell, datetime.timedelta):
+    if isinstance(cell, datetime.timedelta):
         cell = _MIDNIGHT + cell
     elif type(cell) is datetime.date:
         cell = datetime.datetime.combine(cell, datetime.time())

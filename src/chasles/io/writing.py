@@ -34,7 +34,7 @@ from .printing import (
 from .recording import HIDDEN, NAME
 from .source import suffix_of
 from .table.covariances import covariance_names, triangle_of
-from .table.names import angle_columns, column_names, size_of
+from .table.names import angle_columns, size_of
 
 TIME_NAME = "time (s)"
 _ROWS_PER_WRITE = 20_000
@@ -213,6 +213,17 @@ def _table(
     for done, block in enumerate(in_threads(lines, starts), 1):
         yield block
         progress.report(f"Writing {path}", done, len(starts))
+
+
+def column_names(rotation: str, degrees: bool) -> list[str]:
+    """Name a representation's columns so that they read back without any option."""
+    if rotation in ("wxyz", "xyzw"):
+        return [f"q{part}" for part in rotation]
+    if rotation == "matrix":
+        return [f"r{row}{column}" for row in "123" for column in "123"]
+    stem, unit = rotation.replace("-", "_"), " (deg)" if degrees else " (rad)"
+    parts = "123456"[: size_of(rotation)] if "-" in rotation else "xyz"
+    return [f"{stem}_{x}{unit * (i in angle_columns(rotation))}" for i, x in enumerate(parts)]
 
 
 def position_names(length_unit: str | None) -> list[str]:

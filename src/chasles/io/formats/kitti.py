@@ -34,7 +34,7 @@ def _places(layout: Layout, gyro: bool = False) -> Choice | None:
 
 
 def _fits(layout: Layout, options: Options) -> bool:
-    if layout.names or layout.width not in _WIDTHS or options.rotation not in (None, "matrix"):
+    if layout.is_named or layout.width not in _WIDTHS or options.rotation not in (None, "matrix"):
         return False
     if has_matrices(layout):
         return True

@@ -8,8 +8,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ..profile import Profile
+from ..options import Options, option
+from ..profile import Choice, Profile
 from ..source import Source
+from ..table.columns import given_columns
+from ..table.layout import Layout
 
 _NAMES = re.compile(r"(?ims)\A(.*?^endheader[,;\s]*\n)([^\n]*)")
 _PARTS = {"quaternion": ["qw", "qx", "qy", "qz"], "vec3": ["x", "y", "z"]}
@@ -32,10 +35,23 @@ def _blocks(source: Source) -> Iterator[bytes]:
     return (x.replace(b'"', b"").replace(b",", b"\t") for x in source.blocks())
 
 
+def _check(layout: Layout, options: Options, choice: Choice) -> None:
+    """The analyses name a coordinate's speed, acceleration and force as they name its value."""
+    title = layout.preamble.partition("\n")[0].strip("# ,;\t")
+    is_chosen = options.sensor or "position" in given_columns(layout, options.columns)
+    if choice.position and not is_chosen and title.lower() != "coordinates":
+        listed = "position=" + ",".join(str(i + 1) for i in choice.position)
+        raise ValueError(
+            f"in OpenSim's table {title!r}, {layout.describe(choice.position)} may be speeds or "
+            f"forces: if they are the position, pass {option('columns', listed)}"
+        )
+
+
 PROFILE = Profile(
     "opensim",
     sign=r"(?m)^endheader\b|^datatype *= *quaternion\b",
     units={"time": "s"},
+    check=_check,
     retitle=_retitle,
     blocks=_blocks,
 )

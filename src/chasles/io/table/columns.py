@@ -8,13 +8,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from ..advice import UnknownColumnsError
 from ..options import ANGLE_UNITS, LENGTH_UNITS, FileError, NoSamplesError, Options, option, some_of
 from ..profile import Choice, Profile
 from . import groups
 from .layout import Layout
 from .names import angle_columns, key_of, known_unit, meaning, size_of, split_unit
 
-_ROLES = ("time", "position", "rotation", "gyro")
+_ROLES = ("time", "position", "rotation", "gyro", "sensor")
 
 
 def choose_columns(layout: Layout, profile: Profile, options: Options, kind: str) -> Choice:
@@ -24,7 +25,7 @@ def choose_columns(layout: Layout, profile: Profile, options: Options, kind: str
     if kind == "positions":
         alone = given.get("position") or groups.find_position_alone(layout, options)
         if not given.get("position", alone):
-            raise _unknown(layout, "a position", "position", 3)
+            raise UnknownColumnsError(layout.path, "a position")
         choice = Choice("none", [], alone)
     elif "rotation" in given:
         choice = _as_given(layout, given["rotation"], rotation)
@@ -39,7 +40,7 @@ def choose_columns(layout: Layout, profile: Profile, options: Options, kind: str
     if kind == "rates" and position:
         raise NoSamplesError(layout.path, f"rates have no position: check {option('columns')}")
     if kind == "poses" and position is None:
-        position = fixes if options.origin is not None else groups.find_position(layout, choice)
+        position = groups.find_position(layout, choice, given) if options.origin is None else fixes
     choice.position = position = position or []
     if choice.values and len(choice.values) != (size := size_of(choice.rotation)):
         cause = f"{choice.rotation} takes {size} columns, not {len(choice.values)}"
@@ -114,7 +115,7 @@ def unit_of(layout: Layout, columns: list[int]) -> str | None:
 
 
 def given_columns(layout: Layout, columns: Any) -> dict[str, list[int]]:
-    """Turn the option `columns` into the columns of the "time", "position" and "rotation"."""
+    """Turn the option `columns` into the columns of each role. The gyro's is "rotation"."""
     if isinstance(columns, str):
         first, *rest = re.split(rf"(?:^|[,;\s]+)({'|'.join(_ROLES)})\s*=", columns)
         columns = {"rotation": first} if first else {}
@@ -166,22 +167,6 @@ def _by_place(layout: Layout, profile: Profile, rotation: str | None) -> Choice:
     places = profile.places if layout.names[:2] != ["", "0"] else None
     if places and (own := places(layout, rotation == "gyro")):
         return replace(own, rotation=rotation or own.rotation)
-    if rotation and layout.width == size_of(rotation) and not layout.names:
+    if rotation and layout.width == size_of(rotation) and not layout.is_named:
         return Choice(rotation, list(range(layout.width)), [], [])
-    if rotation == "gyro":
-        raise _unknown(layout, "angular rates", "gyro", 3)
-    example = rotation or ("xyzw" if layout.width > 3 else "euler-zyx-intrinsic")
-    first = "" if rotation else f"{option('rotation', example)} or the like, and "
-    raise _unknown(layout, "a rotation", "rotation", size_of(example), first)
-
-
-def _unknown(layout: Layout, what: str, role: str, size: int, first: str = "") -> ValueError:
-    names, has_lead = layout.names, layout.width > size
-    found = f"among {some_of(names)}" if names else f"in {layout.width} unnamed columns"
-    numbers = ",".join(str(i + 1 + has_lead) for i in range(size))
-    example = "time=1," * (has_lead and layout.may_be_times(0)) + f"{role}={numbers}"
-    return NoSamplesError(
-        layout.path,
-        f"cannot tell which columns are {what} {found}: pass {first}{option('columns', example)} "
-        f"with their numbers, or a known {option('format')}",
-    )
+    raise UnknownColumnsError(layout.path, "angular rates" if rotation == "gyro" else "a rotation")

@@ -140,11 +140,11 @@ def find_position_alone(layout: Layout, options: Options) -> list[int]:
     return groups[0].columns(layout) if groups and options.origin is None else find_fixes(layout)
 
 
-def find_position(layout: Layout, choice: Choice) -> list[int]:
+def find_position(layout: Layout, choice: Choice, given: dict[str, list[int]]) -> list[int]:
     """Return the position that goes with a rotation. One that may do so is never passed over."""
     groups, sensors = find_groups(layout, choice.values), (choice.sensor, "")
-    # The two halves of a pose may name its frames, as q_WB and p_WB_W, or quat_w and pos_w do.
-    twin = re.sub(r"(?<![^_])(?:q|quat)(_.+)", r"(p|t|pos)\1(_[a-z])?", choice.sensor)
+    # The two halves of a pose may name its frames, as q_WB and p_WB_W do. p_WB_B is in other axes.
+    twin = re.sub(r"(?<![^_])(?:q|quat)(_(.).*)", r"(p|t|pos)\1(_\2)?", choice.sensor)
     own = [x for name in (*sensors, twin) for x in groups if re.fullmatch(name, x.sensor)]
     if any(any(layout.numbers(i)) for x in own if x.kind == "fourth row" for i, *_ in x.parts):
         raise ValueError(
@@ -160,10 +160,11 @@ def find_position(layout: Layout, choice: Choice) -> list[int]:
     if len(loose) == 1 and not choice.sensor and min(map(len, doubts)) > 2:
         return loose[0]
     if doubts:
+        kept = "".join(f"{k}={','.join(str(i + 1) for i in own)}," for k, own in given.items())
         raise ValueError(
             f"cannot tell a position from {layout.describe(sorted({*chain(*doubts[:3])}))}: pass "
-            f"{option('columns', 'position=')} for rotations only, or list its x, y and z after "
-            "that, or x and y alone for the plane z = 0"
+            f"{option('columns', kept + 'position=')} for rotations only, or list its x, y and z "
+            "after that, or x and y alone for the plane z = 0"
         )
     return []
 
@@ -202,12 +203,12 @@ def _of_one_sensor(layout: Layout, options: Options, *kinds: str) -> list[Group]
     return [x for x in groups if x.sensor == wanted] or groups
 
 
-def require_sensor(labels: list[str], wanted: str | None) -> None:
+def require_sensor(labels: list[str], wanted: str | None, more: str = "") -> None:
     """Refuse a sensor that is not among the labels, or none where there are several."""
     if len(labels) > 1 if wanted is None else wanted.lower() not in map(str.lower, labels):
         problem = "are several sensors" if wanted is None else f"is no sensor {wanted!r}"
         advice = choose_among("sensor", labels) if labels else f"leave out {option('sensor')}"
-        raise ValueError(f"there {problem}: {advice}")
+        raise ValueError(f"there {problem}: {advice}{more}")
 
 
 def sensor_label(name: str, sensor: str) -> str:

@@ -15,7 +15,7 @@ from .splitting import COMMENT, is_number, numbered_rows, split
 
 MOST_COLUMNS = 20_000
 ROWS_SAMPLED = 24
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d|\d\d:\d\d:\d\d([.,]\d+)?$")
+_TIME = re.compile(r"(?P<date>\d{4}-\d\d-\d\d[T ]\d\d:\d\d)|(?P<clock>\d\d?(:\d\d){2}([.,]\d+)?$)")
 _MOST_TITLES = 1000
 _MARK = re.compile(r'^\s*"?(#|//|%(?!time))+\s*', re.IGNORECASE)
 
@@ -44,16 +44,21 @@ class Layout:
         cells = filter(is_number, self.filled(column))
         return [float(cell.replace(",", ".").replace("−", "-")) for cell in cells]
 
-    def has_dates(self, column: int) -> bool:
-        return any(map(_ISO_DATE.match, self.filled(column)))
+    def time_form(self, column: int) -> str | None:
+        """Return "date" for ISO 8601's dates with times, and "clock" for the time of day."""
+        return next((x.lastgroup for x in map(_TIME.match, self.filled(column)) if x), None)
 
     def may_be_times(self, column: int) -> bool:
         """Tell numbers and dates from text, such as the names of images."""
-        return bool(self.numbers(column)) or self.has_dates(column) or not self.filled(column)
+        return bool(self.numbers(column) or self.time_form(column)) or not self.filled(column)
 
     def describe(self, columns: list[int]) -> str:
         names = (repr(self.names[i]) if self.names else str(i + 1) for i in columns)
         return f"the column{'s' * (len(columns) > 1)} {', '.join(names)}"
+
+    @cached_property
+    def is_named(self) -> bool:
+        return any(split_unit(name)[0] for name in self.names[1:])
 
     @cached_property
     def least_width(self) -> int:
@@ -211,7 +216,7 @@ def _header(
     for i, line in reversed(list(enumerate(above))):
         cells = _names_in(line, separator, width)
         fits = len(cells) == width or (len(cells) > width and separator != " ")
-        if line.numbers >= 3 or (i and _are_units(cells)) or not _is_header(line, cells, fits):
+        if line.numbers >= 3 or _are_units(cells) or not _is_header(line, cells, fits):
             continue
         starts_right = line.is_comment and meaning(cells[0]).quantity == "time"
         is_padded = separator != " " and line.text.count(separator) >= width - 1
@@ -230,6 +235,11 @@ def _header(
                     break
                 names, used = list(_under(upper.cells, names)), [upper, *used]
         return names, used
+    # Under no names, a row of units still counts. Some are names too, as secs is.
+    cells = above[-1].cells if above and not (above[-1].is_comment or above[-1].numbers) else []
+    if len(cells) == width and _are_units(cells):
+        is_unit = (_are_units([x]) and not _known_names([x]) for x in cells)
+        return [f"({x.strip('()[]')})" if next(is_unit) else x for x in cells], above[-1:]
     return [], []
 
 

@@ -85,6 +85,8 @@ _QUANTITIES = [
     ("turn", r"(?P<part>[wxyz])_(rotation|quaternion|quat|orientation)"),
     ("position", r"(?P<part>[xyz])_(position|pos|translation)"),
     ("translation", r"t_?(?P<part>[0-3])"),
+    # Lateral and longitudinal, or a fix's deviations, are no place on Earth.
+    ("other", r"((.*_)?(acc|vel|speed|std|sd|sigma|var|err)[a-z]*|[agv])_(lat|lon)\w*"),
     ("map", r"(pos_|position_)?(?P<part>north|east)(ing)?"),
     ("map", r"(pos|position)_?(?P<part>[neud])"),
     ("map", r"(.*_|location|gps)?(?P<part>lat|lon|lng)(itude|g|gitude)?"),
@@ -171,17 +173,6 @@ def _meaning_of_key(key: str, unit: str | None) -> Meaning:
         part = _SAME_PARTS.get(found["part"], found["part"].replace("_", ""))
         return Meaning(quantity, part, sensor, unit)
     return Meaning(unit=unit)
-
-
-def column_names(rotation: str, degrees: bool) -> list[str]:
-    """Name a representation's columns so that they read back without any option."""
-    if rotation in ("wxyz", "xyzw"):
-        return [f"q{part}" for part in rotation]
-    if rotation == "matrix":
-        return [f"r{row}{column}" for row in "123" for column in "123"]
-    stem, unit = rotation.replace("-", "_"), " (deg)" if degrees else " (rad)"
-    parts = "123456"[: size_of(rotation)] if "-" in rotation else "xyz"
-    return [f"{stem}_{x}{unit * (i in angle_columns(rotation))}" for i, x in enumerate(parts)]
 
 
 def size_of(rotation: str) -> int:

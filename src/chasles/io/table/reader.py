@@ -16,36 +16,44 @@ from ...engine.arrays import Array
 from ...formulas.representations import REPRESENTATIONS
 from .. import arrow, parsing
 from ..geodetic import in_east_north_up
-from ..options import FileError, NoSamplesError, Options, as_file_error, option
+from ..options import FileError, NoSamplesError, Options, as_file_error, nanoseconds_in, option
 from ..parallel import in_threads, joined
 from ..profile import Profile
 from ..recording import HIDDEN, NAME, Recording
 from .cells import Block, Cells
-from .columns import choose_columns, require_rates, settle_units, unit_of
+from .columns import choose_columns, given_columns, require_rates, settle_units, unit_of
 from .groups import find_fixes, require_sensor
 from .layout import Layout
-from .names import angle_columns, key_of
+from .names import angle_columns, key_of, meaning
 from .times import choose_times
 
 _SENSOR = (
     r"(.*_)?child_frame_id|(sensor|device|imu|(rigid_?)?body|segment)_?(id|name)?"
     r"|((mac|device|sensor)_?)?address"
 )
-# These are as often a row's number or a trial's name, so they count only if they take turns.
-_PERHAPS_SENSOR = (
-    r"id|name|(obj|object|robot|agent|model|link|joint|node|marker|tag|track|tracker)_?(id|name)?"
-)
+# These are as often a row's number or a trial's name, and so is the index that pandas writes.
+_BODY = "obj|object|robot|agent|model|link|joint|node|marker|tag|track|tracker"
+_PERHAPS_SENSOR, _INDEX = f"id|name|({_BODY})_?(u?id|name)?", "||unnamed_0|level_0"
 
 
-def _find_selector(layout: Layout) -> list[int]:
+def _find_selector(layout: Layout, profile: Profile, options: Options) -> list[int]:
     """Return the column that names each row's sensor, in a table that has several in its rows."""
+    given, meanings = given_columns(layout, options.columns), list(map(meaning, layout.names))
+    clocks = ["stamp", "time", "ticks", "fraction", "counter" * bool(options.rate or layout.titles)]
+    own = given.get("time") or [i for i, x in enumerate(meanings) if x.quantity in clocks]
+    times = list(zip(*filter(None, map(layout.filled, own)), strict=False))
+    is_beside = key_of(options.sensor or "") in {x.sensor for x in meanings if x.sensor}
     counts = {}
     for i, key in enumerate(map(key_of, layout.names)):
+        # Only times can show that one label's rows go on from another's, as a second trial's do.
         cells = layout.filled(i)
-        take_turns = len(list(groupby(cells))) >= 2 * len(set(cells)) > 0
-        if re.fullmatch(_SENSOR + f"|{_PERHAPS_SENSOR}" * take_turns, key):
+        at_once = len({*zip(times, cells, strict=False)}) >= 2 * len({*times}) > 0
+        take_turns = len([*groupby(cells)] if times else cells) >= 2 * len({*cells}) > 0
+        is_label = re.fullmatch(_PERHAPS_SENSOR + _INDEX * (not (i or layout.may_be_times(i))), key)
+        if re.fullmatch(_SENSOR, key) or (is_label and not is_beside and (take_turns or at_once)):
             counts[i] = len(set(cells))
-    return [max(counts, key=counts.__getitem__)] if counts else []
+    found = [max(counts, key=counts.__getitem__)] if counts else []
+    return given.get("sensor", list(profile.sensor) or found)
 
 
 class Table:
@@ -59,9 +67,9 @@ class Table:
         self._cells, self.profile, self.options = cells, profile, options
         names = layout.names or [""] * layout.width
         self.names = [name or f"column {i + 1}" for i, name in enumerate(names)]
-        self.selector = list(profile.sensor) or _find_selector(layout)
-        side_by_side = replace(options, sensor=None) if self.selector else options
         with as_file_error(self.path):
+            self.selector = _find_selector(layout, profile, options)
+            side_by_side = replace(options, sensor=None) if self.selector else options
             self.choice = choice = choose_columns(layout, profile, side_by_side, kind)
             if kind == "rates" and options.columns is None and not options.angle_unit:
                 require_rates(layout, profile, choice, guessing)
@@ -83,7 +91,7 @@ class Table:
         """Raise an `IdleOptionError` for an option that would have no effect on these columns."""
         choice, time, options = self.choice, self.time, self.options
         takes_sensor = self.selector or choice.sensor == (key_of(options.sensor or "") or None)
-        takes_unit = (time.kind in ("time", "ticks") and time.units != ["date"]) or options.times
+        takes_unit = time.kind in ("time", "ticks") and nanoseconds_in(time.units[0])
         rules: list[tuple[Any, ...]] = [
             (False, "a table", "topic"),
             (takes_sensor, "these columns", "sensor"),
@@ -93,7 +101,7 @@ class Table:
             (choice.is_geodetic, "what has no latitude and longitude", "origin"),
             (time.kind != "none", "what has no times", "repeated", "sort"),
             (time.kind in ("ticks", "counter"), "times that come from no counter", "counter"),
-            (takes_unit, "times that come from no column of numbers", "time_unit"),
+            (takes_unit or options.times, "times that come from no column of numbers", "time_unit"),
         ]
         for applies, what, *names in rules:
             if not applies:
@@ -129,14 +137,18 @@ class Table:
             labels={"name": list(arrays["names"])} if len(arrays["names"]) else {},
             row_name=self._cells.row_name,
         )
+        labels, key = set(arrays["sensors"]) - {""}, key_of(self.names[(self.selector or [0])[0]])
+        # Under a coarse clock, a label for each row may be its number or its image.
+        are_rows = len(labels) == len(rows) and re.fullmatch("id|name|column_1", key)
         with as_file_error(self.path):
-            if self.selector:
-                require_sensor(sorted(set(arrays["sensors"]) - {""}), self.options.sensor)
+            if self.selector and not (are_rows and np.ptp(arrays.get("times", 0))):
+                more = "; if these are no sensors, columns='sensor=' reads every row"
+                require_sensor(sorted(labels), self.options.sensor, more)
             rows = replace(rows, times_ns=self.time.nanoseconds(rows, self.options))
         rows = replace(rows, **self.profile.grounds(self.layout, self.options, choice, self.time))
         if choice.is_geodetic:
             unit, has_height = unit_of(self.layout, choice.position[:1]), len(choice.position) == 3
-            return in_east_north_up(rows, self.options.origin, unit == "rad", has_height)
+            return in_east_north_up(rows, self.options.origin, unit, has_height)
         if choice.rotation != "gyro" and not choice.position and (fixes := find_fixes(self.layout)):
             rows.remarks.append(
                 f"left out {self.layout.describe(fixes)}: pass {option('origin', 'first')} to make "

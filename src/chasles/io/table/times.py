@@ -16,13 +16,14 @@ from ..recording import Recording
 from ..source import Source
 from .cells import Block, Cells
 from .layout import Layout
-from .names import Meaning, meaning
+from .names import Meaning, known_unit, meaning
 from .splitting import split
 
 _RATE = r"(?:sampl(?:e|ing)|update|output)[ _]?(?:rate|frequency)"
 _HERTZ = r'[\s:=,;"]+((?<=,)\d+(?:\.\d+)?|\d+(?:[.,]\d+)?)\s*(?:hz\b|[,;"\t]|$)'
 _ROUNDED = re.compile(r"\d(?:[.,]\d{1,5})?E\+(?!0[0-4])\d\d")
 _FRACTIONS = ("ms", "us", "ns")
+_DAY = re.compile(r"\d+[-/]\d+[-/]\d+( 00:00:00)?|\d+\.\d+\.\d{4}")
 _MOST_LOST_AT_A_WRAP = 10
 # A spreadsheet stores 2000 to 2099 as these days, and a step of a minute as 0.0007.
 _DAYS, _LEAST_STEP = (36_526, 73_051), 0.0009
@@ -34,7 +35,7 @@ class TimeSource:
     """One of "time", "ticks" and "none", or a kind of count: "counter", "frame" or "rows"."""
     columns: list[int] = field(default_factory=list)
     units: list[str] = field(default_factory=lambda: ["ns"])
-    """A unit, or "date", for each column. A second column holds the fraction of a second."""
+    """A unit, "date" or "clock" for each column. The second adds a fraction or a time of day."""
     rate: float | None = None
     """Of counts, unless the option `times` lists their times."""
     assumed: list[str] = field(default_factory=list)
@@ -43,7 +44,7 @@ class TimeSource:
         """Return nanoseconds, or counts, with NO_TIME for a missing one."""
         times, *rest = (cells.values(block, *x) for x in zip(self.columns, self.units, strict=True))
         for fraction in rest:
-            for line in block.lines[fraction > TIME_UNITS["s"]][:1]:
+            for line in block.lines[(fraction > TIME_UNITS["s"]) & (self.units[1] != "clock")][:1]:
                 cause = f"the fraction is over a second: name the time with {option('columns')}"
                 raise FileError(cells.path, cause, int(line), cells.row_name)
             times = np.where(np.minimum(times, fraction) == NO_TIME, NO_TIME, times + fraction)
@@ -76,27 +77,28 @@ class TimeSource:
 
     def _unwrapped(self, counts: Array, known: Array, rows: Recording, rule: str | None) -> Array:
         """Undo the overflows of a counter of 16 bits, of ticks of 32, or of the time of day."""
-        tick, is_of_day = nanoseconds_in(self.units[0]) or TIME_UNITS["s"], self.units == ["date"]
+        tick, is_of_day = nanoseconds_in(self.units[0]) or TIME_UNITS["s"], "clock" in self.units
         steps, day = np.diff(counts), TIME_UNITS["days"]
         span = tick << (16 if self.kind == "counter" else 32)
         # The ticks of Xsens's MTi 10 and 100 start again after exactly one day.
         if is_of_day or (counts.max() < day < span and steps.min(initial=0) < -day / 2):
             span = day
-        if rule == "plain" or not 0 <= int(counts.min()) <= int(counts.max()) < span < 2**63:
+        is_in_range = 0 <= int(counts.min()) <= int(counts.max()) < span < 2**63
+        if rule == "plain" or not (is_in_range or is_of_day):
             return counts
         # An overflow leaves the counter about as far on as the rows in between account for.
         slack = (np.diff(known) + _MOST_LOST_AT_A_WRAP) * float(max(tick, clock.usual_step(counts)))
         is_smooth = span - np.abs(steps) <= np.minimum(slack, span / 2)
-        falls = steps < -(TIME_UNITS["min"] if is_of_day else span / 2)
+        falls = steps < -(late := TIME_UNITS["min"] if is_of_day else span / 2)
         for i in np.flatnonzero(falls & ~is_smooth) if rule is None else []:
-            raise rows.error(
-                f"the counter falls from {counts[i] // tick} to {counts[i + 1] // tick}, so it may "
-                f"have overflowed or started again: pass {option('counter', 'wraps')} for an "
-                "overflow, or 'plain' to take it as written, or split the file there",
-                known[i + 1],
-            )
+            fall = f"the counter falls from {counts[i] // tick} to {counts[i + 1] // tick}"
+            fall = "the time of day falls, as a 12-hour clock does" if is_of_day else fall
+            end = "only if it passed midnight" if is_of_day else "for an overflow"
+            advice = f"pass {option('counter', 'wraps')} {end}, or 'plain' to take it as written"
+            cause = f"{fall}, and may have started again: {advice}, or split the file there"
+            raise rows.error(cause, known[i + 1])
         # A late row steps back over the overflow.
-        wraps = falls.astype(int) - ((steps > span / 2) & is_smooth)
+        wraps = falls.astype(int) - ((steps > span - late) & is_smooth & is_in_range)
         return counts + span * np.append(0, np.cumsum(wraps))
 
 
@@ -143,19 +145,19 @@ def _column_of_times(
     cells, own = layout.filled(columns[0]), [_meaning(layout, i).unit for i in columns]
     if len(columns) > 2:
         raise ValueError("a time takes one column, or two for seconds and their fraction")
-    if layout.has_dates(columns[0]) and cells[0][2:3] == ":":
-        return TimeSource("ticks", columns[:1], ["date"], assumed=["times count from midnight"])
-    if layout.has_dates(columns[0]):
-        has_zone = re.search(r"(Z|UTC|:\d\d[.\d]* ?[-+][\d:]+)$", cells[0])
-        assumed = [] if has_zone else ["the dates are in UTC"]
-        return TimeSource("time", columns[:1], ["date"], assumed=assumed)
+    forms = [layout.time_form(i) for i in columns]
+    rest = [forms[1] or (unit if unit in _FRACTIONS else "ns") for unit in own[1:]]
+    assumed = ["the second column of the time is in ns"] * (rest == ["ns"] != own[1:])
+    if any(forms):
+        units = [forms[0] or "date", *rest]
+        if not re.search(r"(Z|UTC|:\d\d[.\d]* ?[-+][\d:]+)$", "".join(cells[:1])):
+            assumed += ["the dates are in UTC" if "date" in units else "times count from midnight"]
+        return TimeSource("ticks" if "clock" in units else "time", columns, units, assumed=assumed)
     if len(set(cells)) < len(cells) and all(map(_ROUNDED.fullmatch, cells)):
         advice = f"use the original file, or pass {option('rate')} in hertz"
         raise ValueError(f"a spreadsheet has rounded the times, as in {cells[0]}: {advice}")
-    if len(columns) == 2:
-        units = [given or "s", own[1] if own[1] in _FRACTIONS else "ns"]
-        assumed = ["the second column of the time is in ns"] * (units[1] != own[1])
-        return TimeSource("time", columns, units, assumed=assumed)
+    if rest:
+        return TimeSource("time", columns, [given or "s", *rest], assumed=assumed)
     if (unit := given or own[0]) and not nanoseconds_in(unit):
         raise _unit_unknown(layout, columns[0])
     unit, reason = (unit, "") if unit else _unstated_unit(layout, columns[0], fixed)
@@ -209,7 +211,9 @@ def _clock_columns(layout: Layout, found: list[tuple[int, Meaning]]) -> list[int
         if whole and own.unit in _FRACTIONS:
             largest = max(layout.numbers(i), default=0) * TIME_UNITS[own.unit]
             return [whole[0], i] if largest < clock.NS_PER_SECOND else [i]
-    return [i for i, _ in clocks[:1]]
+    best = [i for i, _ in clocks[:1]]
+    days = (i for i, _ in found if any(map(_DAY.fullmatch, layout.filled(i))))
+    return [*days][:1] + best if best and layout.time_form(best[0]) == "clock" else best
 
 
 def _candidates(layout: Layout, choice: Choice) -> list[tuple[int, Meaning]]:
@@ -218,11 +222,12 @@ def _candidates(layout: Layout, choice: Choice) -> list[tuple[int, Meaning]]:
     found = [(i, x) for i in free if not (x := _meaning(layout, i)).part and layout.filled(i)]
     has_stamps = any(any(layout.numbers(i)) for i, x in found if x.quantity == "stamp")
 
-    def preference(item: tuple[int, Meaning]) -> tuple[bool, bool, bool, int]:
+    def preference(item: tuple[int, Meaning]) -> tuple[int, ...]:
         i, own = item
         is_own = bool(choice.sensor) and own.sensor == choice.sensor
         is_unset = own.quantity == "stamp" and not has_stamps
-        return not layout.may_be_times(i), is_unset, not is_own, own.rank
+        is_of_day = layout.time_form(i) == "clock"  # It knows no day, and often no fraction.
+        return not layout.may_be_times(i), is_of_day, is_unset, not is_own, own.rank
 
     return sorted(found, key=preference)
 
@@ -230,4 +235,5 @@ def _candidates(layout: Layout, choice: Choice) -> list[tuple[int, Meaning]]:
 def _meaning(layout: Layout, column: int) -> Meaning:
     name = layout.names[column] if layout.names else ""
     # pandas leaves an index of dates without a name.
-    return meaning(name or "elapsed" * (column == 0 and layout.has_dates(0)))
+    own = meaning(name or "elapsed" * (column == 0 and layout.time_form(0) == "date"))
+    return own._replace(unit=own.unit or known_unit(name))
