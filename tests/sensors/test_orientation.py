@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose
 
 import chasles as ch
 from chasles import SO3
+from chasles.sensors.blocks import Readings
+from chasles.sensors.clipping import restored
 from tests.support.backends import as_numpy
 from tests.support.imu import BIAS, FIELD, by_hand, onset, reaching, sensed, waving
 
@@ -177,10 +179,50 @@ def test_a_start_in_violent_motion():
 @both
 def test_it_recovers_from_a_gyro_that_clipped(causal):
     def flipped(t):
-        return waving(t) @ SO3.about_x(3 * onset(20 * (t - 15), 0)[:, 0])
+        return waving(t) @ SO3.about_x(3 * onset(10 * (t - 15), 0)[:, 0])
 
-    log = sensed(np.arange(14_000) / 200, flipped)
-    assert errors(log._replace(gyro=log.gyro.clip(-8.7, 8.7)), causal, after=55)[1].max() < 2
+    log = sensed(np.arange(6000) / 200, flipped)
+    log = log._replace(gyro=log.gyro.clip(-8.7, 8.7))
+    result = ch.imu.orientation(*log.samples, causal=causal)
+    assert log.errors(result.rotations)[0][5000:].max() < 2
+    assert np.mean(result.uncertainty.mahalanobis(log.truth) < 3.5) > 0.9
+
+
+def shaken(t):
+    return waving(t) @ SO3.exp(np.sin(np.outer(t, [17, 13, 11])) * [0.3, 0.2, 0.1] * onset(t))
+
+
+@pytest.mark.parametrize("crosstalk", [0, 0.01])
+def test_the_peaks_that_a_gyro_clips_are_restored(rng, crosstalk):
+    log = sensed(np.arange(4000) / 200, shaken, reaching)
+    calibration = np.eye(3) + crosstalk * rng.uniform(-1, 1, (3, 3))
+    clipped = (log.gyro @ np.linalg.inv(calibration)).clip(-7, 7) @ calibration
+    readings = Readings.of(np.arange(4000) * 5_000_000, clipped, log.accel, None)
+    lost = np.abs(clipped - log.gyro).sum()
+    assert np.abs(restored(readings, False)[0].gyro[:, 0] - log.gyro).sum() < lost / 4
+    # True peaks gain under a milliradian in all.
+    whole = readings._replace(gyro=log.gyro[:, None])
+    assert np.abs(restored(whole, False)[0].gyro - whole.gyro).sum() / 200 < 1e-3
+
+
+@both
+def test_a_rate_that_is_truly_constant_is_not_taken_for_clipping(causal):
+    t = np.arange(1000) / 100
+    for rate in (np.where(t > 4, 5.0, 0), 5 * np.clip(t - 4, 0, 1)):
+        gyro, accel = np.outer(rate, [0, 0, 1]), [[0, 0, 9.81]] * 1000
+        result = ch.imu.orientation(t, gyro, accel, causal=causal)
+        assert result.rotations.isclose(SO3.about_z(rate.cumsum() / 100), atol=1e-3).all()
+
+
+def test_a_tracker_restores_the_same_peaks_however_it_is_fed(rng):
+    log = sensed(np.arange(500, 800) / 100, shaken, lambda t: reaching(3 * t))
+    log = log._replace(gyro=log.gyro.clip(-4.4, 4.4), accel=log.accel.clip(-19.6, 19.6))
+    whole, tracker = ch.imu.orientation(*log.samples, causal=True), ch.imu.Tracker()
+    for rows in [*range(150), *np.split(np.arange(150, 300), np.sort(rng.choice(150, 30)))]:
+        now = tracker.update(*log.rows(rows).samples)
+        assert_allclose(now.rotations.as_wxyz(), whole.rotations[rows].as_wxyz(), atol=1e-9)
+        assert_allclose(now._covariance(), whole._covariance()[rows], atol=1e-9)
+        tracker = pickle.loads(pickle.dumps(tracker)) if rng.random() < 0.1 else tracker
 
 
 @both
@@ -281,6 +323,7 @@ def test_a_tracker_survives_an_error():
 @pytest.mark.parametrize("has_hole", [False, True])
 def test_a_batch_equals_its_sensors(causal, has_hole):
     logs = [by_hand(duration=8, seed=i) for i in range(6)]
+    logs[4].gyro[:] = logs[4].gyro.clip(-2.2, 2.2)
     logs[4].gyro[:] += 0.2
     logs[1].accel[100, 0] *= np.nan if has_hole else 1
     stacked = [np.stack([x[i] for x in logs], 1).reshape(-1, 2, 3, 3) for i in (1, 2, 3)]
@@ -414,6 +457,19 @@ def test_broad(data, trial, most):
     assert np.degrees(np.sqrt(np.nanmean(error.angle()[counts] ** 2))) < most
     with pytest.raises(ValueError, match="degrees per second"):
         ch.imu.orientation(t, np.degrees(x["gyro"]), x["accel"])
+
+
+@both
+@pytest.mark.parametrize(("sensor", "limit"), [("accel", 19.6), ("gyro", 8.7)])
+def test_a_real_trial_that_clips_stays_within_its_uncertainty(data, sensor, limit, causal):
+    x = dict(np.load(data / "broad/18_undisturbed_fast_translation_with_breaks_B.npz"))
+    x[sensor] = x[sensor].clip(-limit, limit)
+    t = np.arange(len(x["gyro"])) / float(x["rate"])
+    counts = (x["moving"] > 0) & np.isfinite(x["truth_wxyz"]).all(axis=1)
+    found = ch.imu.orientation(t, x["gyro"], x["accel"], x["mag"], causal).uncertainty[counts]
+    truth = SO3.from_wxyz(x["truth_wxyz"][counts].astype(float))
+    assert np.degrees(rms((found.mean @ truth.inv()).angle())) < 1.5
+    assert np.mean(found.mahalanobis(truth) ** 2 < 7.815) > 0.95
 
 
 def test_a_magnet_on_the_sensor_is_not_taken_for_wrong_axes():

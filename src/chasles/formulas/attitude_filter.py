@@ -41,6 +41,7 @@ from .strapdown import ZERO, Block
 # Variances at a fresh start.
 ROUGH_TILT, FINE_TILT, UNKNOWN_HEADING = 0.5**2, 0.1**2, 2.0**2
 _VELOCITY, _POSITION = 1.0, 0.1
+_LOST_TILT = 1.0  # a variance beyond what a linear model can correct
 
 
 class Start(NamedTuple):
@@ -185,7 +186,8 @@ def _initial_state(
 ) -> tuple[Rotation3, Motion, Scalar, kalman.Row]:
     """Go on from the last block, or start afresh, with the variances that this adds."""
     motion, is_given = last.memory.motion, start.tilt_variance > 0
-    continues = not_(is_given | motion.has_diverged(last.rotation))
+    is_lost = last.covariance[0] > _LOST_TILT
+    continues = not_(is_given | is_lost | motion.has_diverged(last.rotation))
     force = select(is_given, start.force, motion.force)
     opening = select(continues, last.rotation, levelled(last.rotation, force, start.field))
     seconds = select(start.tilt_variance < ROUGH_TILT, FORCE_SECONDS, 0.0)
@@ -206,14 +208,12 @@ def _process_noise(block: Block, motion: Motion, correction: Scalar, tuning: Tun
     turn = (
         _square(tuning.gyro_noise) * dt + _square(tuning.gyro_noise_by_speed) * block.speed_squared
     )
-    turn += block.dropout_variance + _square(tuning.noise_by_correction) * correction
+    turn += block.turn_variance + _square(tuning.noise_by_correction) * correction
     travel = _square(tuning.noise_by_mean_position) * motion.mean_position.squared_norm()
+    unknown = block.velocity_variance + GRAVITY**2 * block.turn_variance
     return _by_place(
         (ATTITUDE, turn),
-        (
-            VELOCITY,
-            (_square(tuning.accel_noise) + travel) * dt + GRAVITY**2 * block.dropout_variance,
-        ),
+        (VELOCITY, (_square(tuning.accel_noise) + travel) * dt + unknown),
         (POSITION, 0.0),
         (GYRO_BIAS, _square(tuning.gyro_bias_walk) * dt),
         (GYRO_SCALE, _square(tuning.gyro_scale_walk) * dt),

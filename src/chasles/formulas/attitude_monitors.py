@@ -15,6 +15,7 @@ T = TypeVar("T", Vec, Scalar)
 
 FORCE_SECONDS = 5.0
 _DIVERGED_COSINE = 0.9
+_LOST_TURN = 0.3  # rad
 _FIRST_POSITION_VARIANCE, _FIRST_RATE_CHANGE = 0.1, 1e-3
 _VIBRATION_WEIGHT = 0.005
 # A field that keeps its strength and dip while the sensor turns is no magnet's. The test and its
@@ -43,12 +44,14 @@ class Motion(NamedTuple):
         rate = block.turn / dt
         vibration = block.speed_squared / dt - rate.squared_norm()
         change = (rate - self.rate).squared_norm() + _VIBRATION_WEIGHT * vibration
-        force = _low_pass(self.force, block.velocity / dt, dt, self.force_seconds)
+        # The force from before a lost turn is along other axes.
+        force_seconds = self.force_seconds / (1 + block.turn_variance / _LOST_TURN**2)
+        force = _low_pass(self.force, block.velocity / dt, dt, force_seconds)
         seconds = tuning.steady_seconds
         mean_rate = _low_pass(self.mean_rate, rate, dt, seconds)
         return Motion(
             turn.inverse().apply(force),
-            minimum(self.force_seconds + dt, FORCE_SECONDS),
+            minimum(force_seconds + dt, FORCE_SECONDS),
             _low_pass(
                 self.position_variance,
                 position.squared_norm(),

@@ -10,6 +10,10 @@ from .linear import Mat, Vec
 from .so3 import Rotation3
 
 ZERO = Vec.zero(3)
+# After a longer step, in seconds, the gyro says nothing of the turn.
+LONGEST_STEP = 0.5
+# The first sample, and the first after such a step, stand for this many seconds.
+_INSTANT = 1e-9
 # How fast the rate may change in a dropout: in rad/s², and as a share of itself each second.
 _DROPOUT_ACCELERATION, _DROPOUT_CHANGE = 1.0, 3.0
 # In rad²/s: what a second of plain integration counts for, beside a dropout's variance.
@@ -24,7 +28,9 @@ class Sample(NamedTuple):
     turn: Vec = ZERO
     force: Vec = ZERO
     field: Vec = ZERO  # zero if there is no reading
-    dropout_variance: Scalar = 0.0  # of the turn
+    # What a dropout or clipping leaves unknown.
+    turn_variance: Scalar = 0.0
+    velocity_variance: Scalar = 0.0
 
 
 def sample(
@@ -32,6 +38,7 @@ def sample(
     gyro: Vec,
     accel: Vec,
     mag: Vec,
+    clipping_variances: Vec,
     last_duration: Scalar,
     last_gyro: Vec,
     last_mag: Vec,
@@ -42,20 +49,21 @@ def sample(
     belongs to an earlier attitude, and is left out.
     """
     is_new = mag.is_finite() & not_(equal((mag - last_mag).squared_norm(), 0.0))
+    duration = select(duration > LONGEST_STEP, _INSTANT, duration)
     missing = maximum(duration - 1.5 * last_duration, 0.0)
     change = gyro - last_gyro
     # The two-sample correction for coning: Savage, J. Guid. Control Dyn. 21(1), 1998.
     coning = last_gyro.cross(gyro) * (duration * duration / 12)
     speed_squared = maximum(gyro.squared_norm(), last_gyro.squared_norm())
     acceleration_variance = _DROPOUT_ACCELERATION**2 + _DROPOUT_CHANGE**2 * speed_squared
+    by_dropout = change.squared_norm() / 36 + acceleration_variance * missing * missing / 4
     return Sample(
         duration,
         gyro * duration - change * (missing / 2) + coning,
         accel,
         select(is_new, mag, ZERO),
-        missing
-        * missing
-        * (change.squared_norm() / 36 + acceleration_variance * missing * missing / 4),
+        missing * missing * by_dropout + clipping_variances[0],
+        clipping_variances[1],
     )
 
 
@@ -73,7 +81,8 @@ class Block(NamedTuple):
     turned_axes: Mat = Mat.zero(3, 9)  # ∫ R ωx, ∫ R ωy and ∫ R ωz, side by side
     turn: Vec = ZERO  # ∫ ω
     speed_squared: Scalar = 0.0  # ∫ |ω|²
-    dropout_variance: Scalar = 0.0
+    turn_variance: Scalar = 0.0
+    velocity_variance: Scalar = 0.0
 
     def gyro_slopes(self) -> Mat:
         """Return the turn (3, 12) that each of the gyro's errors adds: see `corrected_turn`."""
@@ -106,7 +115,8 @@ def extended(block: Block, new: Sample) -> Block:
         block.turned_axes + Mat.blocks([axes * angle for angle in new.turn]),
         block.turn + new.turn,
         block.speed_squared + new.turn.squared_norm() / select(dt > 0, dt, 1.0),
-        block.dropout_variance + new.dropout_variance,
+        block.turn_variance + new.turn_variance,
+        block.velocity_variance + new.velocity_variance,
     )
 
 
@@ -130,7 +140,7 @@ def means_in_world(block: Block, opening: Rotation3, delay: Scalar) -> tuple[Vec
 
 def drift_variance(span: Sample | Block) -> Scalar:
     """Return a rough variance of the turn, by which a block's error is shared among its samples."""
-    return _DRIFT * span.duration + span.dropout_variance
+    return _DRIFT * span.duration + span.turn_variance
 
 
 def block_correction(
@@ -155,9 +165,10 @@ def propagated_by_reading(
     gyro_errors: Vec,
     duration: Scalar,
     gyro: Vec,
+    clipping_variances: Vec,
     last_duration: Scalar,
     last_gyro: Vec,
 ) -> tuple[Rotation3, Scalar]:
     """Return the attitude after one more reading, and the variance that this adds."""
-    new = sample(duration, gyro, ZERO, ZERO, last_duration, last_gyro, ZERO)
+    new = sample(duration, gyro, ZERO, ZERO, clipping_variances, last_duration, last_gyro, ZERO)
     return propagated(rotation, new, gyro_errors), drift_variance(new)

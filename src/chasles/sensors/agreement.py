@@ -31,6 +31,7 @@ _OF_GRAVITY, _OF_THE_FIELD = 0.1, 0.01
 FEWEST_WINDOWS = 4
 # A little under 2 g, and the shares of the range and of the samples that count as clipping.
 _SMALLEST_RANGE, _NEAR_THE_END, _CLIPPED = 1.9 * GRAVITY, 0.9, 0.05
+_LOST_TURN = 0.1  # rad: a gyro that may have lost so much by clipping cannot be judged
 FASTEST_RATE = math.radians(4000)  # beyond the range of nearly every gyro
 # A gyro's ranges go up in powers of two.
 _SCALES = 1 / 8, 1 / 4, 1 / 2, 2, 4, 8
@@ -72,7 +73,8 @@ def require_agreement(readings: Readings, with_axes: bool = True) -> None:
     sums = _sum(_START, steps, gyro, accel)
     is_in_range = np.abs(gyro).max() < FASTEST_RATE
     if is_in_range and shortfall(sums).max() > _OF_GRAVITY:
-        expected = expected * ~_is_clipped(readings.accel.take(rows, axis=0))
+        is_lost = readings.clipping_variances[rows, :, 0].sum(axis=0) > _LOST_TURN**2
+        expected = expected * ~(is_lost | _is_clipped(readings.accel.take(rows, axis=0)))
     bound = (shortfall(sums) - _OF_GRAVITY) / 2
     is_long = with_axes and rows.shape[1] >= FEWEST_WINDOWS
     if bound.max() > 0:

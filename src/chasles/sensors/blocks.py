@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -16,12 +18,11 @@ from ..formulas.so3 import Rotation3
 from ..trajectories.clock import NS_PER_SECOND
 
 BLOCK_NS = 200_000_000
-# After a longer step, the gyro says nothing of the turn.
-LONGEST_STEP_NS = 500_000_000
-# The first sample, and the first after such a step, stand for this many seconds.
-_INSTANT = 1e-9
+LONGEST_STEP_NS = round(strapdown.LONGEST_STEP * NS_PER_SECOND)
 # So many samples are integrated at a time, to stay in the cache.
-_CHUNK = 4096
+_CHUNK = 8192
+# A recurrence stores each state, which takes longer than to add a sample to it.
+_AT_ONCE = 2
 # Where a `strapdown.Sample` keeps it.
 _FIELD = slice(7, 10)
 
@@ -39,15 +40,16 @@ _sample = Kernel(
     lambda *x: flat(strapdown.sample(*x)),
     scalar("the step"),
     *(vector(name, 3) for name in ("gyro", "accel", "mag")),
+    vector("the variances", 2),
     scalar("the last step"),
     vector("the last gyro", 3),
     vector("the last mag", 3),
 )
 _integrate = Recurrence(
     "orientation",
-    lambda last, new: [flat(strapdown.extended(last.value, new))],
+    lambda last, *new: [flat(reduce(strapdown.extended, new, last.value))],
     Carried(BLOCK),
-    _SAMPLE,
+    *[_SAMPLE] * _AT_ONCE,
 )
 _propagate, _propagate_corrected = (
     Recurrence(
@@ -69,13 +71,23 @@ class Readings(NamedTuple):
     gyro: Array
     accel: Array
     mag: Array  # NaN where there is none
+    clipping_variances: Array  # (N, sensors, 2), of the turn and of the change of velocity
 
     @staticmethod
-    def of(times_ns: Array, gyro: Array, accel: Array, mag: Array) -> Readings:
+    def of(
+        times_ns: Array, gyro: Array, accel: Array, mag: Array, variances: Array = None
+    ) -> Readings:
         """Bring readings (N, ..., 3) to one axis of sensors. `mag` may be None."""
         shape = (len(times_ns), gyro.size // max(1, 3 * len(times_ns)) or 1, 3)
         mag = np.full(shape, np.nan) if mag is None else mag
-        return Readings(times_ns, gyro.reshape(shape), accel.reshape(shape), mag.reshape(shape))
+        variances = np.zeros((*shape[:2], 2)) if variances is None else variances
+        return Readings(
+            times_ns, gyro.reshape(shape), accel.reshape(shape), mag.reshape(shape), variances
+        )
+
+    @staticmethod
+    def chained(parts: list[Readings]) -> Readings:
+        return Readings(*map(np.concatenate, zip(*parts, strict=True)))
 
     def rows(self, index: slice | Array) -> Readings:
         return Readings(*(x[index] for x in self))
@@ -83,10 +95,6 @@ class Readings(NamedTuple):
     def are_complete(self) -> Array:
         """Tell (N,) which samples are not lost: NaN, or all zeros, which no real sensor reads."""
         return (np.abs(self.gyro) + np.abs(self.accel)).sum(axis=2).min(axis=1) > 0
-
-
-def step_seconds(steps_ns: Array, if_cut: float) -> Array:
-    return np.where(steps_ns > LONGEST_STEP_NS, if_cut, steps_ns / NS_PER_SECOND)
 
 
 def latest_readings(mag: Array) -> Array:
@@ -116,26 +124,25 @@ class Blocks:
         self.counts = np.diff(self.firsts, append=len(numbers))
         steps_ns = np.diff(readings.times_ns, prepend=readings.times_ns[0] - 2 * LONGEST_STEP_NS)
         self.is_cut = steps_ns[known + self.firsts] > LONGEST_STEP_NS
-        size = 4 * max(1, _CHUNK // (4 * readings.gyro.shape[1] * int(self.counts.max())))
+        size = 8 * max(1, _CHUNK // (8 * readings.gyro.shape[1] * int(self.counts.max())))
         self._latest_mag = latest_readings(readings.mag)
+        steps = steps_ns[:, None] / NS_PER_SECOND
         self._chunks = [
-            self._chunk(readings, steps_ns, known, slice(first, first + size))
+            self._chunk(readings, steps, known, slice(first, first + size))
             for first in range(0, len(self.firsts), size)
         ]
 
-    def _chunk(self, readings: Readings, steps_ns: Array, known: int, blocks: slice) -> _Chunk:
+    def _chunk(self, readings: Readings, steps: Array, known: int, blocks: slice) -> _Chunk:
         counts, start = self.counts[blocks], known + self.firsts[blocks.start]
         rows = slice(start, start + counts.sum())
         before = slice(start - 1, rows.stop - 1) if start else np.arange(-1, rows.stop - 1).clip(0)
-        steps = step_seconds(steps_ns[rows, None], _INSTANT)
-        last_steps = step_seconds(steps_ns[before, None], np.inf)
         last_gyro, last_mag = readings.gyro[before], self._latest_mag[before]
         if not start:
             last_mag[0] = np.nan
-        samples = _sample(steps, *readings.rows(rows)[1:], last_steps, last_gyro, last_mag)
+        samples = _sample(steps[rows], *readings.rows(rows)[1:], steps[before], last_gyro, last_mag)
         offsets = np.arange(len(counts)) - (np.cumsum(counts) - counts) * len(counts)
         places = np.arange(len(samples)) * len(counts) + np.repeat(offsets, counts)
-        sources = np.full(counts.max() * len(counts), -1)
+        sources = np.full(math.ceil(counts.max() / _AT_ONCE) * _AT_ONCE * len(counts), -1)
         sources[places] = np.arange(len(samples))
         padded = samples.take(sources, 0, mode="clip")
         padded[np.flatnonzero(sources < 0)] = 0
@@ -149,9 +156,8 @@ class Blocks:
 
     def integrals(self) -> Array:
         """Return a `strapdown.Block` (blocks, sensors, n) for each."""
-        return np.concatenate(
-            [_integrate(_EMPTY, x.samples).value[-1].copy() for x in self._chunks]
-        )
+        series = ([x.samples[i::_AT_ONCE] for i in range(_AT_ONCE)] for x in self._chunks)
+        return np.concatenate([_integrate(_EMPTY, *x).value[-1].copy() for x in series])
 
     def propagate(self, openings: Array, gyro_errors: Array, *corrections: Array) -> Array:
         """Return quaternions (N, sensors, 4), by integrating again from each block's opening."""

@@ -76,7 +76,7 @@ def as_plain_sample(
     if not (sum(sizes[:6]) > 0 and max(sizes) < _LARGEST and time_ns > last_ns[0]):
         return None
     readings = np.array(numbers, float).reshape(3, 1, 1, 3)
-    return Readings(np.array([time_ns]), readings[0], readings[1], readings[2])
+    return Readings(np.array([time_ns]), readings[0], readings[1], readings[2], np.zeros((1, 1, 2)))
 
 
 def _result_like(gyro: Array, accel: Array) -> Array:

@@ -101,8 +101,8 @@ def starts(
 
 
 def starts_from_readings(blocks: Blocks, has_mag: bool) -> Array:
-    _, _, accel, mag = blocks.readings.rows(blocks.firsts[blocks.is_cut])
-    return starts(blocks, ROUGH_TILT, accel, mag, has_mag)
+    first = blocks.readings.rows(blocks.firsts[blocks.is_cut])
+    return starts(blocks, ROUGH_TILT, first.accel, first.mag, has_mag)
 
 
 def filtered(last: Any, integrals: Array, starts: Array, field_may_change: bool = True) -> Any:

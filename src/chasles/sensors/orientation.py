@@ -14,7 +14,7 @@ from ..groups.so3 import SO3
 from ..stats.gaussian import Gaussian
 from ..trajectories import clock
 from ..trajectories.trajectory import Trajectory
-from . import checks, filtering, smoothing
+from . import checks, clipping, filtering, smoothing
 from .blocks import Blocks, Readings
 from .filtering import Result
 from .timestamps import LATENCY
@@ -149,8 +149,9 @@ def _are_complete(readings: Readings) -> bool:
 
 def _estimated(readings: Readings, has_mag: bool, causal: bool) -> Result:
     readings = readings._replace(times_ns=readings.times_ns - readings.times_ns[0])
-    checks.require_plausible(readings)
-    blocks = Blocks(readings)
+    restored = clipping.restored(readings, causal)[0]
+    checks.require_plausible(readings._replace(clipping_variances=restored.clipping_variances))
+    blocks = Blocks(restored)
     if causal:
         result = filtering.causal(blocks, filtering.priors(readings.gyro.shape[1]), has_mag)[0]
     else:

@@ -14,9 +14,9 @@ from ..formulas import strapdown
 from ..formulas.attitude_model import GYRO, GYRO_BIAS
 from ..formulas.operands import scalar, vector
 from ..trajectories.clock import NS_PER_SECOND
-from . import checks, filtering
+from . import checks, clipping, filtering
 from .agreement import FEWEST_WINDOWS, WINDOW_NS
-from .blocks import BLOCK_NS, GYRO_ERRORS, ROTATION, Blocks, Readings, latest_readings, step_seconds
+from .blocks import BLOCK_NS, GYRO_ERRORS, ROTATION, Blocks, Readings, latest_readings
 from .filtering import Filters, Result
 from .orientation import Orientation, as_orientation, with_lost_samples, with_unobservable_errors
 
@@ -25,7 +25,8 @@ _propagate = Kernel(
     strapdown.propagated_by_reading,
     ROTATION,
     GYRO_ERRORS,
-    *(scalar("the step"), vector("gyro", 3)) * 2,
+    *(scalar("the step"), vector("gyro", 3), vector("the variances", 2)),
+    *(scalar("the last step"), vector("the last gyro", 3)),
 )
 
 
@@ -61,6 +62,7 @@ class Tracker:
         self._open: list[Readings] = []
         self._known = 0
         self._recent: list[Readings] = []  # for the checks of units and axes
+        self._history: clipping.History | None = None
         self._latest: _Latest | None = None
 
     def update(
@@ -96,15 +98,17 @@ class Tracker:
 
     def _advanced(self, new: Readings, has_mag: bool) -> Result:
         origin = int(new.times_ns[0]) if self._origin_ns is None else self._origin_ns
-        new = Readings(new.times_ns - origin, *new[1:])
-        self._check(new)
+        raw = Readings(new.times_ns - origin, *new[1:])
+        new, history = clipping.restored(raw, True, self._history)
+        self._check(Readings(*raw[:-1], new.clipping_variances))
+        self._history = history
         self._origin_ns, self._has_mag = origin, self._has_mag or has_mag
         latest, time = self._latest, int(new.times_ns[-1])
         if latest and len(new.times_ns) == 1 and latest.time_ns // BLOCK_NS == time // BLOCK_NS:
             result = self._propagated(new, latest)
         else:
             result = self._filtered(new)
-        return with_unobservable_errors(result, new.gyro, self._has_mag)
+        return with_unobservable_errors(result, raw.gyro, self._has_mag)
 
     def _check(self, new: Readings) -> None:
         """Check the first samples, and those of the last few windows whenever one is full."""
@@ -112,13 +116,13 @@ class Tracker:
         if int(new.times_ns[-1]) // WINDOW_NS == last // WINDOW_NS:
             self._recent.append(new)
             return
-        checks.require_plausible(readings := _chained([*self._recent, new]))
+        checks.require_plausible(readings := Readings.chained([*self._recent, new]))
         is_enough = readings.times_ns[-1] - readings.times_ns[0] >= FEWEST_WINDOWS * WINDOW_NS
         # Three samples show the rate, even if a pause follows.
         self._recent = [readings.rows(np.arange(len(readings.times_ns))[-3 if is_enough else 0 :])]
 
     def _filtered(self, new: Readings) -> Result:
-        readings = _chained([*self._open, new])
+        readings = Readings.chained([*self._open, new])
         blocks = Blocks(readings, self._known)
         (wxyz, biases, covariances), self._filters = filtering.causal(
             blocks, self._filters, self._has_mag
@@ -129,7 +133,7 @@ class Tracker:
         self._open = [readings.rows(kept)]
         self._open[0].mag[: self._known] = latest_readings(readings.mag)[kept[: self._known]]
         times = readings.times_ns
-        step = step_seconds(times[-1] - times[-2], np.inf) if len(times) > 1 else np.array(np.inf)
+        step = np.array((times[-1] - times[-2]) / NS_PER_SECOND if len(times) > 1 else np.inf)
         self._latest = _Latest(int(times[-1]), step, new.gyro[-1], wxyz[-1].copy(), covariances, 0)
         rows = slice(-len(new.times_ns), None)
         return Result(wxyz[rows], biases[rows], lambda: covariances()[rows])
@@ -137,7 +141,9 @@ class Tracker:
     def _propagated(self, new: Readings, last: _Latest) -> Result:
         time, values = int(new.times_ns[0]), self._filters.current.values
         step, gyro = np.array((time - last.time_ns) / NS_PER_SECOND), new.gyro[0]
-        wxyz, drift = _propagate(last.wxyz, values[:, GYRO], step, gyro, last.step, last.gyro)
+        wxyz, drift = _propagate(
+            last.wxyz, values[:, GYRO], step, gyro, new.clipping_variances[0], last.step, last.gyro
+        )
         drift = last.drift_variance + drift.item()
         self._open.append(new)
         self._latest = _Latest(time, step, gyro, wxyz, last.covariances, drift)
@@ -159,6 +165,8 @@ class Tracker:
             "open": [[*x] for x in self._open],
             "known": self._known,
             "unchecked": [[*x] for x in self._recent],
+            "clipping": self._history
+            and [[[*x] for x in self._history.recent], self._history.plateaus],
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -168,6 +176,10 @@ class Tracker:
         self._has_mag, self._known = bool(state["has_mag"]), int(state["known"])
         self._open = [Readings.of(*x) for x in state["open"]]
         self._recent = [Readings.of(*x) for x in state["unchecked"]]
+        history = state["clipping"]
+        self._history = history and clipping.History(
+            [Readings.of(*x) for x in history[0]], history[1]
+        )
         self._latest = None
 
 
@@ -177,7 +189,3 @@ def _restored(fields: dict[str, Array]) -> Any:
     if [x.shape for x in estimate] != [x.shape for x in fresh]:
         raise ValueError("the tracker's filter has other states than this one")
     return estimate
-
-
-def _chained(parts: list[Readings]) -> Readings:
-    return Readings(*map(np.concatenate, zip(*parts, strict=True)))

@@ -36,7 +36,7 @@ _STEPS: dict[str, list[Upgrade]] = {
     # An optimiser may have moved the numbers off the group.
     **{name: [_adding(is_leaf=True)] for name in ("SO2", "SE2", "SO3", "SE3")},
     "Gaussian": [_adding(factor_order=None)],
-    "Tracker": [_same, _adding(wide_filter=None, test_filter=None)],
+    "Tracker": [_same, _adding(wide_filter=None, test_filter=None, clipping=None)],
     "Orientation": [_same, _adding(has_north=True)],
     "Trajectory": [_adding(length_unit=None), _adding(names=None)],
     "FrameGraph": [_adding(method="geodesic")],
