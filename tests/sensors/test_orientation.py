@@ -529,6 +529,23 @@ def test_a_large_bias_is_found_without_rest(bias, sensors, causal):
     assert_allclose(result.gyro_bias[-1], BIAS + bias, atol=2e-3)
 
 
+@pytest.mark.parametrize("bias", [0.1, 0.125, 0.15])
+def test_a_bias_between_the_two_priors_is_within_the_uncertainty_until_it_is_found(bias):
+    log = by_hand(duration=36).rows(slice(600, None))
+    log.gyro[:] += [bias, 0, -bias]
+    result = ch.imu.orientation(*log.samples[:3], causal=True)
+    tilt, covariance = log.errors(result.rotations)[1], result._covariance()
+    assert (tilt < 3 * np.degrees(np.sqrt(covariance[:, 0, 0] + covariance[:, 1, 1]))).all()
+    assert rms(tilt[2000:]) < (3 if bias == 0.1 else 1)
+
+
+def test_a_large_bias_about_the_vertical_is_found_at_rest_by_the_field():
+    log = sensed(np.arange(1000) / 100, lambda t: SO3.identity(len(t)))
+    log.gyro[:, 2] += 0.13
+    result = ch.imu.orientation(*log.samples, causal=True)
+    assert log.errors(result.rotations)[0][300:].max() < 1
+
+
 @pytest.mark.parametrize("offset", [[0, -15, 10], [65, -50, 410]])
 def test_a_magnetometer_s_offset_is_not_taken_for_a_large_bias(offset):
     def walker(t):

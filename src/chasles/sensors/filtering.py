@@ -1,8 +1,9 @@
 """The forward pass of the orientation filter, under two hypotheses on the gyro's bias.
 
 The usual prior suits a gyro within a few degrees a second of its zero. A second filter, with a wide
-prior, runs beside it only until a Bayes factor has decided between the two. To use the wide prior
-always would cost accuracy wherever the bias is hard to observe, as in a vehicle.
+prior, runs beside it only until a Bayes factor has decided between the two. Until then, the gap
+between them adds to the uncertainty. To use the wide prior always would cost accuracy wherever the
+bias is hard to observe, as in a vehicle.
 
 In motion, an offset or an uneven field turns the magnetic heading much as a bias would. So the
 Bayes factor comes from a copy of the second filter that uses the field only while the sensor rests.
@@ -25,6 +26,7 @@ from ..formulas.attitude_model import GYRO, GYRO_BIAS, SIZE, TUNING
 from ..formulas.attitude_monitors import Field
 from ..formulas.operands import matrix, scalar, vector
 from ..formulas.records import flat, record
+from ..groups.so3 import SO3
 from ..trajectories.clock import NS_PER_SECOND
 from .blocks import BLOCK, ROTATION, Blocks
 
@@ -43,15 +45,18 @@ _filter = Recurrence(
     FLAG,
 )
 _without_field_in_motion = Kernel(
-    "orientation", lambda block: flat(strapdown.without_field_in_motion(block)), BLOCK
+    "orientation",
+    lambda block: (flat(x := strapdown.without_field_in_motion(block)), x.field_duration),
+    BLOCK,
 )
 # Where the packed covariance keeps them.
 BIAS_VARIANCES = np.flatnonzero(np.equal(*np.triu_indices(SIZE)))[GYRO_BIAS]
 # The priors' standard deviations, in rad/s.
 USUAL_BIAS, WIDE_BIAS = cast(float, TUNING.gyro_bias), 0.2
-# On phones' raw gyros, the usual filter is the more accurate up to three times its prior, since
-# the wide one also takes vigorous motion for bias. So the wide prior has to beat this one.
-_MANAGEABLE_BIAS = 3 * USUAL_BIAS
+# Running also passes for a bias. So in motion, the usual filter must be seen to fail: its position
+# has to stray so many times as far as the test's.
+_STRAYING = 4.0
+_SWAY = 4  # where a `Memory` keeps the position's mean square
 # Odds of 150 to 1, which Kass and Raftery call very strong.
 _LOG_BAYES_FACTOR = 5.0
 _LONGEST_TEST_NS, _BLOCKS_AT_A_TIME = 60 * NS_PER_SECOND, 16
@@ -109,48 +114,65 @@ def filtered(last: Any, integrals: Array, starts: Array, field_may_change: bool 
     return _filter(last, integrals, starts, np.full(starts.shape[:2], float(field_may_change)))
 
 
-def bias_test(test: Any, blocks: Blocks, integrals: Array, starts: Array) -> tuple[Array, Any]:
-    """Return the block (sensors,) at whose end the wide prior wins, or infinity.
+class BiasTest(NamedTuple):
+    """How the test stands after some blocks."""
 
-    Also return the test's filter after these blocks, or None if every sensor is decided.
-    """
+    wins: Array  # (sensors,): the block at whose end the wide prior wins, or infinity
+    chances: Array  # (blocks, sensors): its probability as each opens, while the test is open
+    filter: Any  # None if every sensor is decided
+
+
+def bias_test(test: Any, usual: Any, blocks: Blocks, integrals: Array, starts: Array) -> BiasTest:
+    """Run the `test` filter beside the states of the `usual` one, until each sensor is decided."""
     wins, is_open = np.full(len(test.values), np.inf), np.ones(len(test.values), bool)
+    chances = [_chance(_log_bayes_factor(test))[None]]
     for first in range(0, len(integrals), _BLOCKS_AT_A_TIME):
         rows = slice(first, min(first + _BLOCKS_AT_A_TIME, len(integrals)))
-        states = filtered(test, _without_field_in_motion(integrals[rows]), starts[rows])
-        bias, variances = states.values[..., GYRO_BIAS], states.covariance[..., BIAS_VARIANCES]
-        is_large = _log_bayes_factor(bias, variances) > _LOG_BAYES_FACTOR
-        is_known = variances.max(axis=-1) < (USUAL_BIAS / 2) ** 2
+        steady, field_seconds = _without_field_in_motion(integrals[rows])
+        states = filtered(test, steady, starts[rows])
+        evidence = _log_bayes_factor(states)
+        strays = usual.memory[rows, :, _SWAY] > _STRAYING**2 * states.memory[..., _SWAY]
+        is_large = (evidence > _LOG_BAYES_FACTOR) & (strays | (field_seconds > 0))
+        is_known = states.covariance[..., BIAS_VARIANCES].max(axis=-1) < (USUAL_BIAS / 2) ** 2
         is_late = blocks.readings.times_ns[blocks.firsts[rows], None] >= _LONGEST_TEST_NS
-        is_decided = (is_large | is_known | is_late) & is_open
+        is_decided = (is_large | (is_known & (evidence < 0)) | is_late) & is_open
         index = is_decided.argmax(axis=0)
         has_won = (is_decided & is_large)[index, np.arange(len(index))]
         wins[has_won] = first + index[has_won]
-        is_open &= ~is_decided.any(axis=0)
+        stays_open = is_open & (is_decided.cumsum(axis=0) == 0)
+        chances.append(_chance(evidence) * stays_open)
+        is_open = stays_open[-1]
         if not is_open.any():
-            return wins, None
+            return BiasTest(wins, np.concatenate(chances), None)
         test = _row(states, -1)
-    return wins, test
+    return BiasTest(wins, np.concatenate(chances), test)
 
 
 def _row(states: Any, block: int) -> Any:
     return Estimate._make(x[block].copy() for x in states)
 
 
-def _log_bayes_factor(bias: Array, variances: Array) -> Array:
-    """Weigh the wide prior against a narrow one, by the Savage-Dickey ratio on each axis."""
-    extra = _MANAGEABLE_BIAS**-2 - WIDE_BIAS**-2
-    ratio = 1 + extra * variances
-    terms = bias**2 * extra / ratio + np.log(ratio * (_MANAGEABLE_BIAS / WIDE_BIAS) ** 2)
-    return terms.sum(axis=-1) / 2
+def _log_bayes_factor(wide: Any) -> Array:
+    """Weigh the wide prior against the usual one, by the Savage-Dickey ratio on each axis."""
+    extra = USUAL_BIAS**-2 - WIDE_BIAS**-2
+    ratio = 1 + extra * wide.covariance[..., BIAS_VARIANCES]
+    by_mean = wide.values[..., GYRO_BIAS] ** 2 * extra / ratio
+    return (by_mean + np.log(ratio * (USUAL_BIAS / WIDE_BIAS) ** 2)).sum(axis=-1) / 2
+
+
+def _chance(log_odds: Array) -> Array:
+    return (1 + np.tanh(log_odds / 2)) / 2
 
 
 def causal(blocks: Blocks, last: Filters, has_mag: bool) -> tuple[Result, Filters]:
     """Return the result, and the filters as they stood before the last block, which may be open."""
     integrals, initial = blocks.integrals(), starts_from_readings(blocks, has_mag)
     (current, wide, test), states = last, filtered(last.current, integrals, initial)
+    doubts = None
     if test is not None:
-        wins, test = bias_test(test, blocks, integrals[:-1], initial)
+        wins, chances, test = bias_test(test, states, blocks, integrals[:-1], initial)
+        tested = (x[: len(chances)] for x in (states.opening, integrals, initial))
+        doubts = partial(_spread_of_hypotheses, wide, chances, *tested)
         for sensor in np.flatnonzero(np.isfinite(wins)):
             own = slice(sensor, sensor + 1)
             start = Estimate._make(x[own] for x in wide)
@@ -161,7 +183,7 @@ def causal(blocks: Blocks, last: Filters, has_mag: bool) -> tuple[Result, Filter
                 ours[first:, own] = theirs[first:]
     values = np.concatenate([current.values[None], states.values[:-1]])
     wxyz = blocks.propagate(states.opening, values[..., GYRO])
-    covariances = partial(_causal_covariances, blocks, states.opening_covariance)
+    covariances = partial(_causal_covariances, blocks, states.opening_covariance, doubts)
     if len(values) > 1:
         current = _row(states, -2)
         wide = test and _row(filtered(wide, integrals[:-1], initial[:-1]), -1)
@@ -169,5 +191,19 @@ def causal(blocks: Blocks, last: Filters, has_mag: bool) -> tuple[Result, Filter
     return Result(wxyz, biases, covariances), Filters(current, wide, test)
 
 
-def _causal_covariances(blocks: Blocks, openings: Array) -> Array:
+def _spread_of_hypotheses(
+    wide: Any, chances: Array, openings: Array, integrals: Array, starts: Array
+) -> Array:
+    """Return the covariances (blocks, sensors, 3, 3) that come of the wide prior being right."""
+    other = SO3._wrap(filtered(wide, integrals, starts).opening)
+    gap = other.minus(SO3._wrap(openings), frame="space")
+    return chances[..., None, None] * gap[..., :, None] * gap[..., None, :]
+
+
+def _causal_covariances(
+    blocks: Blocks, openings: Array, doubts: Callable[[], Array] | None
+) -> Array:
+    if doubts:
+        openings, spread = openings.copy(), doubts()
+        openings[: len(spread)] += spread
     return blocks.for_each_sample(openings) + blocks.drift_variances()[..., None, None] * np.eye(3)

@@ -76,9 +76,11 @@ def smoothed(blocks: Blocks, has_mag: bool) -> Result:
 def _first_round(blocks: Blocks, has_mag: bool) -> tuple[Array, Any, Any]:
     integrals, starts = blocks.integrals(), filtering.starts_from_readings(blocks, has_mag)
     usual, wide, test = filtering.priors(integrals.shape[1])
-    is_wide = np.isfinite(filtering.bias_test(test, blocks, integrals, starts)[0])
-    covariance = np.where(is_wide[:, None], wide.covariance, usual.covariance)
-    states = filtering.filtered(usual._replace(covariance=covariance), integrals, starts)
+    states = filtering.filtered(usual, integrals, starts)
+    is_wide = np.isfinite(filtering.bias_test(test, states, blocks, integrals, starts).wins)
+    if is_wide.any():
+        covariance = np.where(is_wide[:, None], wide.covariance, usual.covariance)
+        states = filtering.filtered(usual._replace(covariance=covariance), integrals, starts)
     return integrals, states, _backward_pass(blocks, integrals, states)
 
 
