@@ -96,6 +96,19 @@ def test_the_velocity_s_uncertainty_is_that_of_its_errors(rng, window):
     assert result.angular_speed.std() == pytest.approx(result.angular_speed_sigma[9], rel=0.06)
 
 
+def test_a_fit_s_uncertainty_is_that_of_nudging_each_pose_also_beside_gaps(rng):
+    t = np.cumsum(rng.uniform(0.005, 0.015, 21)) + np.repeat([0, 5, 10, 15], [14, 4, 2, 1])
+    poses = SE3.exp(np.sin(np.outer(t, [9, 7, 5, 3, 4, 8])) + rng.normal(0, 0.05, (21, 6)))
+    roots, options = rng.normal(size=(21, 6)), {"frame": "body", "window": 7, "max_gap": 1}
+    spread = roots[:, :, None] * roots[:, None] * 1e-6
+    noisy = ch.Gaussian(poses, spread, frame="body", order="rotation-first")
+    found = ch.Trajectory(noisy, seconds=t).uncertain_velocity(**options)
+    moved = (poses.plus(roots * x[:, None] * 1e-7, frame="body") for x in np.eye(21))
+    slopes = np.array([ch.Trajectory(x, seconds=t).velocity(**options) - found.mean for x in moved])
+    expected = np.einsum("kni,knj->nij", slopes, slopes) * 1e8
+    assert_allclose(found.covariance, expected, rtol=1e-4, atol=1e-5)
+
+
 def test_joint_angles_whatever_the_mounting(rng):
     moving = np.maximum(T - 1, 0)[:, None]
     angles = np.sin(moving * [3, 2, 1]) * [0.5, 0.2, 0.3] + moving * [2, 0, 0]

@@ -19,6 +19,7 @@ from ..groups.generic import PerGroup, group_kernel, tangent_matrix
 from ..groups.options import Frame
 from ..groups.se3 import SE3
 from ..motion.rates import velocity, velocity_in_windows
+from .fit_errors import fit_covariances
 from .gaps import Stretches
 
 # In standard deviations: small enough to be linear, and far above rounding error.
@@ -47,10 +48,9 @@ def velocities(runs: Stretches, count: int, frame: Frame, window: int | None) ->
             raise ValueError(
                 f"window must be an odd number of samples from 3 to {count}, not {window!r}"
             )
-        for start, stop in np.column_stack([starts, stops])[lengths > 2].tolist():
-            most = min(window, (stop - start - 1) | 1)
-            fit = velocity(times[start:stop], poses[start:stop], frame=frame, window=most)
-            found.append((np.arange(start, stop), fit))
+        for part, most in _fitted_parts(runs, window):
+            fit = velocity(times[part], poses[part], frame=frame, window=most)
+            found.append((np.arange(part.start, part.stop), fit))
     # Each is the first samples of some windows, their size, and the place in them to look at.
     windows = [(starts[lengths == 2], 2, place) for place in (0, 1)]
     if window is None:
@@ -67,11 +67,17 @@ def velocities(runs: Stretches, count: int, frame: Frame, window: int | None) ->
     return backend_of(unknown).xp.concatenate([*(part for _, part in found), unknown])[index]
 
 
-def _of_other(runs: Stretches, poses: Any, count: int, frame: Frame, window: int | None) -> Array:
+def _fitted_parts(runs: Stretches, window: int) -> list[tuple[slice, int]]:
+    """Return each stretch that is long enough for a fit, with the window that it has room for."""
+    ends = np.column_stack([runs.starts, runs.stops])[runs.stops - runs.starts > 2].tolist()
+    return [(slice(start, stop), min(window, (stop - start - 1) | 1)) for start, stop in ends]
+
+
+def _of_other(runs: Stretches, poses: Any, count: int, frame: Frame) -> Array:
     """Return the velocity of other poses at the same times, with the same gaps."""
     other = copy.copy(runs)
     other.poses = poses
-    return velocities(other, count, frame, window)
+    return velocities(other, count, frame, None)
 
 
 def rates_of_change(runs: Stretches, values: Array) -> Array:
@@ -81,31 +87,41 @@ def rates_of_change(runs: Stretches, values: Array) -> Array:
     for first in range(0, values.shape[1], 3):
         # A sample alone between two gaps has no velocity, and gets no slope either.
         path = SE3.from_translation(xp.nan_to_num(seen[:, first : first + 3]))
-        parts.append(_of_other(runs, path, len(values), "aligned", None)[:, 3:])
+        parts.append(_of_other(runs, path, len(values), "aligned")[:, 3:])
     return xp.concatenate(parts, -1)
 
 
 def velocity_covariances(
     runs: Stretches, covariances: Array, frame: Frame, window: int | None
 ) -> Array:
-    """Carry independent errors of the poses, in the aligned frame, into their velocities.
-
-    This takes finite differences along each column of their Cholesky factors. No two samples that
-    are a window apart share a velocity, so they are perturbed together (Curtis, Powell and Reid,
-    1974).
-    """
-    count, size, width = len(covariances), covariances.shape[-1], window or 3
+    """Carry independent errors of the poses, in the aligned frame, into their velocities."""
     seen = to_numpy(covariances if runs.rows is None else covariances[runs.rows]).astype(float)
     poses = runs.poses.numpy().like(seen)
-    nudges = _square_root[poses](seen) * _NUDGE
-    plain, total = _of_other(runs, poses, count, frame, window), np.zeros((count, size, size))
+    if window is None or (runs.stops - runs.starts == 2).any():
+        total = _by_differences(runs, poses, seen, len(covariances), frame)
+    else:
+        total = np.full(covariances.shape, np.nan)
+    for part, most in _fitted_parts(runs, window) if window else []:
+        rows = part if runs.rows is None else runs.rows[part]
+        total[rows] = fit_covariances(runs.times[part], poses[part], seen[part], frame, most)
+    return total
+
+
+def _by_differences(runs: Stretches, poses: Any, seen: Array, count: int, frame: Frame) -> Array:
+    """Take finite differences of the unfitted velocity along the columns of Cholesky factors.
+
+    Samples that are three apart share no velocity, so they are perturbed together (Curtis, Powell
+    and Reid, 1974).
+    """
+    size, nudges = seen.shape[-1], _square_root[poses](seen) * _NUDGE
+    plain, total = _of_other(runs, poses, count, frame), np.zeros((count, size, size))
     changes = np.empty((size, count, size))
-    for place in range(width):
+    for place in range(3):
         for column, change in enumerate(changes):
             nudge = np.zeros((len(seen), size))
-            nudge[place::width] = nudges[place::width, column]
+            nudge[place::3] = nudges[place::3, column]
             moved = poses.plus(nudge, frame="aligned")
-            np.subtract(_of_other(runs, moved, count, frame, window), plain, out=change)
+            np.subtract(_of_other(runs, moved, count, frame), plain, out=change)
         total += _sum_of_squares[poses](changes.swapaxes(0, 1))
     return total / _NUDGE**2
 
