@@ -104,8 +104,10 @@ class _WeightedProblem:
 
         The covariance is the larger, in each direction, of two sandwich estimates (Huber, 1967).
         One follows from the noise model. The other is a jackknife over blocks of time (Künsch,
-        1989), which also sees errors that follow the motion. A delay, unlike a mount, can really
-        change: its wander is the spread between the blocks beyond what the noise explains.
+        1989), which also sees errors that come and go. Errors that follow the pose, as in a warped
+        map, bias every block alike, but pull slow and quick motion differently. So the way to the
+        fully whitened solution (Hausman, 1978) counts as a bias. A delay, unlike a mount, can
+        really change: its wander is the spread between the blocks beyond what the noise explains.
         """
         errors, jacobian, roots = self._linearized
         # The columns of q are orthonormal, so in their terms the Hessian is the identity.
@@ -118,7 +120,10 @@ class _WeightedProblem:
         shifts = np.linalg.solve(root, np.transpose(steps))
         ratios, directions = np.linalg.eigh(shifts @ shifts.T * (_BLOCKS - 1) / _BLOCKS)
         root, excess = self.basis @ np.linalg.solve(r, root) @ directions, ratios - _CHANCE_EXCESS
-        covariance = (root * np.maximum(excess, 1)) @ root.T
+        bias = self.basis @ np.linalg.solve(
+            r, np.linalg.lstsq(q / spread, errors / spread[:, 0])[0]
+        )
+        covariance = (root * np.maximum(excess, 1)) @ root.T + np.outer(bias, bias)
         wander = float(np.sqrt(_BLOCKS * max(root[LAG[0]] ** 2 @ excess, 0)))
         # The fit has taken up one of the errors for each unknown.
         return covariance * len(errors) / max(len(errors) - 2 * len(r), 1), wander
