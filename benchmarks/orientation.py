@@ -10,6 +10,8 @@ from pathlib import Path
 
 import numpy as np
 import scipy.io
+import scipy.ndimage
+import scipy.optimize
 import vqf
 
 import chasles as ch
@@ -19,7 +21,6 @@ from .timing import print_table, race
 
 # The noise figures were fitted to ten. The model of hard iron was also chosen on 26 and 27.
 TUNED = {"01", "04", "07", "10", "14", "18", "25", "26", "27", "28", "31", "34"}
-LAG = 0.0023  # of the IMU behind the cameras, in seconds
 MODES = {"Whole recording": False, "Causal": True}
 
 
@@ -51,10 +52,26 @@ def errors(estimate, truth):
     return np.degrees([np.sqrt(np.mean(x**2)) for x in (error.angle(), tilt)])
 
 
+def parts_of_error(estimate, truth, gyro, rate):
+    """Split the error of inclination into what the reference sets, and what a filter could mend.
+
+    The first is a constant lag, a constant mounting and lean of the cameras' axes, and all that is
+    faster than about 1 Hz, where every filter follows the gyro. Return the lag in milliseconds, and
+    the RMS in degrees of the lag's part, of all these, and of the rest.
+    """
+    up = [x.inv().apply([0, 0, 1]) for x in (estimate, truth)]
+    error, lean = truth.apply(np.cross(*up))[:, :2], np.broadcast_to(np.eye(2), (len(gyro), 2, 2))
+    causes = np.dstack([truth.apply(-gyro)[:, :2], truth.as_matrix()[:, :2], lean])
+    sizes = np.linalg.lstsq(causes.reshape(-1, 6), error.ravel())[0]
+    rest = scipy.ndimage.gaussian_filter1d(error - causes @ sizes, 0.15 * rate, axis=0)
+    parts = causes[..., 0] * sizes[0], error - rest, rest
+    return [sizes[0] * 1000, *(np.degrees(np.sqrt(2 * np.mean(x**2))) for x in parts)]
+
+
 def trial(path):
     """Return, for each mode, our two errors, VQF's, and the share within our 95% region.
 
-    Then come the inclination that the lag alone gives, and ours and VQF's without it.
+    Then come our `parts_of_error`, and the last of VQF's.
     """
     samples, truth, counts = load(path)
     rows = []
@@ -62,10 +79,11 @@ def trial(path):
         ours, theirs = ch.imu.orientation(*samples, causal=causal), by_vqf(*samples, causal)
         spread = ours.uncertainty[counts]
         covered = np.mean(spread.mahalanobis(truth) ** 2 < 7.815)
-        estimates, lag = [spread.mean, SO3.from_wxyz(theirs[counts])], samples[1][counts] * LAG
-        late = truth.plus(-lag, frame="body")
-        tilts = [errors(x, late)[1] for x in (truth, *estimates)]
-        rows.append([*(e for x in estimates for e in errors(x, truth)), covered, *tilts])
+        estimates = [spread.mean, SO3.from_wxyz(theirs[counts])]
+        own, other = (
+            parts_of_error(x, truth, samples[1][counts], 1 / samples[0][1]) for x in estimates
+        )
+        rows.append([*(e for x in estimates for e in errors(x, truth)), covered, *own, other[-1]])
     return rows
 
 
@@ -87,10 +105,36 @@ def broad(paths):
                 rows.append([name, pair(x[:2]), pair(x[2:4]), shares, f"{x[4]:.0%}"])
     print("### BROAD, means: total, inclination\n")
     print_table(["", "chasles", "VQF", "Share of VQF's", "Within the 95% region"], rows)
-    print(f"### BROAD, inclination and the sensor's lag of {LAG * 1000:g} ms\n")
-    means = np.mean([*results.values()], axis=0)
-    rows = [[mode, *(f"{e:.2f}°" for e in x[5:])] for mode, x in zip(MODES, means, strict=True)]
-    print_table(["", "The lag alone", "chasles without it", "VQF without it"], rows)
+    whole = {name: x[0] for name, x in results.items()}
+    whole["Mean"] = np.mean([*whole.values()], axis=0)
+    rows = [
+        [name, f"{x[5]:.1f} ms", *(f"{e:.3f}°" for e in (x[1], *x[6:]))]
+        for name, x in whole.items()
+    ]
+    print("### BROAD, parts of the whole recording's inclination\n")
+    print_table(["", "Lag", "In all", "By the lag", "Floor", "The rest", "VQF's rest"], rows)
+
+
+def clipping(paths):
+    """Cut the readings off as a smaller range would, in the trials that go beyond it."""
+    trials, rows = [load(path) for path in paths], []
+    ranges = [(f"{x} g", 2, x * 9.80665) for x in (4, 2)]
+    for name, i, limit in ranges + [(f"{x}°/s", 1, np.radians(x)) for x in (1000, 500, 250)]:
+        found = []
+        for samples, truth, counts in trials:
+            if np.abs(samples[i]).max() > limit:
+                cut = *samples[:i], samples[i].clip(-limit, limit), *samples[i + 1 :]
+                for causal in MODES.values():
+                    ours = ch.imu.orientation(*cut, causal=causal).uncertainty[counts]
+                    theirs = SO3.from_wxyz(by_vqf(*cut, causal)[counts])
+                    covered = np.mean(ours.mahalanobis(truth) ** 2 < 7.815)
+                    found.append([errors(ours.mean, truth)[1], errors(theirs, truth)[1], covered])
+        if found:
+            means = np.reshape(found, (-1, 2, 3)).mean(axis=0)
+            cells = [y for x in means for y in (f"{x[0]:.2f}°, {x[2]:.0%}", f"{x[1]:.2f}°")]
+            rows.append([name, str(len(found) // 2), *cells])
+    print("### BROAD, clipped: inclination, and the share within the 95% region\n")
+    print_table(["Range", "Trials", "chasles", "VQF", "chasles, causal", "VQF, causal"], rows)
 
 
 def other_sensors(folder):
@@ -108,6 +152,21 @@ def other_sensors(folder):
     yield "NGIMU", ch.read_imu(folder / "ngimu_sensors.csv"), own
 
 
+def departure_from_gyro(seconds, gyro, reference):
+    """Return the RMS tilt in degrees between a reference and the best fit of a gyro with a bias."""
+
+    def path(x):
+        turns = ch.integrate(
+            seconds, np.roll(gyro, -1, axis=0) - x[3:], frame="body", method="hold"
+        )
+        return SO3.exp(x[:3]) @ reference[0] @ turns
+
+    def gaps(x):
+        return (path(x).inv().apply([0, 0, 1]) - reference.inv().apply([0, 0, 1])).ravel()
+
+    return errors(path(scipy.optimize.least_squares(gaps, np.zeros(6)).x), reference)[1]
+
+
 def others(folder):
     rows = []
     for name, log, reference in other_sensors(folder):
@@ -119,9 +178,10 @@ def others(folder):
             theirs = SO3.from_wxyz(by_vqf(log.seconds, *log[1:], causal))
             for estimate in (ch.imu.orientation(log, causal=causal).rotations, theirs):
                 row.append(f"{errors(estimate[counts], truth[counts])[1]:.2f}°")
-        rows.append(row)
+        departure = departure_from_gyro(log.seconds[counts], log.gyro[counts], truth[counts])
+        rows.append([*row, f"{departure:.2f}°"])
     print("### Other sensors: inclination, after the first second\n")
-    print_table(["", "chasles", "VQF", "chasles, causal", "VQF, causal"], rows)
+    print_table(["", "chasles", "VQF", "chasles, causal", "VQF, causal", "Gyro alone"], rows)
 
 
 def speed(paths):
@@ -153,6 +213,7 @@ def main():
     )
     warnings.simplefilter("ignore")
     broad(paths)
+    clipping(paths)
     others(given.data / "imu")
     speed(paths[:10])
 

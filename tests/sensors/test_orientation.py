@@ -7,8 +7,6 @@ from numpy.testing import assert_allclose
 
 import chasles as ch
 from chasles import SO3
-from chasles.sensors.blocks import Readings
-from chasles.sensors.clipping import restored
 from tests.support.backends import as_numpy
 from tests.support.imu import BIAS, FIELD, by_hand, onset, reaching, sensed, waving
 
@@ -176,33 +174,48 @@ def test_a_start_in_violent_motion():
     assert errors(log, True, after=26)[1].max() < 2
 
 
-@both
-def test_it_recovers_from_a_gyro_that_clipped(causal):
+def clipped_flip(seconds):
     def flipped(t):
-        return waving(t) @ SO3.about_x(3 * onset(10 * (t - 15), 0)[:, 0])
+        return waving(t) @ SO3.about_x(3 * onset((t - 15) / seconds, 0)[:, 0])
 
     log = sensed(np.arange(6000) / 200, flipped)
-    log = log._replace(gyro=log.gyro.clip(-8.7, 8.7))
+    return log._replace(gyro=log.gyro.clip(-8.7, 8.7))
+
+
+@both
+def test_it_recovers_from_a_gyro_that_clipped(causal):
+    assert errors(clipped_flip(0.05), causal, after=25)[1].max() < 2
+
+
+@both
+def test_the_uncertainty_covers_a_flip_at_three_times_the_gyro_s_range(causal):
+    log = clipped_flip(0.1)
     result = ch.imu.orientation(*log.samples, causal=causal)
-    assert log.errors(result.rotations)[0][5000:].max() < 2
-    assert np.mean(result.uncertainty.mahalanobis(log.truth) < 3.5) > 0.9
+    assert np.mean(result.uncertainty.mahalanobis(log.truth) < 3.5) > 0.99
 
 
 def shaken(t):
     return waving(t) @ SO3.exp(np.sin(np.outer(t, [17, 13, 11])) * [0.3, 0.2, 0.1] * onset(t))
 
 
+@both
 @pytest.mark.parametrize("crosstalk", [0, 0.01])
-def test_the_peaks_that_a_gyro_clips_are_restored(rng, crosstalk):
+def test_the_uncertainty_covers_the_peaks_that_a_gyro_clips(rng, crosstalk, causal):
     log = sensed(np.arange(4000) / 200, shaken, reaching)
     calibration = np.eye(3) + crosstalk * rng.uniform(-1, 1, (3, 3))
-    clipped = (log.gyro @ np.linalg.inv(calibration)).clip(-7, 7) @ calibration
-    readings = Readings.of(np.arange(4000) * 5_000_000, clipped, log.accel, None)
-    lost = np.abs(clipped - log.gyro).sum()
-    assert np.abs(restored(readings, False)[0].gyro[:, 0] - log.gyro).sum() < lost / 4
-    # True peaks gain under a milliradian in all.
-    whole = readings._replace(gyro=log.gyro[:, None])
-    assert np.abs(restored(whole, False)[0].gyro - whole.gyro).sum() / 200 < 1e-3
+    log.gyro[:] = (log.gyro @ np.linalg.inv(calibration)).clip(-7, 7) @ calibration
+    result = ch.imu.orientation(*log.samples, causal=causal)
+    assert np.mean(result.uncertainty.mahalanobis(log.truth) < 3.5) > 0.9
+
+
+@both
+def test_a_motor_at_its_top_speed_gains_no_turn(causal):
+    t = np.arange(2000) / 100
+    gyro = np.c_[np.sin(3 * t), 0.7 * np.sin(2.3 * t), np.clip(6 * np.sin(1.5 * t), -3, 3)]
+    gyro *= np.clip(t - 3, 0, 1)[:, None]
+    truth = ch.integrate(t, np.roll(gyro, -1, axis=0), frame="body", method="hold")
+    result = ch.imu.orientation(t, gyro, truth.inv().apply([0, 0, 9.81]), causal=causal)
+    assert rms((result.rotations @ truth.inv()).angle(degrees=True)) < 1
 
 
 @both
@@ -214,7 +227,7 @@ def test_a_rate_that_is_truly_constant_is_not_taken_for_clipping(causal):
         assert result.rotations.isclose(SO3.about_z(rate.cumsum() / 100), atol=1e-3).all()
 
 
-def test_a_tracker_restores_the_same_peaks_however_it_is_fed(rng):
+def test_a_tracker_finds_the_same_clipping_however_it_is_fed(rng):
     log = sensed(np.arange(500, 800) / 100, shaken, lambda t: reaching(3 * t))
     log = log._replace(gyro=log.gyro.clip(-4.4, 4.4), accel=log.accel.clip(-19.6, 19.6))
     whole, tracker = ch.imu.orientation(*log.samples, causal=True), ch.imu.Tracker()
@@ -460,15 +473,15 @@ def test_broad(data, trial, most):
 
 
 @both
-@pytest.mark.parametrize(("sensor", "limit"), [("accel", 19.6), ("gyro", 8.7)])
-def test_a_real_trial_that_clips_stays_within_its_uncertainty(data, sensor, limit, causal):
+@pytest.mark.parametrize(("sensor", "limit", "most"), [("accel", 19.6, 1.5), ("gyro", 8.7, 3)])
+def test_a_real_trial_that_clips_stays_within_its_uncertainty(data, sensor, limit, most, causal):
     x = dict(np.load(data / "broad/18_undisturbed_fast_translation_with_breaks_B.npz"))
     x[sensor] = x[sensor].clip(-limit, limit)
     t = np.arange(len(x["gyro"])) / float(x["rate"])
     counts = (x["moving"] > 0) & np.isfinite(x["truth_wxyz"]).all(axis=1)
     found = ch.imu.orientation(t, x["gyro"], x["accel"], x["mag"], causal).uncertainty[counts]
     truth = SO3.from_wxyz(x["truth_wxyz"][counts].astype(float))
-    assert np.degrees(rms((found.mean @ truth.inv()).angle())) < 1.5
+    assert np.degrees(rms((found.mean @ truth.inv()).angle())) < most
     assert np.mean(found.mahalanobis(truth) ** 2 < 7.815) > 0.95
 
 

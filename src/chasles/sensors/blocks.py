@@ -22,7 +22,7 @@ LONGEST_STEP_NS = round(strapdown.LONGEST_STEP * NS_PER_SECOND)
 # So many samples are integrated at a time, to stay in the cache.
 _CHUNK = 8192
 # A recurrence stores each state, which takes longer than to add a sample to it.
-_AT_ONCE = 2
+_AT_ONCE = 4
 # Where a `strapdown.Sample` keeps it.
 _FIELD = slice(7, 10)
 
@@ -110,6 +110,10 @@ class _Chunk(NamedTuple):
     samples: Array  # (steps, blocks, sensors, n), padded with zeros
     places: Array  # of the real samples among the first two axes, in order of time
 
+    def integrals(self) -> Array:
+        series = (self.samples[i::_AT_ONCE] for i in range(_AT_ONCE))
+        return _integrate(_EMPTY, *series).value[-1].copy()
+
     def in_order(self, values: Array, out: Array = None) -> Array:
         return values.reshape(-1, *values.shape[2:]).take(self.places, 0, out, "clip")
 
@@ -127,37 +131,39 @@ class Blocks:
         size = 8 * max(1, _CHUNK // (8 * readings.gyro.shape[1] * int(self.counts.max())))
         self._latest_mag = latest_readings(readings.mag)
         steps = steps_ns[:, None] / NS_PER_SECOND
-        self._chunks = [
-            self._chunk(readings, steps, known, slice(first, first + size))
-            for first in range(0, len(self.firsts), size)
-        ]
+        self._chunks, self._integrals = [], []
+        for first in range(0, len(self.firsts), size):
+            self._chunks.append(self._chunk(readings, steps, known, slice(first, first + size)))
+            self._integrals.append(self._chunks[-1].integrals())
 
     def _chunk(self, readings: Readings, steps: Array, known: int, blocks: slice) -> _Chunk:
         counts, start = self.counts[blocks], known + self.firsts[blocks.start]
         rows = slice(start, start + counts.sum())
-        before = slice(start - 1, rows.stop - 1) if start else np.arange(-1, rows.stop - 1).clip(0)
-        last_gyro, last_mag = readings.gyro[before], self._latest_mag[before]
+        last_steps, last_gyro, last_mag = (
+            x[start - 1 : rows.stop - 1] if start else np.concatenate([x[:1], x[: rows.stop - 1]])
+            for x in (steps, readings.gyro, self._latest_mag)
+        )
         if not start:
             last_mag[0] = np.nan
-        samples = _sample(steps[rows], *readings.rows(rows)[1:], steps[before], last_gyro, last_mag)
-        offsets = np.arange(len(counts)) - (np.cumsum(counts) - counts) * len(counts)
-        places = np.arange(len(samples)) * len(counts) + np.repeat(offsets, counts)
-        sources = np.full(math.ceil(counts.max() / _AT_ONCE) * _AT_ONCE * len(counts), -1)
-        sources[places] = np.arange(len(samples))
-        padded = samples.take(sources, 0, mode="clip")
-        padded[np.flatnonzero(sources < 0)] = 0
-        return _Chunk(blocks, padded.reshape(-1, len(counts), *samples.shape[1:]), places)
+        samples = _sample(steps[rows], *readings.rows(rows)[1:], last_steps, last_gyro, last_mag)
+        firsts, fewest = np.cumsum(counts) - counts, counts.min()
+        index = np.arange(math.ceil(counts.max() / _AT_ONCE) * _AT_ONCE)[:, None]
+        padded = samples.take(firsts + index, 0, mode="clip")
+        padded[fewest:][np.nonzero(index[fewest:] >= counts)] = 0
+        places = np.repeat(np.arange(len(counts)) - firsts * len(counts), counts)
+        places += np.arange(0, len(samples) * len(counts), len(counts))
+        return _Chunk(blocks, padded, places)
 
     def subtract_from_field(self, offsets: Array) -> None:
         """Take an offset (blocks, sensors, 3) off the magnetometer's readings in each block."""
         for chunk in self._chunks:
             field = chunk.samples[..., _FIELD]
             field -= offsets[chunk.blocks] * field.any(axis=-1, keepdims=True)
+        self._integrals = [chunk.integrals() for chunk in self._chunks]
 
     def integrals(self) -> Array:
         """Return a `strapdown.Block` (blocks, sensors, n) for each."""
-        series = ([x.samples[i::_AT_ONCE] for i in range(_AT_ONCE)] for x in self._chunks)
-        return np.concatenate([_integrate(_EMPTY, *x).value[-1].copy() for x in series])
+        return np.concatenate(self._integrals)
 
     def propagate(self, openings: Array, gyro_errors: Array, *corrections: Array) -> Array:
         """Return quaternions (N, sensors, 4), by integrating again from each block's opening."""

@@ -1,4 +1,4 @@
-"""Restoring what a gyro or an accelerometer lost beyond its range, with the doubt that remains."""
+"""Giving each reading the variance of what a gyro or an accelerometer lost beyond its range."""
 
 from __future__ import annotations
 
@@ -54,14 +54,11 @@ class History(NamedTuple):
 
     recent: list[Readings]  # the last few, as they came
     plateaus: Array  # a `Plateau` (fields, sensors, 2, 3)
-    is_idle: bool = False  # whether no plateau is open or has just ended
+    is_idle: bool = False  # whether no plateau is open
 
 
-def restored(new: Readings, causal: bool, last: History | None = None) -> tuple[Readings, History]:
-    """Add the lost peaks to the readings, and set their `clipping_variances`.
-
-    A peak is known two readings after its end. If `causal`, all of it is added to that reading.
-    """
+def with_variances(new: Readings, last: History | None = None) -> tuple[Readings, History]:
+    """Set the readings' `clipping_variances`, from the past alone."""
     if last and last.is_idle and len(new.times_ns) == 1:
         before = last.recent[-1]
         pairs = before.gyro[-1], new.gyro[0], before.accel[-1], new.accel[0]
@@ -70,58 +67,25 @@ def restored(new: Readings, causal: bool, last: History | None = None) -> tuple[
     raw = Readings.chained([*last.recent, new]) if last else new
     plateaus = last.plateaus if last else _no_plateaus(new.gyro.shape[1])
     recent = [Readings(*(x[1 - _WINDOW :].copy() for x in raw))]
-    # Only a level step and the two after it can change anything.
+    # Only a level step and the one after it can change anything.
     pairs = raw.gyro[:-1], raw.gyro[1:], raw.accel[:-1], raw.accel[1:]
     level = _count_level_axes(*pairs, plateaus[0]) > 0
-    rows = (
-        np.unique(np.flatnonzero(level[:-2] | level[1:-1] | level[2:]) // level.shape[1])
-        + _WINDOW
-        - 1
-    )
-    is_idle = not level[-2:].any()
+    rows = np.flatnonzero(level[1:-1] | level[2:]) // level.shape[1] + _WINDOW - 1
+    rows = rows[np.diff(rows, prepend=0) > 0]
+    is_idle = not level[-1:].any()
     if not len(rows):
         return new, History(recent, plateaus, is_idle)
     windows = rows + np.arange(1 - _WINDOW, 1)[:, None]
     steps = np.diff(raw.times_ns[windows.T])[:, None, None, None] / NS_PER_SECOND
     values = np.stack([x.take(windows, 0) for x in (raw.gyro, raw.accel)], axis=3)
     states = _follow(Plateau(*plateaus), steps, *values[..., _EACH_AXIS_FIRST])
-
     variances = np.zeros(raw.clipping_variances.shape)
     variances[rows] = states.variance.sum(axis=-1)
-    gyro, accel = (
-        _with_areas(
-            raw.times_ns, x, rows, states.area[:, :, i], None if causal else states.length[:, :, i]
-        )
-        for i, x in enumerate([raw.gyro, raw.accel])
-    )
     history = History(recent, np.array([x[-1] for x in states]), is_idle)
-    return Readings(raw.times_ns, gyro, accel, raw.mag, variances).rows(
-        slice(-len(new.times_ns), None)
-    ), history
+    return new._replace(clipping_variances=variances[-len(new.times_ns) :]), history
 
 
 def _no_plateaus(sensors: int) -> Array:
     plateaus = np.zeros((len(Plateau._fields), sensors, 2, 3))
     plateaus[0] = _SMALLEST_RANGES
     return plateaus
-
-
-def _with_areas(
-    times_ns: Array, readings: Array, rows: Array, areas: Array, counts: Array
-) -> Array:
-    """Add the areas to their rows, or spread them as parabolas over plateaus of `counts` rows."""
-    found, sensors, axes = np.nonzero(areas)
-    if not len(found):
-        return readings
-    rows, areas = rows[found], areas[found, sensors, axes]
-    if counts is not None:
-        counts = counts[found - 2, sensors, axes].astype(int)
-        rows, sensors, axes, areas, n, firsts = (
-            np.repeat(x, counts)
-            for x in (rows, sensors, axes, areas, counts, counts.cumsum() - counts)
-        )
-        back = np.arange(1, len(rows) + 1) - firsts
-        rows, areas = rows - 1 - back, areas * 6 * back * (n + 1 - back) / n / (n + 1) / (n + 2)
-    readings = readings.copy()
-    readings[rows, sensors, axes] += areas / (times_ns[rows] - times_ns[rows - 1]) * NS_PER_SECOND
-    return readings

@@ -23,7 +23,7 @@ from ..engine.loops import Recurrence
 from ..formulas import attitude_filter, strapdown
 from ..formulas.attitude_filter import ROUGH_TILT, UNKNOWN_HEADING, Estimate, Start
 from ..formulas.attitude_model import GYRO, GYRO_BIAS, SIZE, TUNING
-from ..formulas.attitude_monitors import Field
+from ..formulas.attitude_monitors import Field, Motion
 from ..formulas.operands import matrix, scalar, vector
 from ..formulas.records import flat, record
 from ..groups.so3 import SO3
@@ -56,7 +56,8 @@ USUAL_BIAS, WIDE_BIAS = cast(float, TUNING.gyro_bias), 0.2
 # Running also passes for a bias. So in motion, the usual filter must be seen to fail: its position
 # has to stray so many times as far as the test's.
 _STRAYING = 4.0
-_SWAY = 4  # where a `Memory` keeps the position's mean square
+# Where a flat `Memory` keeps the position's mean square.
+_SWAY = len(flat(Motion()[: Motion._fields.index("position_variance")]))
 # Odds of 150 to 1, which Kass and Raftery call very strong.
 _LOG_BAYES_FACTOR = 5.0
 _LONGEST_TEST_NS, _BLOCKS_AT_A_TIME = 60 * NS_PER_SECOND, 16

@@ -149,9 +149,9 @@ def _are_complete(readings: Readings) -> bool:
 
 def _estimated(readings: Readings, has_mag: bool, causal: bool) -> Result:
     readings = readings._replace(times_ns=readings.times_ns - readings.times_ns[0])
-    restored = clipping.restored(readings, causal)[0]
-    checks.require_plausible(readings._replace(clipping_variances=restored.clipping_variances))
-    blocks = Blocks(restored)
+    readings = clipping.with_variances(readings)[0]
+    checks.require_plausible(readings)
+    blocks = Blocks(readings)
     if causal:
         result = filtering.causal(blocks, filtering.priors(readings.gyro.shape[1]), has_mag)[0]
     else:

@@ -98,9 +98,9 @@ class Tracker:
 
     def _advanced(self, new: Readings, has_mag: bool) -> Result:
         origin = int(new.times_ns[0]) if self._origin_ns is None else self._origin_ns
-        raw = Readings(new.times_ns - origin, *new[1:])
-        new, history = clipping.restored(raw, True, self._history)
-        self._check(Readings(*raw[:-1], new.clipping_variances))
+        new = Readings(new.times_ns - origin, *new[1:])
+        new, history = clipping.with_variances(new, self._history)
+        self._check(new)
         self._history = history
         self._origin_ns, self._has_mag = origin, self._has_mag or has_mag
         latest, time = self._latest, int(new.times_ns[-1])
@@ -108,7 +108,7 @@ class Tracker:
             result = self._propagated(new, latest)
         else:
             result = self._filtered(new)
-        return with_unobservable_errors(result, raw.gyro, self._has_mag)
+        return with_unobservable_errors(result, new.gyro, self._has_mag)
 
     def _check(self, new: Readings) -> None:
         """Check the first samples, and those of the last few windows whenever one is full."""
