@@ -69,9 +69,9 @@ def graduated(
             # A false edge strains its neighbours too, but less than itself.
             is_kept = is_kept & ~(fails & (chi2_increase >= chi2_increase[fails].max() / 2))
         elif waiting.any():
-            admitted = waiting & (problem.squares(poses) <= limit)
-            if not admitted.any():
-                admitted = waiting & (chi2_increase <= np.median(chi2_increase[waiting]))
+            # At least half go in, so that the rounds grow only with the log of their number.
+            is_likelier = chi2_increase <= np.median(chi2_increase[waiting])
+            admitted = waiting & (is_likelier | (problem.squares(poses) <= limit))
             is_kept, was_admitted = is_kept | admitted, was_admitted | admitted
         else:
             doubt = _doubt(problem, poses, is_kept, is_seed, limit)

@@ -69,9 +69,9 @@ def inverse_blocks(lower: Any, order: Array, n: int, wanted: Array) -> Array:
     while pending:
         supernode, rows, front = pending.pop()
         rows, front = _front(lower, bounds[supernode], bounds[supernode + 1], rows, front)
-        for k in served.get(supernode, ()):
-            at = np.searchsorted(rows, places[k])
-            blocks[k] = front[at[:, None], at]
+        if groups := served.get(supernode):
+            at = rows.searchsorted(places[groups])
+            blocks[groups] = front.take(at[:, :, None] * len(rows) + at[:, None])
         pending += [(child, rows, front) for child in children[supernode]]
     return blocks
 
@@ -86,9 +86,9 @@ def _front(
     is_stored = np.arange(len(rows)) >= np.arange(width)[:, None]
     columns[is_stored] = lower.data[starts[first] : starts[stop]]
     inverse = dtrtri(columns[:, :width])[0]
-    reach, at = inverse @ columns[:, width:], np.searchsorted(outer_rows, rows[width:])
+    reach, at = inverse @ columns[:, width:], outer_rows.searchsorted(rows[width:])
     front = np.empty((len(rows), len(rows)))
-    front[width:, width:] = below = outer[at[:, None], at]
+    front[width:, width:] = below = outer.take(at, 0).take(at, 1)
     front[:width, width:] = across = -reach @ below
     front[width:, :width] = across.T
     front[:width, :width] = inverse @ inverse.T - across @ reach.T
