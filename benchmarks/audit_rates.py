@@ -200,10 +200,8 @@ def score(seed):
     decidable = [fault for fault in faults if fault in MOTIONS[name][3]]
     named = [fault for fault in decidable if fault in {finding.code for finding in findings}]
     misnamed = [x for x in findings if x.severity == "error" and not is_right(x, faults)]
-    twins = [x for x in misnamed if lists(x.evidence.get("equivalent", []), faults)]
     repaired = [x for x in findings if x.sure and x.code in decidable]
     counts = {"decidable": len(decidable), "named": len(named), "repaired": len(repaired)}
-    counts["equivalent"] = int(bool(misnamed) and twins == misnamed)
     harmed = bool(report) and is_harmed(*arguments[:2], report.repaired())
     return name, Counter(cases=1, **counts, wrong=int(bool(misnamed)), harmed=int(harmed))
 
@@ -247,7 +245,7 @@ def rates(seeds):
 
 def main(cases=1000, first=0):
     totals = rates(range(first, first + cases))
-    columns = ["cases", "decidable", "named", "repaired", "wrong", "equivalent", "harmed"]
+    columns = ["cases", "decidable", "named", "repaired", "wrong", "harmed"]
     print_table(
         [
             "Motion",
@@ -256,7 +254,6 @@ def main(cases=1000, first=0):
             "Named",
             "Repaired",
             "Wrong errors",
-            "Of those, with the truth as an equivalent",
             "Harmful repairs",
         ],
         [[name, *(str(counts[x]) for x in columns)] for name, counts in totals.items()],

@@ -433,17 +433,19 @@ def test_renamed_axes_give_every_euler_sequence(letters, rng):
             assert _euler_angles(expected, letters) == pytest.approx(angles)
 
 
-def test_a_pair_of_faults_that_equals_a_single_one_is_named_beside_it():
-    _, faults, arguments = case(70832)
+@pytest.mark.parametrize("seed", [70393, 70832])
+def test_faults_that_equal_cheaper_ones_are_listed_beside_them(seed):
+    _, faults, arguments = case(seed)
     report = ch.audit(*arguments)
-    (finding,) = report.errors
-    assert finding.code == "euler-sequence"
-    assert " and ".join(sorted(faults)) in finding.evidence["equivalent"]
-    assert "mirrored with quaternion-order would look the same" in finding.message
-    certainty = " ".join(_how_sure(report))
-    assert "not of the cause" in certainty
-    assert "times as large" not in certainty
-    assert ch.compare(report.repaired(), arguments[1]).angle_rmse < 0.01
+    assert error_codes(report) <= {"ambiguous", *faults}
+    assert " and ".join(sorted(faults)) in by_code(report)["ambiguous"].evidence["codes"]
+    assert "fit alike" in " ".join(_how_sure(report))
+
+
+def test_a_clock_at_another_rate_is_no_loss_of_tracking():
+    estimate, reference = pair()
+    report = ch.audit(estimate._replace(seconds=TIMES * 1.1).trajectory(), reference)
+    assert "tracking-lost" not in by_code(report)
 
 
 def test_an_offset_in_whole_frames_is_not_printed_as_the_fitted_one():

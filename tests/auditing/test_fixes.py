@@ -169,6 +169,23 @@ def test_brief_turns_amid_rest_show_the_quaternion_order():
     assert [x.code for x in ch.audit(faulty, gyro=rates).errors] == ["quaternion-order"]
 
 
+@pytest.mark.parametrize(
+    ("kind", "stop", "inverted", "severity"),
+    [("new map", 200, False, "warning"), ("frozen", 450, True, "error")],
+)
+def test_code_cuts_out_a_loss_of_tracking(kind, stop, inverted, severity):
+    poses, lost = ESTIMATE.trajectory().poses, np.arange(150, stop)
+    wrong = poses[lost * 0 + 149] if kind == "frozen" else poses[150].inv() @ poses[lost]
+    poses = poses.replace(lost, wrong).replace(7, HIDDEN)
+    tr = ch.Trajectory(poses.inv() if inverted else poses, seconds=TIMES)
+    report = ch.audit(tr, TRUTH.trajectory())
+    (finding,) = [x for x in report.findings if x.code == "tracking-lost"]
+    assert (finding.severity, finding.where) == (severity, f"samples 150 to {stop - 1}")
+    assert {x.code for x in report.errors} - {"tracking-lost"} == {*["pose-inverted"] * inverted}
+    assert not any(x.sure for x in report.errors)
+    assert typed(finding.fix, tr).seconds == pytest.approx(np.delete(TIMES, np.r_[7, lost]))
+
+
 def test_code_bridges_hidden_rows():
     poses = TRUTH.trajectory().poses.replace(slice(100, 103), HIDDEN)
     tr = ch.Trajectory(poses, seconds=TIMES)

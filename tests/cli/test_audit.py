@@ -70,6 +70,7 @@ def test_gyro_with_its_own_options(audit):
     assert (status, errors(out)) == (1, ["gyro-unit"])
 
 
+@pytest.mark.filterwarnings("ignore:.*kitti means metres")
 def test_repaired_times_are_not_lost_in_the_kitti_format(audit):
     truth = ch.Trajectory(ch.read("truth.tum").poses[::10])
     truth[1:].write("estimate.kitti")

@@ -255,6 +255,13 @@ def test_a_scale_that_is_held_widens_the_lever_that_it_pulls(data):
     assert (misses_in_sigmas(held, free.body) < 2).all()
 
 
+def test_the_lever_of_a_warped_map_is_not_told_from_none(data):
+    names = "rgbdslam", "groundtruth"
+    cal = ch.calibrate(*(ch.read(data / f"trajectories/tum_fr1_xyz_{x}.txt") for x in names))
+    assert (abs(cal.body.translation) < 3 * cal.sigma.body[3:]).all()
+    assert (cal.sigma.body[3:] < 0.03).all()
+
+
 def test_the_bias_that_euroc_states(data):
     path = data / "imu/euroc_v1_02_groundtruth_40hz.csv"
     cal = ch.calibrate(ch.read(path), ch.read_gyro(data / "imu/euroc_v1_02_imu0.csv"))

@@ -25,7 +25,6 @@ _STAGES = {"before": "before the repair", "after": "after the repair", "fitted":
 _LABELS = {
     "next_best": "closest other explanation",
     "codes": "kinds of fault that fit",
-    "equivalent": "other faults that fit as well",
     "sigma": "standard deviation",
     "pairs": "samples compared",
     "windows": "stretches compared",
@@ -160,11 +159,6 @@ def _how_sure(report: Report) -> Iterator[str]:
     is_open = any(x.code == "ambiguous" and x.severity != "note" for x in report.findings)
     if not _is_of_data(report):
         yield "Each finding below says where it was seen." if report.findings else ""
-    elif twins := [code for x in sure for code in x.evidence.get("equivalent", ())]:
-        yield (
-            "The audit is sure that the repair makes these data fit, but not of the cause, as "
-            f"these faults would look the same: {'; '.join(dict.fromkeys(twins))}."
-        )
     elif errors and len(sure) == len(errors):
         yield "The audit is sure of this, and can repair it."
     elif sure:
@@ -181,8 +175,7 @@ def _how_sure(report: Report) -> Iterator[str]:
         yield "One recording alone cannot show a wrong convention: its numbers are still valid."
     else:
         yield "What could be checked is listed at the end."
-    unrivalled = [x.evidence for x in errors if "equivalent" not in x.evidence]
-    if margins := [evidence for evidence in unrivalled if evidence.get("margin")]:
+    if margins := [x.evidence for x in errors if x.evidence.get("margin")]:
         least = min(margins, key=lambda evidence: evidence["margin"])
         rival = f"The closest other explanation ({least['next_best']})"
         if math.log(least["margin"]) > rule.TIE:

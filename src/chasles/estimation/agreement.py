@@ -8,15 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ..engine.arrays import Array
-from .fitting import Fit
+from .fitting import Fit, linearized
 from .gyro_pairs import GyroPairs
-from .noise import Noise, lengths, median, trimmed_rms
-from .pairs import UNRELATED, Pairs, PosesAt
+from .noise import GLITCH, Noise, lengths, median, running_median, trimmed_rms
+from .pairs import ROUNDING, UNRELATED, Pairs, PosesAt
 
 # No tracker's errors reach this share of the motion, plus this angle.
 _LARGEST_SHARE, _LARGEST_ANGLE = 0.25, math.radians(5)
 # Two slopes of a real motion differ by less than this share. Those of a random walk differ by 0.7.
 _SMOOTH = 0.35
+# Strays are looked for in this many rows. A run of up to the second number is only a glitch.
+_ROWS, _BRIEF = 1000, 10
 
 
 class Agreement(NamedTuple):
@@ -49,3 +51,22 @@ def agreement(pairs: Pairs, poses_at: PosesAt, found: Fit) -> Agreement:
     unexplained = moves & (shares > _LARGEST_SHARE)
     unexplained[0] = found.errors[0] * (shares[0] - _LARGEST_SHARE) > _LARGEST_ANGLE * shares[0]
     return Agreement(shares, unexplained)
+
+
+def strays(pairs: Pairs, poses_at: PosesAt, found: Fit, spread: Array) -> Array:
+    """Mask the estimate's rows in stretches that a fit, perhaps of other rows, does not explain.
+
+    Such a stretch has the errors of a glitch throughout, and somewhere those that no tracker has,
+    beside the `spread` (channels,) of the reference's motion. That is hysteresis (Canny, 1986).
+    """
+    rows = pairs.rows(found.offset, _ROWS, with_rest=True)
+    errors = running_median(lengths(linearized(pairs, poses_at, found, rows)[0]), _BRIEF)
+    limits = _LARGEST_SHARE * spread / pairs.error_units(found.frames)
+    limits[0] += _LARGEST_ANGLE
+    is_large = (errors > GLITCH * found.errors + ROUNDING) & np.isfinite(spread)
+    # A tracker that is lost may repeat its last pose, which the body can pass again.
+    is_frozen = ~np.diff(poses_at(rows)._data, axis=0, prepend=np.nan).any(-1)
+    is_odd = is_large.any(-1) | is_frozen
+    runs = np.cumsum(~is_odd)
+    is_stray = is_odd & np.isin(runs, runs[(is_large & (errors > limits)).any(-1)])
+    return np.interp(np.arange(len(pairs.times)), rows, is_stray) > 0

@@ -119,10 +119,14 @@ class _WeightedProblem:
         steps = [_without(q[block == i], errors[block == i]) for i in range(_BLOCKS)]
         shifts = np.linalg.solve(root, np.transpose(steps))
         ratios, directions = np.linalg.eigh(shifts @ shifts.T * (_BLOCKS - 1) / _BLOCKS)
+        # Noise alone gives the way the covariance of this solution, less that of the other.
+        full_q, full_r = np.linalg.qr(q / spread)
+        way = np.linalg.solve(full_r, full_q.T @ (errors / spread[:, 0]))
+        by_chance = len(way) - np.sum(np.linalg.inv(full_r @ root) ** 2)
+        squared_length = np.sum(np.linalg.solve(root, way) ** 2)
+        beyond_chance = 1 - by_chance / squared_length if squared_length > abs(by_chance) else 0
+        bias = self.basis @ np.linalg.solve(r, way) * np.sqrt(beyond_chance)
         root, excess = self.basis @ np.linalg.solve(r, root) @ directions, ratios - _CHANCE_EXCESS
-        bias = self.basis @ np.linalg.solve(
-            r, np.linalg.lstsq(q / spread, errors / spread[:, 0])[0]
-        )
         covariance = (root * np.maximum(excess, 1)) @ root.T + np.outer(bias, bias)
         wander = float(np.sqrt(_BLOCKS * max(root[LAG[0]] ** 2 @ excess, 0)))
         # The fit has taken up one of the errors for each unknown.
@@ -199,6 +203,14 @@ def fit(
         noise.kept,
         wander,
     )
+
+
+def linearized(pairs: Pairs, poses_at: PosesAt, found: Fit, rows: Array) -> tuple[Array, Array]:
+    """Return the errors (rows, channels, 3) of a fit at any rows, and their Jacobian (..., 14)."""
+    estimate = pairs.estimate_at(poses_at, rows, found.frames)
+    reference = pairs.reference_at(rows, found.offset)[:2]
+    errors, jacobian = pairs.residual.linearized(*found.frames.operands(), estimate, *reference)
+    return pairs.by_channel(errors)[..., 0], pairs.by_channel(jacobian)
 
 
 def _is_smooth(slopes: Array, other_slopes: Array) -> Array:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -109,6 +110,13 @@ class Pairs(ABC):
         self.times, self.reference_times = times, reference_times
         self.estimate_step, self.reference_step = map(clock.usual_step, (times, reference_times))
         self.step = clocks.coarse_step(times, reference_times)
+        self._is_used = np.ones(len(times), bool)
+
+    def within(self, is_used: Array) -> Self:
+        """Return pairs that pick only from these rows of the estimate."""
+        part = copy.copy(self)
+        part._is_used = is_used
+        return part
 
     @abstractmethod
     def covers(self, rows: Array, offset: int) -> Array: ...
@@ -158,7 +166,7 @@ class Pairs(ABC):
         else:
             rows = np.arange(*np.searchsorted(self.times, ends + np.array([0, 1])))
             rows = spread_over(rows, _MOST_CANDIDATES)
-        rows = rows[self.covers(rows, offset)]
+        rows = rows[self.covers(rows, offset) & self._is_used[rows]]
         return spread_over(rows if with_rest else self._mostly_moving(rows, offset), most)
 
     def _mostly_moving(self, rows: Array, offset: int) -> Array:
@@ -178,12 +186,16 @@ class Pairs(ABC):
         """Return zero, and the offsets at which the speeds of any of the readings match."""
         offsets = [0]
         for poses_at in readings:
-            estimate = clocks.speeds(self.times, poses_at, self.step)
+            estimate = self._speeds_of(poses_at)
             for a, b in zip(estimate, self.speeds, strict=False):
                 for offset in clocks.matching_offsets(a, b, self.step):
                     if all(abs(offset - other) > self.step for other in offsets):
                         offsets.append(offset)
         return offsets
+
+    def _speeds_of(self, poses_at: PosesAt) -> list[clocks.Speed]:
+        rows = np.flatnonzero(self._is_used)
+        return clocks.speeds(self.times[rows], lambda some: poses_at(rows[some]), self.step)
 
     def ends(self, rows: Array) -> Array:
         """Return the rows whose poses `observed` needs."""

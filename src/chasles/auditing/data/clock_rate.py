@@ -8,6 +8,7 @@ import numpy as np
 
 from ...estimation.clocks import seconds
 from ...estimation.closed_form import robust_weights
+from ...estimation.fitting import linearized
 from ...estimation.noise import lengths, trimmed_rms
 from ...estimation.pairs import LAG, ROUNDING
 from ..report import Finding
@@ -16,12 +17,12 @@ from .track import EVERYWHERE
 from .verdict import Verdict
 
 
-def check_clock_rate(verdict: Verdict, other: str) -> Iterator[Finding]:
+def check_clock_rate(verdict: Verdict, other: str, if_short: bool = False) -> Iterator[Finding]:
     """A score test: one Gauss–Newton step that lets the lag grow with time must pay as a fault."""
     search, fit = verdict.search, verdict.best.fit
-    if not (search.pairs.has_times and search.weight == 1):
+    if not search.pairs.has_times or (search.weight < 1 and not if_short):
         return
-    errors, jacobian = search.linearized(verdict.best)
+    errors, jacobian = linearized(*verdict.model, fit.rows)
     times = seconds(search.pairs.times[fit.rows] - search.pairs.times[fit.rows[0]])
     growing = jacobian[..., LAG] * (times - times.mean())[:, None, None, None]
     jacobian = np.concatenate([jacobian, growing], -1)

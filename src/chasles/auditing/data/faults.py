@@ -118,7 +118,7 @@ def with_mirrors(faults: Explanation) -> Iterator[Explanation]:
     """A mirror in only a part of the pose is rare beside another fault."""
     for part, axis in itertools.product(("poses", "positions", "rotations"), range(3)):
         is_rare = bool(faults) and part != "poses"
-        yield (*faults, _mirror(axis, part)._replace(extra_charge=is_rare / 2))
+        yield (*faults, _mirror(axis, part)._replace(extra_charge=0.75 * is_rare))
 
 
 def path_explanations() -> list[Explanation]:

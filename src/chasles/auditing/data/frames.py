@@ -39,8 +39,7 @@ def scale_step(verdict: Verdict) -> Step:
             gain, size, rule.LOG_SCALE, min(search.duration, rule.FULL_SECONDS)
         )
     elif (
-        size > math.log(rule.LARGEST_RADIUS_RATIO)
-        and search.agreement(best).shares[1] < rule.ALL_LEVER
+        size > math.log(rule.LARGEST_RADIUS_RATIO) and verdict.agreement.shares[1] < rule.ALL_LEVER
     ):
         is_clear = True
     else:

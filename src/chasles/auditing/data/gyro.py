@@ -37,7 +37,7 @@ def check_against_gyro(track: Track, gyro: Any, may_repair: bool) -> list[Findin
     pairs = GyroPairs(track.trajectory, gyro)
     explanations = turning_explanations(track, with_positions=False)[: None if may_repair else 1]
     verdict = Verdict(search := Search(track, pairs, explanations))
-    (share,), (is_unexplained,) = search.agreement(verdict.best)
+    (share,), (is_unexplained,) = verdict.agreement
     evidence = {"residual_fitted": share, "windows": len(verdict.best.fit.rows)}
     if share > UNRELATED or not search.judged[0]:
         severity: Severity = "error" if is_unexplained else "warning"

@@ -22,6 +22,7 @@ from .faults import codes_of, path_explanations, turning_explanations
 from .frames import frame_steps, scale_step
 from .search import Search
 from .track import EVERYWHERE, Track
+from .tracking import check_tracking
 from .verdict import Verdict, repair
 
 _TRACE_BACK = "check the code that wrote the file, or audit the file that it was made from"
@@ -48,7 +49,10 @@ def check_against_reference(track: Track, reference: Trajectory | Positions) -> 
     evidence["pairs"] = len(fit.rows)
     if search.judged[1:].any():
         evidence["position_error_fitted"] = fit.errors[1] * fit.frames.scale
-    unexplained = search.agreement(verdict.best).unexplained
+    unexplained, losses = verdict.agreement.unexplained, check_tracking(verdict)
+    if losses and not verdict.fits:
+        track.scope.append("Not checked: frames, unit and clock. Audit again without the loss.")
+        return losses
     if mismatch := _mismatch(verdict, unexplained, evidence):
         return [mismatch]
     _describe_scope(search)
@@ -81,7 +85,7 @@ def check_against_reference(track: Track, reference: Trajectory | Positions) -> 
             *findings,
             Finding("ambiguous", "warning", EVERYWHERE, message, evidence, _TRACE_BACK),
         ]
-    return [*findings, *verdict.blind_spots(evidence)]
+    return [*findings, *losses, *verdict.blind_spots(evidence)]
 
 
 def _stray_path(search: Search, evidence: dict[str, Any]) -> Finding:
@@ -99,7 +103,7 @@ def _mismatch(verdict: Verdict, unexplained: Array, evidence: dict[str, Any]) ->
         candidates = [
             "angle-unit: degrees were read as radians, which only the original angles can undo",
             "three faults or more",
-            "another motion, a clock at another rate, much drift, or a long loss of tracking",
+            "another motion, a clock at another rate, much drift, or tracking that is mostly lost",
             "the reference's rotations are placeholders: read it with ch.read_positions",
         ]
     elif verdict.is_decided and codes_of(verdict.best.faults) == ("frame-change",):

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...engine.arrays import Array
-from ...estimation.agreement import Agreement, agreement
 from ...estimation.clocks import seconds
 from ...estimation.closed_form import Paths, Turns
 from ...estimation.fitting import Fit, fit
@@ -42,6 +41,7 @@ class Screen(NamedTuple):
     start: Start
     judged: Array
     """The channels that some explanation makes sense of."""
+    misfits: Array
     costs: Array
     gain: float
     """How much better the cheapest is than no relation between the records."""
@@ -71,12 +71,15 @@ class Search:
             self._rows = pairs.rows(screen.offset, _ROWS)
         elif first:
             screen = screen._replace(offset=first.offset)
-        self.judged = screen.judged
+        self.judged, self.spread = screen.judged, screen.start.spread
         self.duration = pairs.duration(self._rows)
         self.weight = self._weight(self._rows)
         self.candidates = sorted(self._candidates(screen, {best: first}), key=lambda x: x.cost)
         if not self.candidates:
             raise self._no_overlap()
+
+    def within(self, is_used: Array) -> Search:
+        return Search(self.track, self.pairs.within(is_used), self._explanations)
 
     def poses_at(self, faults: Explanation, rows: Array) -> Any:
         return self.undone([faults], rows)[0]
@@ -84,20 +87,6 @@ class Search:
     def undone(self, explanations: list[Explanation], rows: Array) -> Any:
         stored = None if self._stored is None else self._stored[rows]
         return undone(explanations, self._poses[rows], stored)
-
-    def agreement(self, chosen: Candidate) -> Agreement:
-        poses_at = partial(self.poses_at, chosen.faults)
-        return agreement(self._pairs_for(chosen.faults), poses_at, chosen.fit)
-
-    def linearized(self, chosen: Candidate) -> tuple[Array, Array]:
-        """Return the errors (rows, channels, 3) of a candidate, and their Jacobian (..., 14)."""
-        pairs, found = self._pairs_for(chosen.faults), chosen.fit
-        estimate = pairs.estimate_at(
-            partial(self.poses_at, chosen.faults), found.rows, found.frames
-        )
-        data = estimate, *pairs.reference_at(found.rows, found.offset)[:2]
-        errors, jacobian = pairs.residual.linearized(*found.frames.operands(), *data)
-        return pairs.by_channel(errors)[..., 0], pairs.by_channel(jacobian)
 
     def gain(
         self, chosen: Candidate, held: Array, offset: int | None = None, **values: Any
@@ -107,7 +96,7 @@ class Search:
         other = self._fit(chosen.faults, offset, chosen.fit.frames._replace(**values), [*held])
         return self._misfit(other) - chosen.misfit if other else math.inf
 
-    def _pairs_for(self, faults: Explanation) -> Any:
+    def pairs_for(self, faults: Explanation) -> Any:
         return self.pairs.mirrored() if LEFT_HANDED in faults else self.pairs  # type: ignore[attr-defined]
 
     def _weight(self, rows: Array) -> float:
@@ -117,7 +106,7 @@ class Search:
         return self.weight * float(found.misfit[self.judged].sum())
 
     def _fit(self, faults: Explanation, offset: int, frames: Frames, held: list[int]) -> Fit | None:
-        pairs, poses_at = self._pairs_for(faults), partial(self.poses_at, faults)
+        pairs, poses_at = self.pairs_for(faults), partial(self.poses_at, faults)
         return fit(pairs, poses_at, self._rows, offset, frames, [*self._held, *held])
 
     def _calibrated(self, screen: Screen, i: int) -> Fit | None:
@@ -126,10 +115,12 @@ class Search:
     def _candidates(self, screen: Screen, known: dict[int, Fit | None]) -> Iterator[Candidate]:
         """Fit the data as they are, and the best of each kind before any second one."""
         seen: Counter[tuple[str, ...]] = Counter()
-        ranked, least = [], screen.costs.min()
+        ranked, best = [], screen.costs.argmin()
+        is_close = screen.costs < screen.costs[best] + rule.FAULT_COST + rule.TIE
+        is_close |= (screen.misfits < screen.misfits[best] + rule.TIE / 2) & (best > 0)
         for i in np.argsort(screen.costs, kind="stable").tolist():
             seen[kind := codes_of(screen.explanations[i])] += 1
-            if kind and screen.costs[i] < least + rule.FAULT_COST + rule.TIE:
+            if kind and is_close[i]:
                 ranked.append((screen.costs[i] + rule.TIE * (seen[kind] - 1), i))
         for _, i in [(0, 0), *sorted(ranked)[: _MOST_FITS * bool(screen.judged.any())]]:
             if found := known.get(i) or self._calibrated(screen, i):
@@ -195,7 +186,8 @@ class Search:
         # Among all the shifts of a long reference, one roughly suits any short stretch.
         charge = rule.FAULT_COST * (abs(offset) > pairs.step)
         charge += rule.FAR_COST * (1 - weight) * (abs(seconds(offset)) > pairs.duration(rows))
-        return Screen(offset, explanations, start, judged, costs, -misfits[costs.argmin()] - charge)
+        gain = -misfits[costs.argmin()] - charge
+        return Screen(offset, explanations, start, judged, misfits, costs, gain)
 
     def _shortlist(self, rows: Array, reference: SE3) -> list[Explanation]:
         """Rule out most explanations by their rotations, and add those that only paths show."""

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...engine.arrays import Array
+from ...estimation.agreement import Agreement, agreement
 from ...estimation.clocks import seconds
 from ...estimation.closed_form import fit_frames
+from ...estimation.fitting import Fit
 from ...estimation.gyro_pairs import GyroPairs
-from ...estimation.pairs import BODY, FEWEST_SAMPLES, LAG
+from ...estimation.pairs import BODY, FEWEST_SAMPLES, LAG, Pairs, PosesAt
 from ...estimation.pose_pairs import ROW_NS
 from ...estimation.wording import with_sigma
 from ...groups.se3 import SE3
@@ -42,16 +45,13 @@ class Verdict:
     def __init__(self, search: Search) -> None:
         # A free turn of the positions can mimic a named fault, so it must fit better than all.
         named = [x for x in search.candidates if codes_of(x.faults) != ("frame-change",)]
-        limit = min((x.misfit for x in named), default=np.inf) - rule.TIE / 2
+        limit = min((x.misfit for x in named), default=np.inf) - rule.TIE
         everything = search.candidates if search.candidates[0].misfit < limit else named
         self.search, least = search, everything[0].cost
-        self._choose_among([x for x in everything if x.cost < least + rule.TIE])
-        if self.is_decided and not self.sure:
-            # A motion that confuses the variants of a fault needs more to rule out another fault.
-            near = [x for x in everything if x.faults and x.cost < least + rule.FAULT_COST]
-            self._choose_among(near)
-
-    def _choose_among(self, near: list[Candidate]) -> None:
+        near = [x for x in everything if x.cost < least + rule.TIE]
+        # Without a path, every fault of the rotations has an alias in other axes.
+        if near[0].faults and search.judged.sum() == 2:
+            near += [x for x in everything[len(near) :] if _is_alias(x, near)]
         kinds = [set(codes_of(x.faults)) for x in near]
         # Each fault must earn its place, or noise would add a second one to every first.
         self.tied = [
@@ -67,6 +67,22 @@ class Verdict:
     def _implausibility(self, candidate: Candidate) -> tuple[bool, float]:
         frames, least = candidate.fit.frames, self.tied[0].cost
         return candidate.cost > least + rule.TIE / 4, 2 * frames.body.angle() + frames.world.angle()
+
+    @property
+    def model(self) -> tuple[Pairs, PosesAt, Fit]:
+        """The pairs, the poses without the best explanation's faults, and their fit."""
+        search, faults = self.search, self.best.faults
+        return search.pairs_for(faults), partial(search.poses_at, faults), self.best.fit
+
+    @cached_property
+    def agreement(self) -> Agreement:
+        return agreement(*self.model)
+
+    @property
+    def fits(self) -> bool:
+        """Whether the best explanation leaves no large error."""
+        is_poor = self.agreement.unexplained.any() or self.best.fit.errors[0] > rule.LARGE_ERROR
+        return not is_poor and codes_of(self.best.faults) != ("frame-change",)
 
     @property
     def is_body_observable(self) -> bool:
@@ -106,18 +122,12 @@ class Verdict:
             margin = np.exp((rivals[0].misfit - best.misfit) / self.search.weight)
             next_best = " and ".join(codes_of(rivals[0].faults)) or "no fault"
             evidence = {**evidence, "margin": margin, "next_best": next_best}
-        remark = ""
-        if own and (equivalent := self._equivalents(others)):
-            kinds = _listed(equivalent)["codes"]
-            evidence = {**evidence, "equivalent": kinds}
-            rarer = ", or ".join(kind.replace(" and ", " with ") for kind in kinds)
-            remark = f" That is the likeliest cause, but {rarer} would look the same on these data."
         if not self.sure:
             evidence = {**evidence, "candidates": _listed(self.tied)["candidates"]}
         faults = tuple(fault for fault in best.faults if fault is not LEFT_HANDED)
         sure, track, is_inverse = sure and self.sure, self.search.track, faults == (POSE_INVERTED,)
         is_lossy = sure and not is_inverse and track.trajectory._covariances is not None
-        remark += " The repair drops the covariances, which described other poses." * is_lossy
+        remark = " The repair drops the covariances, which described other poses." * is_lossy
         fixes = {fault: fault.fix for fault in faults}
         if is_inverse and track.recording:
             fixes[POSE_INVERTED] = (
@@ -136,18 +146,6 @@ class Verdict:
             return tr._with(undone([faults], tr.poses, stored)[0], tr._times)
 
         return Step(findings, change)
-
-    def _equivalents(self, others: list[Candidate]) -> list[Candidate]:
-        """Return the other kinds of fault that fit as well, and lose only by one fault's charge."""
-        best, own = self.best, set(codes_of(self.best.faults))
-        return [
-            x
-            for x in others
-            if x.faults
-            and not own <= set(codes_of(x.faults))
-            and x.misfit < best.misfit + rule.TIE / 2
-            and x.cost < best.cost + rule.FAULT_COST + rule.TIE / 2
-        ]
 
     @property
     def hidden(self) -> list[Candidate]:
@@ -213,6 +211,17 @@ class Verdict:
             )
             return fit.offset + miss * is_as_good
         return fit.offset
+
+
+def _is_alias(other: Candidate, near: list[Candidate]) -> bool:
+    """Tell whether usual faults of another kind fit as well, with no more frames turned.
+
+    The data then favour neither, and the number of faults alone rules out no cause.
+    """
+    turned = [sum(x.angle() > rule.LARGE_TURN for x in y.fit.frames[:2]) for y in (other, *near)]
+    is_usual = turned[0] <= min(turned) and not any(x.extra_charge for x in other.faults)
+    is_new = codes_of(other.faults) != codes_of(near[0].faults)
+    return bool(is_usual and is_new and other.misfit < near[0].misfit + rule.TIE / 2)
 
 
 def _listed(candidates: list[Candidate]) -> dict[str, list[str]]:
