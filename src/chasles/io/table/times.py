@@ -35,7 +35,7 @@ class TimeSource:
     """One of "time", "ticks" and "none", or a kind of count: "counter", "frame" or "rows"."""
     columns: list[int] = field(default_factory=list)
     units: list[str] = field(default_factory=lambda: ["ns"])
-    """A unit, "date" or "clock" for each column. The second adds a fraction or a time of day."""
+    """A unit, "date" or "clock" for each column. Later ones add a time of day or a fraction."""
     rate: float | None = None
     """Of counts, unless the option `times` lists their times."""
     assumed: list[str] = field(default_factory=list)
@@ -43,8 +43,8 @@ class TimeSource:
     def parse(self, cells: Cells, block: Block) -> Array:
         """Return nanoseconds, or counts, with NO_TIME for a missing one."""
         times, *rest = (cells.values(block, *x) for x in zip(self.columns, self.units, strict=True))
-        for fraction in rest:
-            for line in block.lines[(fraction > TIME_UNITS["s"]) & (self.units[1] != "clock")][:1]:
+        for fraction, unit in zip(rest, self.units[1:], strict=True):
+            for line in block.lines[(fraction > TIME_UNITS["s"]) & (unit != "clock")][:1]:
                 cause = f"the fraction is over a second: name the time with {option('columns')}"
                 raise FileError(cells.path, cause, int(line), cells.row_name)
             times = np.where(np.minimum(times, fraction) == NO_TIME, NO_TIME, times + fraction)
@@ -143,11 +143,11 @@ def _column_of_times(
     layout: Layout, columns: list[int], given: str | None, fixed: str | None = None
 ) -> TimeSource:
     cells, own = layout.filled(columns[0]), [_meaning(layout, i).unit for i in columns]
-    if len(columns) > 2:
-        raise ValueError("a time takes one column, or two for seconds and their fraction")
     forms = [layout.time_form(i) for i in columns]
-    rest = [forms[1] or (unit if unit in _FRACTIONS else "ns") for unit in own[1:]]
-    assumed = ["the second column of the time is in ns"] * (rest == ["ns"] != own[1:])
+    if len(columns) > 2 + (forms[1:2] == ["clock"]):
+        raise ValueError("a time takes one column, or two for seconds and their fraction")
+    rest = [x or (y if y in _FRACTIONS else "ns") for x, y in zip(forms[1:], own[1:], strict=True)]
+    assumed = ["the second column of the time is in ns"] * (rest[-1:] == ["ns"] != own[-1:])
     if any(forms):
         units = [forms[0] or "date", *rest]
         if not re.search(r"(Z|UTC|:\d\d[.\d]* ?[-+][\d:]+)$", "".join(cells[:1])):
@@ -207,11 +207,18 @@ def _clock_columns(layout: Layout, found: list[tuple[int, Meaning]]) -> list[int
     clocks = [(i, x) for i, x in found if x.quantity in ("stamp", "time")]
     twins = [(i, x) for i, x in clocks if x._replace(unit=clocks[0][1].unit) == clocks[0][1]]
     whole = [i for i, x in twins if x.unit == "s" and not any(t % 1 for t in layout.numbers(i))]
-    for i, own in twins + [(i, x) for i, x in found if x.quantity == "fraction"]:
+    fractions = [(i, x) for i, x in found if x.quantity == "fraction"]
+    best = [i for i, _ in clocks[:1]]
+    if best and layout.time_form(best[0]):
+        # A date or a time of day may be completed by a fraction, but never gives way to one.
+        is_whole = not any(re.search(r":\d\d[.,]\d", x) for x in layout.filled(best[0]))
+        fractions += [(i, x) for i, x in found if layout.names[i] in _FRACTIONS]
+        twins, whole = [], best * is_whole
+    for i, own in twins + fractions:
         if whole and own.unit in _FRACTIONS:
             largest = max(layout.numbers(i), default=0) * TIME_UNITS[own.unit]
-            return [whole[0], i] if largest < clock.NS_PER_SECOND else [i]
-    best = [i for i, _ in clocks[:1]]
+            best = [whole[0], i] if largest < clock.NS_PER_SECOND else [i] if twins else best
+            break
     days = (i for i, _ in found if any(map(_DAY.fullmatch, layout.filled(i))))
     return [*days][:1] + best if best and layout.time_form(best[0]) == "clock" else best
 
