@@ -15,7 +15,17 @@ from typing import NamedTuple
 
 from ..engine.graph import Condition, Scalar
 from ..engine.repetition import repeat
-from ..engine.scalars import clip, equal, maximum, minimum, nearest_integer, not_, select, sqrt
+from ..engine.scalars import (
+    clip,
+    equal,
+    maximum,
+    minimum,
+    nearest_integer,
+    not_,
+    rare,
+    select,
+    sqrt,
+)
 from .ik_problem import FULL_TURN, Problem, Task
 from .least_squares import damped_solution
 from .linear import Mat, Vec
@@ -156,14 +166,12 @@ def _active_set_step(
 ) -> Vec:
     """Solve without the joints that the gradient, and then the solution, presses to a limit."""
     direction = columns @ residual
-    for _ in range(passes):
-        columns = Mat.rebuilt(
-            column * select(variable.is_blocked(x, change), 0.0, 1.0)
-            for variable, x, change, column in zip(
-                problem.variables, q, direction, columns, strict=True
-            )
-        )
-        direction = damped_solution(columns, residual, damping)
+    for i in range(passes):
+        each = zip(problem.variables, q, direction, strict=True)
+        free = [select(variable.is_blocked(x, change), 0.0, 1.0) for variable, x, change in each]
+        columns = Mat.rebuilt(column * x for column, x in zip(columns, free, strict=True))
+        solution = damped_solution(columns, residual, damping)
+        direction = select(rare(sum(free) < len(free)), solution, direction) if i else solution
     return direction
 
 
