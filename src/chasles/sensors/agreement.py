@@ -29,9 +29,8 @@ _LONGEST_STEP = 0.15
 _OF_GRAVITY, _OF_THE_FIELD = 0.1, 0.01
 # Among so many orders of the axes, one may fit fewer windows by chance.
 FEWEST_WINDOWS = 4
-# A little under 2 g, and the shares of the range and of the samples that count as clipping.
-_SMALLEST_RANGE, _NEAR_THE_END, _CLIPPED = 1.9 * GRAVITY, 0.9, 0.05
-_LOST_TURN = 0.1  # rad: a gyro that may have lost so much by clipping cannot be judged
+# Where clipping may have lost this much, in rad or in m/s, the gyro cannot be judged.
+_LOST_BY_CLIPPING = 0.1
 FASTEST_RATE = math.radians(4000)  # beyond the range of nearly every gyro
 # A gyro's ranges go up in powers of two.
 _SCALES = 1 / 8, 1 / 4, 1 / 2, 2, 4, 8
@@ -73,8 +72,8 @@ def require_agreement(readings: Readings, with_axes: bool = True) -> None:
     sums = _sum(_START, steps, gyro, accel)
     is_in_range = np.abs(gyro).max() < FASTEST_RATE
     if is_in_range and shortfall(sums).max() > _OF_GRAVITY:
-        is_lost = readings.clipping_variances[rows, :, 0].sum(axis=0) > _LOST_TURN**2
-        expected = expected * ~(is_lost | _is_clipped(readings.accel.take(rows, axis=0)))
+        variances = readings.clipping_variances[rows].sum(axis=0).max(axis=-1)
+        expected = expected * (variances <= _LOST_BY_CLIPPING**2)
     bound = (shortfall(sums) - _OF_GRAVITY) / 2
     is_long = with_axes and rows.shape[1] >= FEWEST_WINDOWS
     if bound.max() > 0:
@@ -98,13 +97,6 @@ def require_agreement(readings: Readings, with_axes: bool = True) -> None:
     elif is_long:
         few = slice(None, None, 1 + len(rows) // _FIELDS_IN_A_WINDOW)
         _require_field_axes(SO3._wrap(sums.rotation[few]), readings.mag[rows[few]])
-
-
-def _is_clipped(accel: Array) -> Array:
-    """Tell (windows, sensors) where readings pile up at the end of a range, and so lose gravity."""
-    sizes = np.abs(accel)
-    ends = np.maximum(_NEAR_THE_END * sizes.max(axis=(0, 1, 3)), _SMALLEST_RANGE)
-    return np.count_nonzero(sizes > ends[:, None], axis=0).sum(axis=-1) > _CLIPPED * len(accel)
 
 
 def _require_field_axes(rotations: SO3, mag: Array) -> None:
