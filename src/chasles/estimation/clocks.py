@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..engine.arrays import Array
+from ..engine.sorting import sorted_union
 from ..groups.se3 import SE3
 from ..trajectories import clock
 from .noise import lengths, running_median
@@ -41,7 +42,7 @@ def coarse_step(*clocks: Array) -> int:
 def speeds(times: Array, poses_at: Callable[[Array], Any], step: int) -> list[Speed]:
     """Return the angular speed, then any linear speed, without the spikes of glitches."""
     grid = np.arange(times[0], times[-1] + 1, step)
-    rows = np.unique(clock.nearest(times, grid))
+    rows = sorted_union(clock.nearest(times, grid))
     rows = rows[clock.without_repeats(times[rows], "first")]
     if len(rows) < 3:
         return []

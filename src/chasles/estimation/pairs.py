@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from ..engine.arrays import Array
+from ..engine.sorting import sorted_union
 from ..formulas.operands import element, vector
 from ..formulas.so3 import Rotation3
 from ..groups.so3 import SO3
@@ -162,7 +163,7 @@ class Pairs(ABC):
         ends = self.reference_times[[0, -1]] - offset
         if self.reference_step > 1.5 * self.estimate_step:
             wanted = spread_over(self.reference_times - offset, _MOST_CANDIDATES)
-            rows = np.unique(clock.nearest(self.times, wanted))
+            rows = sorted_union(clock.nearest(self.times, wanted))
         else:
             rows = np.arange(*np.searchsorted(self.times, ends + np.array([0, 1])))
             rows = spread_over(rows, _MOST_CANDIDATES)
@@ -210,4 +211,4 @@ def spread_over(rows: Array, most: int) -> Array:
     if len(rows) <= most:
         return rows
     jitter = np.random.default_rng(0).random(most)
-    return rows[np.unique(((np.arange(most) + jitter) * (len(rows) / most)).astype(int))]
+    return rows[sorted_union(((np.arange(most) + jitter) * (len(rows) / most)).astype(int))]

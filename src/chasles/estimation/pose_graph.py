@@ -12,6 +12,7 @@ import numpy as np
 
 from ..engine.arrays import Array, to_numpy, unify
 from ..engine.errors import InvalidItemError, one_of
+from ..engine.sorting import sorted_union
 from ..formulas.edges import checked_edge, in_order
 from ..groups.generic import G, checked_group, group_kernel, tangent_matrix, value
 from ..stats.gaussian import Gaussian, Order
@@ -92,7 +93,7 @@ class PoseGraph(Generic[G]):
             unused = np.setdiff1d(np.arange(2 * m + 1), self.edges)[0]
             raise ValueError(f"no edge has node {unused}: number the nodes from 0, without gaps")
         self.ids = _integers("ids", np.arange(count) if ids is None else ids)
-        if self.ids.shape != (count,) or len(np.unique(self.ids)) < count:
+        if self.ids.shape != (count,) or len(sorted_union(self.ids)) < count:
             raise ValueError("ids must be a different number for each node")
         self.guess = None if guess is None else self._all_poses("guess", guess)
         self.fixed = np.unique(self._nodes("fixed", fixed))

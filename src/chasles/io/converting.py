@@ -41,7 +41,7 @@ def convert_file(
         recording = found.whole_rows(rows)
         recording.poses()
         kept = recording.lines[recording.rows_in_order(repeated, sort=True)]
-        order = np.flatnonzero(~np.isin(rows.lines, np.setdiff1d(recording.lines, kept)))
+        order = np.flatnonzero(np.isin(rows.lines, kept) | ~np.isin(rows.lines, recording.lines))
         notes = recording.notes(repeated, in_place=True)
         notes += Rewriter(found, rows, rotation, degrees).write(target, force, order)
         return {"format": format, "rotation": rotation, "rows": len(order), "notes": notes}

@@ -7,9 +7,8 @@ import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
-
 from ..engine.arrays import Array
+from ..engine.sorting import sorted_union
 from ..trajectories.frames import FrameGraph
 from ..trajectories.positions import Positions
 from ..trajectories.trajectory import DataWarning, Trajectory
@@ -166,7 +165,7 @@ def read_any_times(path: Path, **options: Any) -> Array:
             found = open_table(source, given, *kinds, only_times=True)
         except TooFewColumnsError:
             given.allow_only(path, "a file of times", "time_unit", "sheet")
-            return np.unique(read_times(twin, given.time_unit)[0])
+            return sorted_union(read_times(twin, given.time_unit)[0])
         del twin
         recording = found if isinstance(found, Recording) else found.recording()
     recording.require_distinct_times("first")

@@ -11,6 +11,7 @@ import numpy as np
 from ..engine.arrays import Array
 from ..engine.errors import InvalidItemError, one_of
 from ..engine.kernel import Kernel
+from ..engine.sorting import sorted_union
 from ..formulas.linear import Vec
 from ..formulas.operands import vector
 from ..formulas.representations import REPRESENTATIONS
@@ -154,7 +155,7 @@ class Recording:
         names = ("values", "lines", "times_ns", "positions", "covariances")
         arrays = {name: x[kept] for name in names if (x := getattr(self, name)) is not None}
         labels = {key: list(compress(x, kept)) for key, x in self.labels.items()}
-        dropouts = np.union1d(self.dropouts, self.lines[~kept])
+        dropouts = sorted_union(self.dropouts, self.lines[~kept])
         return replace(self, **arrays, labels=labels, dropouts=dropouts)
 
     def poses(self, invalid: str = "raise") -> Any:

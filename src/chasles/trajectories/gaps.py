@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..engine.arrays import Array, known_values
+from ..engine.sorting import sorted_union
 from ..groups.se3 import SE3
 from . import clock
 
@@ -87,7 +88,7 @@ class Dropouts:
 
     def gaps(self, can_be_bridged: Array) -> Array:
         """Return the long dropouts, and the short ones for which the mask is false."""
-        return np.union1d(self.long, self.short[~can_be_bridged])
+        return sorted_union(self.long, self.short[~can_be_bridged])
 
     def interpolation_errors(self, changes: Changes) -> Array:
         """Return how far linear interpolation over each short dropout may be from the truth.

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..engine.arrays import Array
+from ..engine.sorting import sorted_union
 from ..groups.so3 import SO3
 from . import clock
 from .forest import Forest
@@ -83,7 +84,7 @@ def periods(
 ) -> list[Period]:
     """Cut time wherever the route between two frames changes. The first and last have none."""
     spans = [each.spans(max_gap) for each in changing]
-    cuts = np.unique(np.concatenate([times for span in spans for times in span]))
+    cuts = sorted_union(*(times for span in spans for times in span))
     holding: list[list[Link]] = [[] for _ in cuts]
     for each, span in zip(changing, spans, strict=True):
         for link, first, stop in zip(each.links, *np.searchsorted(cuts, span), strict=True):

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...engine.arrays import Array
+from ...engine.sorting import sorted_union
 from ...io import Recording
 from ...io.converting import unused_columns
 from ...io.options import some_of
@@ -109,7 +110,7 @@ def _copy_table(
     ranks = np.full(len(rows), -1)
     ranks[places] = np.arange(len(places))
     before = np.maximum.accumulate(np.where(ranks < 0, -1, np.arange(len(rows))))
-    order = np.union1d(places, incomplete)
+    order = sorted_union(places, incomplete)
     order = order[np.argsort(np.where(before < 0, -1, ranks[before])[order], kind="stable")]
     notes = copy.write(path, force, order)
     return notes + [f"{path}: the rows without a whole pose have columns of their own"] * bool(

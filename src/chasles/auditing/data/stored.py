@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...engine.arrays import Array
+from ...engine.sorting import sorted_union
 from ...estimation.clocks import seconds
 from ...formulas.representations import DEFAULT_ATOL
 from ...groups.so3 import SO3
@@ -30,7 +31,7 @@ def load(
     """Return the valid samples in order of time, and what was wrong with the rest."""
     if isinstance(source, Recording):
         track, findings = _from_recording(source, repeated, sort)
-        hidden = np.union1d(source.dropouts, source.lines[~source.is_whole()])
+        hidden = sorted_union(source.dropouts, source.lines[~source.is_whole()])
         where, places = lines_of(source, hidden), source.lines[track.rows]
     else:
         track, findings = Track.of(source), []
@@ -92,7 +93,7 @@ def _from_recording(
     unit = "m" if recording.length_unit else None
     trajectory = Trajectory._of(poses[rows], times, covariances, unit, named)  # type: ignore[arg-type]
     is_mirrored = any(x.code == "mirrored" and x.evidence["count"] == len(valid) for x in findings)
-    lines = np.union1d(recording.lines, recording.dropouts)
+    lines = sorted_union(recording.lines, recording.dropouts)
     places = np.searchsorted(lines, recording.lines[rows])
     return Track(trajectory, recording, rows, is_mirrored, places, len(lines)), findings
 
