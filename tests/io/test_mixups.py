@@ -92,6 +92,7 @@ def timed(header, *times):
         (timed("Time,ms", "1:00:00.25,250", "1:00:00.5,500"), [3600.25, 3600.5]),
         (timed("Time,Milliseconds", "1:00:00,7250", "1:00:01,7500"), [3600, 3601]),
         (timed("Date,Time,Milliseconds", "1970-01-02,00:00:07,250"), [86407.25]),
+        (timed("Birth,Date (UTC),Time", "1985-03-04,1970-01-02,00:00:07"), [86407]),
         (timed("Time,msec", "1970-01-02 00:00:07,250"), [86407.25]),
         (timed("Date,Time", "1970-01-02,00:00:07", "1970-01-04,00:00:08"), [86407, 259208]),
         (timed("Date,Time", "1970-01-02,23:59:59", "1970-01-02,00:00:00"), [172799, 172800]),
@@ -99,6 +100,15 @@ def timed(header, *times):
 )
 def test_the_time_of_day_among_other_clocks(file, text, seconds):
     assert ch.read(file(text)).seconds.tolist() == seconds
+
+
+@pytest.mark.parametrize("name", ["Birth", "Recorded", ""])
+def test_a_date_under_another_name_is_not_taken_for_the_day(file, name):
+    path = file(timed(f"{name},Time,ms", "1970-01-02,00:00:07,250"))
+    with pytest.raises(ValueError, match="cannot tell the day") as error:
+        ch.read(path)
+    advice = re.findall(r"columns='([^']*)'", str(error.value))
+    assert [ch.read(path, columns=x).seconds.tolist() for x in advice] == [[86407.25], [7.25]]
 
 
 @pytest.mark.parametrize(

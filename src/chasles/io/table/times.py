@@ -16,7 +16,7 @@ from ..recording import Recording
 from ..source import Source
 from .cells import Block, Cells
 from .layout import Layout
-from .names import Meaning, known_unit, meaning
+from .names import Meaning, key_of, known_unit, meaning, split_unit
 from .splitting import split
 
 _RATE = r"(?:sampl(?:e|ing)|update|output)[ _]?(?:rate|frequency)"
@@ -219,8 +219,23 @@ def _clock_columns(layout: Layout, found: list[tuple[int, Meaning]]) -> list[int
             largest = max(layout.numbers(i), default=0) * TIME_UNITS[own.unit]
             best = [whole[0], i] if largest < clock.NS_PER_SECOND else [i] if twins else best
             break
-    days = (i for i, _ in found if any(map(_DAY.fullmatch, layout.filled(i))))
-    return [*days][:1] + best if best and layout.time_form(best[0]) == "clock" else best
+    if best and layout.time_form(best[0]) == "clock":
+        return _day_column(layout, [i for i, _ in found], best) + best
+    return best
+
+
+def _day_column(layout: Layout, free: list[int], time_of_day: list[int]) -> list[int]:
+    """Only its name tells the day of a row from another date, such as that of a birth."""
+    dates = [i for i in free if any(map(_DAY.fullmatch, layout.filled(i)))]
+    days = [i for i in dates if key_of(split_unit(layout.names[i])[0]) in ("date", "day")]
+    if dates and len(days) != 1:
+        day, time = (days or dates)[0] + 1, ",".join(str(i + 1) for i in time_of_day)
+        raise ValueError(
+            f"cannot tell the day of each row from {layout.describe(dates)}: pass "
+            f"{option('columns', f'time={day},{time}')} to take it from column {day}; "
+            f"if none holds it, {option('columns', f'time={time}')}"
+        )
+    return days
 
 
 def _candidates(layout: Layout, choice: Choice) -> list[tuple[int, Meaning]]:
